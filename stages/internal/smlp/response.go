@@ -1,0 +1,157 @@
+package smlp
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// Floor keeps probabilities away from 0 and 1, where the absolute error of
+// quadrature would ruin a logarithm: the model answers Floor + (1-2·Floor)·p.
+const Floor = 1e-9
+
+// MaxEnumerated is the most units whose hidden states are ever enumerated.
+const MaxEnumerated = 16
+
+// maxBlockRows bounds the rows that are worked on together.
+const maxBlockRows = 256
+
+// A marginalizer sums the hidden states out of the model.
+type marginalizer interface {
+	// prepare takes the output's weights and bias.
+	prepare(output []float64)
+	// blockRows is how many rows average should get at once.
+	blockRows() int
+	// average sets row 0 of out to p(y=1|x), given the units' probabilities of
+	// firing. If out has more rows, they get the derivatives by those
+	// probabilities and then by the output's weights and bias.
+	average(out, hidden matrix, s *scratch)
+}
+
+// scratch is one goroutine's working memory for a block of rows.
+type scratch struct {
+	states, factors, prefixes, given matrix
+}
+
+// A response is what a perceptron makes of some inputs, a column each.
+type response struct {
+	hidden matrix // p(z_j=1|x), eq. 1
+	// output has p(y=1|x) in row 0. With slopes, the next rows hold its
+	// derivatives by each unit's activation, then by the output's weights and bias.
+	output matrix
+}
+
+// An evaluator computes responses, and keeps its memory between calls.
+type evaluator struct {
+	enumeration enumeration
+	quadrature  quadrature
+	scratch     []scratch
+}
+
+// cheaper picks the way to marginalize by costs that BenchmarkMarginalizers measures.
+func (e *evaluator) cheaper(p *Perceptron) marginalizer {
+	points := horizon / quadratureStep(p.Output())
+	if p.Units <= MaxEnumerated && float64(int(1)<<p.Units) <= points*float64(p.Units) {
+		return &e.enumeration
+	}
+	return &e.quadrature
+}
+
+// respond computes p's response to x, which has a row a feature and a last row of ones.
+func (e *evaluator) respond(r *response, p *Perceptron, x matrix, slopes bool, cores int) {
+	e.respondBy(e.cheaper(p), r, p, x, slopes, cores)
+}
+
+func (e *evaluator) respondBy(m marginalizer, r *response, p *Perceptron, x matrix, slopes bool, cores int) {
+	outputs := 1
+	if slopes {
+		outputs = 2*p.Units + 2
+	}
+	r.hidden.reshape(p.Units, x.cols)
+	r.output.reshape(outputs, x.cols)
+	m.prepare(p.Output())
+	rows := m.blockRows()
+	blocks := (x.cols + rows - 1) / rows
+	// Waking another core costs more than a few blocks do.
+	cores = max(1, min(cores, blocks/8))
+	for len(e.scratch) < cores {
+		e.scratch = append(e.scratch, scratch{})
+	}
+	if blocks == 1 {
+		r.fillBlock(m, p, x, 0, x.cols, &e.scratch[0])
+		return
+	}
+	inParallel(cores, blocks, func(worker, block int) {
+		r.fillBlock(m, p, x, block*rows, min((block+1)*rows, x.cols), &e.scratch[worker])
+	})
+}
+
+func (r *response) fillBlock(m marginalizer, p *Perceptron, x matrix, from, to int, s *scratch) {
+	hidden, out := r.hidden.columns(from, to), r.output.columns(from, to)
+	multiply(hidden, p.inputWeights(), x.columns(from, to))
+	for unit := range p.Units {
+		logistics(hidden.row(unit))
+	}
+	m.average(out, hidden, s)
+	probability := out.row(0)
+	for i, raw := range probability {
+		probability[i] = Floor + (1-2*Floor)*raw
+	}
+	if out.rows == 1 {
+		return
+	}
+	for unit := range p.Units {
+		h := hidden.row(unit)
+		slope := out.row(1 + unit)[:len(h)]
+		for i, fires := range h {
+			slope[i] *= fires * (1 - fires)
+		}
+	}
+}
+
+// inputWeights views the hidden layer as a matrix with a row a unit.
+func (p *Perceptron) inputWeights() matrix {
+	return matrix{p.Units, p.Features + 1, p.Features + 1, p.Weights}
+}
+
+// Probabilities sets out[r] to p(y=1|x) for row r of the row-major inputs.
+func (p *Perceptron) Probabilities(inputs, out []float64) {
+	const chunk = 16 * maxBlockRows
+	var (
+		e evaluator
+		r response
+		x matrix
+	)
+	for from := 0; from < len(out); from += chunk {
+		rows := min(chunk, len(out)-from)
+		x.reshape(p.Features+1, rows)
+		for i := range rows {
+			setColumn(x, i, inputs[(from+i)*p.Features:][:p.Features])
+		}
+		e.respond(&r, p, x, false, 1)
+		copy(out[from:], r.output.row(0))
+	}
+}
+
+// setColumn stores one input, and the 1 that a bias multiplies.
+func setColumn(x matrix, column int, input []float64) {
+	for feature, value := range input {
+		x.data[feature*x.stride+column] = value
+	}
+	x.data[len(input)*x.stride+column] = 1
+}
+
+// inParallel calls do for each task below count, from up to workers goroutines.
+func inParallel(workers, count int, do func(worker, task int)) {
+	var next atomic.Int64
+	work := func(worker int) {
+		for task := int(next.Add(1)) - 1; task < count; task = int(next.Add(1)) - 1 {
+			do(worker, task)
+		}
+	}
+	var others sync.WaitGroup
+	for worker := 1; worker < min(workers, count); worker++ {
+		others.Go(func() { work(worker) })
+	}
+	work(0)
+	others.Wait()
+}
