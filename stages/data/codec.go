@@ -1,0 +1,48 @@
+package data
+
+import (
+	"io"
+
+	"github.com/ngpipe/ngpipe/stages/internal/wire"
+)
+
+const datasetFormat = "ngpipe dataset 1"
+
+// WriteTo writes the dataset's binary form.
+func (d *Dataset) WriteTo(out io.Writer) (int64, error) {
+	var w wire.Writer
+	w.Text(datasetFormat)
+	for _, rows := range []Rows{d.Train, d.Validation, d.Test} {
+		wire.PutList(&w, rows.Inputs, putColumn)
+		wire.PutList(&w, rows.Targets, putColumn)
+		wire.PutArray(&w, rows.Weights)
+	}
+	w.Bool(d.Scale)
+	w.Float(d.Noise.BitErrorRate)
+	w.Text(d.Noise.Flip)
+	return w.WriteTo(out)
+}
+
+// Unmarshal reads what WriteTo wrote. The dataset's columns share raw's memory.
+func Unmarshal(raw []byte) (*Dataset, error) {
+	r, d := wire.NewReader(raw), &Dataset{}
+	r.Expect(datasetFormat)
+	for _, rows := range []*Rows{&d.Train, &d.Validation, &d.Test} {
+		*rows = Rows{wire.List(r, takeColumn), wire.List(r, takeColumn), wire.Array[float64](r)}
+	}
+	d.Scale = r.Bool()
+	d.Noise = Noise{BitErrorRate: r.Float(), Flip: r.Text()}
+	return d, r.Close()
+}
+
+func putColumn(c Column, w *wire.Writer) {
+	w.Text(c.Name)
+	w.Bool(c.Categorical)
+	wire.PutArray(w, c.Numbers)
+	wire.PutArray(w, c.Codes)
+	w.Texts(c.Labels)
+}
+
+func takeColumn(r *wire.Reader) Column {
+	return Column{r.Text(), r.Bool(), wire.Array[float64](r), wire.Array[int32](r), r.Texts()}
+}
