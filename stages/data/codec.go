@@ -3,6 +3,7 @@ package data
 import (
 	"io"
 
+	"github.com/ngpipe/ngpipe/stages/internal/smlp"
 	"github.com/ngpipe/ngpipe/stages/internal/wire"
 )
 
@@ -20,6 +21,9 @@ func (d *Dataset) WriteTo(out io.Writer) (int64, error) {
 	w.Bool(d.Scale)
 	w.Float(d.Noise.BitErrorRate)
 	w.Text(d.Noise.Flip)
+	if err := wire.PutJSON(&w, d.Truth); err != nil {
+		return 0, err
+	}
 	return w.WriteTo(out)
 }
 
@@ -32,6 +36,7 @@ func Unmarshal(raw []byte) (*Dataset, error) {
 	}
 	d.Scale = r.Bool()
 	d.Noise = Noise{BitErrorRate: r.Float(), Flip: r.Text()}
+	d.Truth = wire.JSON[smlp.Perceptron](r)
 	return d, r.Close()
 }
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/ngpipe/ngpipe/stages/internal/smlp"
 )
 
 // A Dataset is a prediction task. Its three sets of rows have the same columns, unless they are empty.
@@ -16,6 +18,7 @@ type Dataset struct {
 	Test       Rows // for the final estimate alone
 	Scale      bool // whether an Encoding standardises numbers
 	Noise      Noise
+	Truth      *smlp.Perceptron // the teacher that made the rows, if one did
 }
 
 // Rows are examples, stored by column. Targets are one column of classes or any number of numbers,

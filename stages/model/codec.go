@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/internal/smlp"
 	"github.com/ngpipe/ngpipe/stages/internal/wire"
 )
 
@@ -16,6 +17,9 @@ func (m *Model) WriteTo(out io.Writer) (int64, error) {
 	wire.PutList(&w, m.Encoding.Inputs, putField)
 	wire.PutList(&w, m.Encoding.Targets, putField)
 	wire.PutList(&w, m.Network, putLayer)
+	if err := wire.PutJSON(&w, m.Perceptron); err != nil {
+		return 0, err
+	}
 	return w.WriteTo(out)
 }
 
@@ -25,6 +29,7 @@ func Unmarshal(raw []byte) (*Model, error) {
 	r.Expect(binaryFormat)
 	m.Encoding = data.Encoding{Inputs: wire.List(r, takeField), Targets: wire.List(r, takeField)}
 	m.Network = wire.List(r, takeLayer)
+	m.Perceptron = wire.JSON[smlp.Perceptron](r)
 	return m, r.Close()
 }
 

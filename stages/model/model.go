@@ -5,12 +5,14 @@ import (
 	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/internal/smlp"
 )
 
 // A Model is an encoding with either a network or a stochastic perceptron behind it.
 type Model struct {
-	Encoding data.Encoding
-	Network  []Layer // from the first hidden layer to the output layer
+	Encoding   data.Encoding
+	Network    []Layer // from the first hidden layer to the output layer
+	Perceptron *smlp.Perceptron
 }
 
 // An Activation is the function that a layer applies to its weighted sums.
@@ -35,6 +37,9 @@ type Layer struct {
 
 // Weights lists the layers, each a list of units, each its input weights and then its bias, if any.
 func (m *Model) Weights() [][][]float64 {
+	if m.Perceptron != nil {
+		return m.Perceptron.Layers()
+	}
 	layers := make([][][]float64, len(m.Network))
 	for i, layer := range m.Network {
 		layers[i] = layer.units()

@@ -4,6 +4,7 @@ package wire
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"io"
 	"math"
@@ -64,6 +65,16 @@ func PutArray[T Element](w *Writer, array []T) {
 		w.pieces, w.tail = append(w.pieces, w.tail, raw), nil
 	}
 	w.tail = append(w.tail, make([]byte, padding(len(raw)))...)
+}
+
+// PutJSON appends a small value, which may be nil, in its JSON form.
+func PutJSON[T any](w *Writer, value *T) (err error) {
+	var text []byte
+	if value != nil {
+		text, err = json.Marshal(value)
+	}
+	PutArray(w, text)
+	return err
 }
 
 func padding(size int) int { return -size & (word - 1) }
@@ -167,4 +178,13 @@ func Array[T Element](r *Reader) []T {
 	array := unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(r.rest))), n)
 	r.rest = r.rest[n*itemSize+padding(n*itemSize):]
 	return array
+}
+
+// JSON takes what PutJSON appended.
+func JSON[T any](r *Reader) *T {
+	var value *T
+	if text := Array[byte](r); text != nil && json.Unmarshal(text, &value) != nil {
+		r.fail()
+	}
+	return value
 }
