@@ -1,0 +1,68 @@
+package kernel
+
+// The functions here run over the length of their first slice. It may be the same slice as another argument.
+
+// Exp sets dst to eˣ.
+func Exp[T Float](dst, x []T) { code[T]().exp(dst, x[:len(dst)]) }
+
+// Log sets dst to ln x.
+func Log[T Float](dst, x []T) { code[T]().log(dst, x[:len(dst)]) }
+
+// Tanh sets dst to tanh x.
+func Tanh[T Float](dst, x []T) { code[T]().tanh(dst, x[:len(dst)]) }
+
+// Logistic sets dst to 1/(1+e⁻ˣ).
+func Logistic[T Float](dst, x []T) { code[T]().logistic(dst, x[:len(dst)]) }
+
+// ReLU sets dst to max(0, x).
+func ReLU[T Float](dst, x []T) { code[T]().relu(dst, x[:len(dst)]) }
+
+// TanhSlope multiplies delta by the derivative of tanh where that gave y.
+func TanhSlope[T Float](delta, y []T) { code[T]().tanhSlope(delta, y[:len(delta)]) }
+
+// LogisticSlope multiplies delta by the derivative of the logistic function where that gave y.
+func LogisticSlope[T Float](delta, y []T) { code[T]().logisticSlope(delta, y[:len(delta)]) }
+
+// ReLUSlope multiplies delta by the derivative of ReLU where that gave y.
+func ReLUSlope[T Float](delta, y []T) { code[T]().reluSlope(delta, y[:len(delta)]) }
+
+// Scale sets dst to a·x.
+func Scale[T Float](dst []T, a T, x []T) { code[T]().scale(dst, x[:len(dst)], a) }
+
+// MulElem sets dst to x·y.
+func MulElem[T Float](dst, x, y []T) { code[T]().multiply(dst, x[:len(dst)], y[:len(dst)]) }
+
+// AddScaled adds a·x to y.
+func AddScaled[T Float](y []T, a T, x []T) { Combine(1, y, a, x) }
+
+// Combine sets y to keep·y + a·x.
+func Combine[T Float](keep T, y []T, a T, x []T) { code[T]().combine(y, x[:len(y)], keep, a) }
+
+// Adam moves the running means first and second towards the gradient in step and towards
+// its square plus floor, by the shares gain1 and gain2. It then sets step to first/√second.
+func Adam[T Float](step, first, second []T, gain1, gain2, floor T) {
+	code[T]().adam(step, first[:len(step)], second[:len(step)], gain1, gain2, floor)
+}
+
+// Dot gives Σ xᵢ·yᵢ, added in an order that depends on the length alone.
+func Dot[T Float](x, y []T) T {
+	y = y[:len(x)]
+	var s0, s1, s2, s3 T
+	for ; len(x) >= 4 && len(y) >= 4; x, y = x[4:], y[4:] {
+		s0 += T(x[0] * y[0])
+		s1 += T(x[1] * y[1])
+		s2 += T(x[2] * y[2])
+		s3 += T(x[3] * y[3])
+	}
+	for i := range x {
+		s0 += T(x[i] * y[i])
+	}
+	return (s0 + s1) + (s2 + s3)
+}
+
+// Convert copies src to dst in another precision.
+func Convert[To, From Float](dst []To, src []From) {
+	for i, v := range src[:len(dst)] {
+		dst[i] = To(v)
+	}
+}

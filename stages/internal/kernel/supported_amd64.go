@@ -1,0 +1,15 @@
+package kernel
+
+import "golang.org/x/sys/cpu"
+
+// supported lists the instruction sets that this processor runs, the fastest first.
+func supported() []instructionSet {
+	all := []instructionSet{{"avx512", &avx512F32, &avx512F64}, {"avx2", &avx2F32, &avx2F64}, portable}
+	switch x := &cpu.X86; {
+	case !x.HasAVX2 || !x.HasFMA:
+		return all[2:]
+	case !x.HasAVX512F || !x.HasAVX512DQ || !x.HasBMI2:
+		return all[1:]
+	}
+	return all
+}
