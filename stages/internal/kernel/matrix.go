@@ -14,6 +14,14 @@ func View[T Float](rows, cols int, data []T) Matrix[T] {
 	return Matrix[T]{rows, cols, cols, data[:rows*cols]}
 }
 
+// Resize gives m another shape and undefined elements, reusing its memory if that is enough.
+func (m *Matrix[T]) Resize(rows, cols int) {
+	if cap(m.Data) < rows*cols {
+		m.Data = make([]T, rows*cols)
+	}
+	*m = View(rows, cols, m.Data)
+}
+
 // Row gives row i, sharing its memory.
 func (m Matrix[T]) Row(i int) []T { return m.Data[i*m.Stride:][:m.Cols] }
 

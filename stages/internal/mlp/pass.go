@@ -1,0 +1,131 @@
+package mlp
+
+import (
+	"math"
+
+	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+)
+
+// A Pass is the memory for taking a block of rows through a network and back. It serves one goroutine.
+type Pass[T kernel.Float] struct {
+	net     Network
+	signals []kernel.Matrix[T] // the inputs, then each layer's outputs
+	deltas  []kernel.Matrix[T] // derivatives by each layer's weighted sums
+	one     []T
+}
+
+// NewPass makes a pass, whose memory grows to the largest block that it is given.
+func NewPass[T kernel.Float](net Network) *Pass[T] {
+	return &Pass[T]{net, make([]kernel.Matrix[T], len(net)+1), make([]kernel.Matrix[T], len(net)), []T{1}}
+}
+
+// Forward gives the outputs for a block of inputs. They last until the next call.
+func (p *Pass[T]) Forward(weights []T, inputs kernel.Matrix[T]) kernel.Matrix[T] {
+	p.signals[0] = inputs
+	for i, l := range p.net {
+		w, sums := Part(p.net, weights, i), &p.signals[i+1]
+		sums.Resize(inputs.Rows, l.Units)
+		if l.Bias {
+			kernel.Affine(*sums, p.signals[i], w.RowRange(0, l.Inputs), w.Row(l.Inputs))
+		} else {
+			kernel.Mul(*sums, p.signals[i], w)
+		}
+		activate(l.Activation, *sums)
+	}
+	return p.signals[len(p.net)]
+}
+
+// Inputs gives what a layer took in the last Forward.
+func (p *Pass[T]) Inputs(layer int) kernel.Matrix[T] { return p.signals[layer] }
+
+// Deltas gives a layer's result of the last Backward or BackwardOutput.
+func (p *Pass[T]) Deltas(layer int) kernel.Matrix[T] { return p.deltas[layer] }
+
+// Flip writes the transposes that going backward needs: those of each layer but the first.
+func Flip[T kernel.Float](n Network, flipped, weights []T) {
+	for i := 1; i < len(n); i++ {
+		kernel.Transpose(FlippedPart(n, flipped, i), Part(n, weights, i).RowRange(0, n[i].Inputs))
+	}
+}
+
+// FlippedPart gives a layer's matrix within what Flip writes: a row of input weights for each unit.
+func FlippedPart[T kernel.Float](n Network, flipped []T, layer int) kernel.Matrix[T] {
+	return kernel.View(n[layer].Units, n[layer].Inputs, flipped[n[:layer].Size():])
+}
+
+// Backward finds each row's derivatives of its log-likelihood, B·ε of Bastian, Gunther and Moon's eq. 35.
+func (p *Pass[T]) Backward(flipped []T, targets kernel.Matrix[T]) {
+	outputs, delta := p.top()
+	copy(delta.Data, targets.Data)
+	kernel.AddScaled(delta.Data, -1, outputs.Data)
+	p.propagate(flipped)
+}
+
+// BackwardOutput finds each row's derivatives of one output. The outer products of their Jacobian rows, summed
+// over the outputs, are the Fisher matrix. For softmax, output o stands for √pₒ·ln pₒ with the root held fixed.
+func (p *Pass[T]) BackwardOutput(flipped []T, output int) {
+	outputs, delta := p.top()
+	clear(delta.Data)
+	for r := range delta.Rows {
+		row, seed := delta.Row(r), T(1)
+		if p.net.Output().Activation == Softmax {
+			seed = T(math.Sqrt(float64(outputs.Row(r)[output])))
+			kernel.Scale(row, -seed, outputs.Row(r))
+		}
+		row[output] += seed
+	}
+	p.propagate(flipped)
+}
+
+func (p *Pass[T]) top() (outputs, delta kernel.Matrix[T]) {
+	last := len(p.net) - 1
+	outputs = p.signals[last+1]
+	p.deltas[last].Resize(outputs.Rows, outputs.Cols)
+	return outputs, p.deltas[last]
+}
+
+func (p *Pass[T]) propagate(flipped []T) {
+	for i := len(p.net) - 1; i >= 0; i-- {
+		applySlope(p.net[i].Activation, p.deltas[i].Data, p.signals[i+1].Data)
+		if i > 0 {
+			p.deltas[i-1].Resize(p.deltas[i].Rows, p.net[i].Inputs)
+			kernel.Mul(p.deltas[i-1], p.deltas[i], FlippedPart(p.net, flipped, i))
+		}
+	}
+}
+
+// ScaleRow multiplies one row's deltas in every layer.
+func (p *Pass[T]) ScaleRow(row int, factor T) {
+	for _, d := range p.deltas {
+		kernel.Scale(d.Row(row), factor, d.Row(row))
+	}
+}
+
+// AddScore adds the derivatives by the weights, summed over the rows (eq. 35).
+func (p *Pass[T]) AddScore(score []T) {
+	for i, l := range p.net {
+		g := Part(p.net, score, i)
+		kernel.MulTAdd(g.RowRange(0, l.Inputs), p.signals[i], p.deltas[i])
+		if l.Bias {
+			kernel.MulTAdd(g.RowRange(l.Inputs, l.Inputs+1), p.ones(), p.deltas[i])
+		}
+	}
+}
+
+// ones is the input that the biases weigh.
+func (p *Pass[T]) ones() kernel.Matrix[T] {
+	return kernel.Matrix[T]{Rows: p.signals[0].Rows, Cols: 1, Data: p.one}
+}
+
+// Jacobian writes the derivatives by the weights of each row apart.
+func (p *Pass[T]) Jacobian(dst kernel.Matrix[T]) {
+	for r := range dst.Rows {
+		for i, l := range p.net {
+			g := Part(p.net, dst.Row(r), i)
+			kernel.MulT(g.RowRange(0, l.Inputs), p.signals[i].RowRange(r, r+1), p.deltas[i].RowRange(r, r+1))
+			if l.Bias {
+				copy(g.Row(l.Inputs), p.deltas[i].Row(r))
+			}
+		}
+	}
+}
