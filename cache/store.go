@@ -1,0 +1,201 @@
+package cache
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+)
+
+// ErrDamaged says that stored content was lost or failed its checksum. The bad file
+// has been removed, so every entry that names it is now a miss.
+var ErrDamaged = errors.New("a stored result is damaged")
+
+// A Store is the part of a cache that lies in plain files: blobs and checkpoints.
+// It takes no lock, so workers on other machines can share it.
+type Store struct {
+	dir     string
+	scratch string
+}
+
+// NewStore returns the store of the cache in dir. Unfinished files go to scratch, a folder on the same file system.
+func NewStore(dir, scratch string) *Store { return &Store{dir: dir, scratch: scratch} }
+
+// Dir is the cache's folder.
+func (s *Store) Dir() string { return s.dir }
+
+// TempDir makes a fresh folder, which the caller removes.
+func (s *Store) TempDir() (string, error) { return os.MkdirTemp(s.scratch, "node") }
+
+func (s *Store) blobPath(h Hash) string {
+	name := h.String()
+	return filepath.Join(s.dir, blobsDir, name[:2], name[2:])
+}
+
+// Put stores what write writes.
+func (s *Store) Put(write func(io.Writer) error) (Blob, error) {
+	w := &blobWriter{store: s, hash: sha256.New()}
+	defer w.discard()
+	if err := write(w); err != nil {
+		return Blob{}, err
+	}
+	blob := Blob{Hash: Hash(w.hash.Sum(nil)), Size: w.size}
+	if !blob.InFile() {
+		blob.Inline = w.head
+		return blob, nil
+	}
+	if err := errors.Join(w.buffer.Flush(), w.file.Close()); err != nil {
+		return Blob{}, err
+	}
+	if s.Copy(io.Discard, blob) == nil {
+		return blob, nil
+	}
+	return blob, land(w.file.Name(), s.blobPath(blob.Hash))
+}
+
+// blobWriter keeps small content in memory, and moves to a file once it passes inlineLimit.
+type blobWriter struct {
+	store  *Store
+	hash   hash.Hash
+	size   int64
+	head   []byte
+	file   *os.File
+	buffer *bufio.Writer
+}
+
+func (w *blobWriter) Write(data []byte) (n int, err error) {
+	w.hash.Write(data)
+	if w.size += int64(len(data)); w.size <= inlineLimit {
+		w.head = append(w.head, data...)
+		return len(data), nil
+	}
+	if w.file == nil {
+		if w.file, err = createIn(w.store.scratch); err != nil {
+			return 0, err
+		}
+		w.buffer = bufio.NewWriterSize(w.file, 16*inlineLimit)
+		w.buffer.Write(w.head) // a bufio.Writer repeats its error on every later call
+	}
+	return w.buffer.Write(data)
+}
+
+func (w *blobWriter) discard() {
+	if w.file != nil {
+		w.file.Close()
+		os.Remove(w.file.Name())
+	}
+}
+
+// Has reports whether the content of every part is there. It reads none of it.
+func (s *Store) Has(parts []Part) bool {
+	for _, part := range parts {
+		if part.InFile() {
+			if info, err := os.Stat(s.blobPath(part.Hash)); err != nil || info.Size() != part.Size {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// Read returns a blob's content, which the caller must not change.
+func (s *Store) Read(blob Blob) ([]byte, error) {
+	if !blob.InFile() {
+		return blob.Inline, nil
+	}
+	content := bytes.NewBuffer(make([]byte, 0, blob.Size))
+	err := s.Copy(content, blob)
+	return content.Bytes(), err
+}
+
+// Copy writes a blob's content to w. If it fails, what was written is not to be used.
+func (s *Store) Copy(w io.Writer, blob Blob) error {
+	if !blob.InFile() {
+		_, err := w.Write(blob.Inline)
+		return err
+	}
+	path := s.blobPath(blob.Hash)
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: %s is missing", ErrDamaged, path)
+	} else if err != nil {
+		return err
+	}
+	sum := sha256.New()
+	_, err = io.Copy(io.MultiWriter(sum, w), file)
+	file.Close()
+	if err == nil && Hash(sum.Sum(nil)) != blob.Hash {
+		os.Remove(path)
+		return fmt.Errorf("%w: %s failed its checksum", ErrDamaged, path)
+	}
+	return err
+}
+
+// Extract writes a part to a new file at path.
+func (s *Store) Extract(part Part, path string) error {
+	mode := fs.FileMode(0o666)
+	if part.Executable {
+		mode = 0o777
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(s.Copy(file, part.Blob), file.Close()); err != nil {
+		os.Remove(path)
+		return err
+	}
+	return nil
+}
+
+// WriteFile puts data at path all at once, so that a reader or a crash never sees a part of it.
+func (s *Store) WriteFile(path string, data []byte) error {
+	file, err := createIn(s.scratch)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(data)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return land(file.Name(), path)
+}
+
+// createIn is os.CreateTemp, but leaves the mode to the umask so that a group can share a cache.
+func createIn(dir string) (*os.File, error) {
+	return os.OpenFile(filepath.Join(dir, strconv.FormatUint(rand.Uint64(), 36)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+}
+
+func land(from, to string) error {
+	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
+		return err
+	}
+	return os.Rename(from, to)
+}
+
+func (s *Store) checkpointPath(key Key) string {
+	return filepath.Join(s.dir, checkpointsDir, key.String())
+}
+
+// SaveCheckpoint keeps the state of unfinished work.
+func (s *Store) SaveCheckpoint(key Key, state []byte) error {
+	return s.WriteFile(s.checkpointPath(key), seal(key[:], state))
+}
+
+// Checkpoint returns the state last saved for key, or nil if there is no sound one.
+func (s *Store) Checkpoint(key Key) []byte {
+	sealed, _ := os.ReadFile(s.checkpointPath(key))
+	return unseal(key[:], sealed)
+}
+
+// DropCheckpoint forgets the state saved for key.
+func (s *Store) DropCheckpoint(key Key) { os.Remove(s.checkpointPath(key)) }

@@ -1,0 +1,163 @@
+// Package scripting hosts users' JavaScript and TypeScript hooks: it bundles a module with its
+// imports, calls its exported functions in a sealed, repeatable runtime, and checks what they return.
+package scripting
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/dop251/goja"
+	"github.com/dop251/goja/parser"
+	"github.com/evanw/esbuild/pkg/api"
+)
+
+// exportsName is the global variable in which a bundle leaves its module.
+const exportsName = "__module"
+
+// A Source is the text of a module.
+type Source struct {
+	// Name is the file that errors name. If it ends in .ts or .mts, the text is TypeScript.
+	Name string
+	Text string
+	// Line and Column say where in that file the text starts, if it is a piece of a larger one.
+	Line, Column int `json:",omitempty"`
+	// Dir is the absolute folder in which imports are looked for.
+	Dir string `json:",omitempty"`
+}
+
+// padded returns the text at its place in its file, so that positions in it are the file's.
+func (s Source) padded() string {
+	return strings.Repeat("\n", max(s.Line-1, 0)) + strings.Repeat(" ", max(s.Column-1, 0)) + s.Text
+}
+
+// A Bundle is a module with its imports, ready to run.
+type Bundle struct {
+	// Code is minified, so comments and layout do not change it.
+	Code    string
+	Exports []string
+	// Sources are the module and then its imports, named relative to its Dir.
+	Sources   []Source `json:",omitempty"`
+	SourceMap []byte   `json:",omitempty"`
+
+	once    sync.Once
+	program *goja.Program
+	guarded bool
+	err     error
+}
+
+// An Error is a fault in a script, with its place.
+type Error struct {
+	Place   string // file:line:column
+	Message string
+}
+
+func (e *Error) Error() string { return e.Place + ": " + e.Message }
+
+// Build bundles a module. Its error joins one *Error a fault.
+func Build(source Source) (*Bundle, error) {
+	loader := api.LoaderJS
+	if ext := filepath.Ext(source.Name); ext == ".ts" || ext == ".mts" {
+		loader = api.LoaderTS
+	}
+	// Only a module lists its exports, and goja runs only scripts: hence two passes.
+	built := api.Build(api.BuildOptions{
+		Stdin:  &api.StdinOptions{Contents: source.padded(), Sourcefile: filepath.Base(source.Name), ResolveDir: source.Dir, Loader: loader},
+		Bundle: true, Format: api.FormatESModule, Target: api.ES2017, Metafile: true, Sourcemap: api.SourceMapInline,
+		AbsWorkingDir: source.Dir, LegalComments: api.LegalCommentsNone,
+	})
+	if len(built.Errors) > 0 {
+		return nil, source.errors(built.Errors)
+	}
+	script := api.Transform(string(built.OutputFiles[0].Contents), api.TransformOptions{
+		Format: api.FormatIIFE, GlobalName: exportsName, Target: api.ES2017, Sourcemap: api.SourceMapExternal,
+		MinifyWhitespace: true, MinifySyntax: true,
+	})
+	if len(script.Errors) > 0 {
+		return nil, source.errors(script.Errors)
+	}
+	var meta struct {
+		Outputs map[string]struct{ Exports []string }
+	}
+	var mapped struct{ Sources, SourcesContent []string }
+	if err := errors.Join(json.Unmarshal([]byte(built.Metafile), &meta), json.Unmarshal(script.Map, &mapped)); err != nil {
+		return nil, err
+	}
+	b := &Bundle{Code: string(script.Code), SourceMap: script.Map, Sources: []Source{source}}
+	for _, output := range meta.Outputs {
+		b.Exports = append(b.Exports, output.Exports...)
+	}
+	slices.Sort(b.Exports)
+	for i, name := range mapped.Sources {
+		if name = unescape(name); name != filepath.Base(source.Name) && i < len(mapped.SourcesContent) {
+			b.Sources = append(b.Sources, Source{Name: name, Text: mapped.SourcesContent[i], Dir: source.Dir})
+		}
+	}
+	return b, nil
+}
+
+func (s Source) errors(messages []api.Message) error {
+	var faults []error
+	for _, message := range messages {
+		fault := &Error{Place: s.Name, Message: message.Text}
+		if at := message.Location; at != nil {
+			fault.Place = s.place(at.File, at.Line, at.Column+1)
+		}
+		faults = append(faults, fault)
+	}
+	return errors.Join(faults...)
+}
+
+// place words a position in the file that the bundler calls name, which is relative to the module's folder.
+func (s Source) place(name string, line, column int) string {
+	return fmt.Sprintf("%s:%d:%d", filepath.Join(filepath.Dir(s.Name), name), line, column)
+}
+
+// Has reports whether the bundle exports name. A nil bundle exports nothing.
+func (b *Bundle) Has(name string) bool { return b != nil && slices.Contains(b.Exports, name) }
+
+// Place says where the export name is defined, or where the module starts if that is not plain to see.
+func (b *Bundle) Place(name string) string {
+	if len(b.Sources) == 0 {
+		return "the inherited script"
+	}
+	module := b.Sources[0]
+	for _, lead := range []string{`\b(?:const|let|var|function)\s+`, `\b`} {
+		definition := regexp.MustCompile(`(?m)^(?:[^/\n]|/[^/*])*?` + lead + `(` + regexp.QuoteMeta(name) + `)\b`)
+		for i, source := range b.Sources {
+			text, file := source.padded(), source.Name
+			if i == 0 {
+				file = filepath.Base(file)
+			}
+			if at := definition.FindStringSubmatchIndex(text); at != nil && name != "" {
+				before := text[:at[2]]
+				return module.place(file, strings.Count(before, "\n")+1, len(before)-strings.LastIndex(before, "\n"))
+			}
+		}
+	}
+	return module.place(filepath.Base(module.Name), max(module.Line, 1), max(module.Column, 1))
+}
+
+// compile parses the code once for all the runtimes that share the bundle.
+func (b *Bundle) compile() (*goja.Program, error) {
+	b.once.Do(func() {
+		code := b.Code
+		if b.SourceMap != nil {
+			code += "//# sourceMappingURL=map"
+		}
+		tree, err := goja.Parse(bundleName, code, parser.WithSourceMapLoader(func(string) ([]byte, error) { return b.SourceMap, nil }))
+		if err == nil {
+			b.program, err = goja.CompileAST(tree, true)
+		}
+		if err != nil {
+			b.err = &Error{b.Place(""), err.Error()}
+		}
+		b.guarded = needsGuards(b.Code)
+	})
+	return b.program, b.err
+}
