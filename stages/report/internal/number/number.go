@@ -1,0 +1,109 @@
+// Package number writes numbers for people to read.
+package number
+
+import (
+	"math"
+	"strconv"
+	"strings"
+)
+
+// Absent stands where there is no value.
+const Absent = "–"
+
+// Format writes a number in some unit.
+type Format func(float64) string
+
+// Short keeps three significant digits, and every digit before the point: 0.354, 24,852, 9.8e−5.
+func Short(v float64) string { return Digits(v, 3) }
+
+// Digits keeps that many significant digits, and every digit before the point.
+func Digits(v float64, digits int) string {
+	size := math.Abs(v)
+	switch {
+	case math.IsNaN(v):
+		return Absent
+	case v < 0:
+		return "−" + Digits(size, digits)
+	case math.IsInf(v, 1):
+		return "∞"
+	case size == 0:
+		return "0"
+	case size < 1e-4 || size >= 1e9:
+		mantissa, exponent, _ := strings.Cut(strconv.FormatFloat(v, 'e', digits-1, 64), "e")
+		power, _ := strconv.Atoi(exponent)
+		return trimZeros(mantissa) + "e" + Short(float64(power))
+	}
+	decimals := max(0, digits-1-int(math.Floor(math.Log10(size))))
+	return groupThousands(trimZeros(strconv.FormatFloat(v, 'f', decimals, 64)))
+}
+
+func trimZeros(s string) string {
+	if !strings.Contains(s, ".") {
+		return s
+	}
+	return strings.TrimSuffix(strings.TrimRight(s, "0"), ".")
+}
+
+func groupThousands(s string) string {
+	whole, _, _ := strings.Cut(s, ".")
+	for i := len(whole) - 3; i > 0; i -= 3 {
+		s = s[:i] + "," + s[i:]
+	}
+	return s
+}
+
+// Percent writes a share: 0.17 is 17%.
+func Percent(share float64) string { return scaled(share*100, "%") }
+
+// Seconds writes a duration in s, ms or µs.
+func Seconds(s float64) string {
+	switch size := math.Abs(s); {
+	case size == 0 || size >= 0.9995:
+		return scaled(s, " s")
+	case size >= 0.9995e-3:
+		return scaled(s*1e3, " ms")
+	}
+	return scaled(s*1e6, " µs")
+}
+
+// Bytes writes a size in decimal units.
+func Bytes(n float64) string {
+	for _, unit := range []string{" B", " kB", " MB"} {
+		if n < 999.5 {
+			return scaled(n, unit)
+		}
+		n /= 1000
+	}
+	return scaled(n, " GB")
+}
+
+// Times writes a ratio: 12×, 1.04×.
+func Times(ratio float64) string {
+	if ratio < 2 {
+		return Short(ratio) + "×"
+	}
+	return Digits(ratio, 2) + "×"
+}
+
+// P writes a p-value with its relation: p = 0.021, p < 0.001.
+func P(p float64) string {
+	if p < 0.001 {
+		return "p < 0.001"
+	}
+	return "p = " + Digits(p, 2)
+}
+
+// Count writes a number of things: 1 run, 1,000 runs.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Short(float64(n)) + " " + noun
+}
+
+func scaled(v float64, unit string) string {
+	if math.IsNaN(v) || math.IsInf(v, 0) {
+		return Short(v)
+	}
+	return Short(v) + unit
+}

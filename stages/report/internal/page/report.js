@@ -1,0 +1,229 @@
+// The figures arrive drawn. This adds tips, series toggles and zoom, which moves the drawn marks and redraws the grid.
+"use strict";
+
+const tip = document.getElementById("tip");
+
+function html(name, text = "") {
+  return Object.assign(document.createElement(name), { textContent: text });
+}
+
+function shape(name, attributes) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", name);
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
+  return element;
+}
+
+function showTip(event, lines) {
+  tip.replaceChildren(...lines);
+  tip.hidden = false;
+  const right = event.clientX + 14;
+  const left = right + tip.offsetWidth < innerWidth - 16 ? right : event.clientX - 14 - tip.offsetWidth;
+  tip.style.left = `${Math.max(4, left)}px`;
+  tip.style.top = `${Math.max(4, Math.min(event.clientY + 14, innerHeight - tip.offsetHeight - 4))}px`;
+}
+
+function format(value, digits = 4) {
+  const size = Math.abs(value);
+  if (size !== 0 && (size < 1e-4 || size >= 1e9)) return Number(value.toPrecision(digits)).toExponential();
+  return value.toLocaleString("en-US", { maximumSignificantDigits: Math.max(digits, String(Math.round(size)).length) });
+}
+
+// Scale maps values to pixels as the figure was drawn; a logarithmic one holds exponents.
+class Scale {
+  constructor(fields) { Object.assign(this, fields); }
+  pixel(position) { return this.from + (position - this.min) / (this.max - this.min) * (this.to - this.from); }
+  position(pixel) { return this.min + (pixel - this.from) / (this.to - this.from) * (this.max - this.min); }
+  at(value) { return this.pixel(this.log ? (value > 0 ? Math.log10(value) : this.floor) : value); }
+  holds(pixel) { return (pixel - this.from) * (pixel - this.to) <= 0.5; }
+  clamp(pixel) { return Math.min(Math.max(pixel, Math.min(this.from, this.to)), Math.max(this.from, this.to)); }
+
+  between(a, b) {
+    const ends = [this.position(a), this.position(b)];
+    return new Scale({ ...this, min: Math.min(...ends), max: Math.max(...ends) });
+  }
+
+  ticks(count) {
+    const decades = this.log && this.max - this.min >= 2;
+    const [low, high] = this.log && !decades ? [10 ** this.min, 10 ** this.max] : [this.min, this.max];
+    const rough = (high - low) / count, unit = 10 ** Math.floor(Math.log10(rough));
+    const step = decades ? Math.ceil(rough) : unit * [1, 2, 5, 10].find(multiple => multiple * unit >= rough);
+    const first = Math.ceil(low / step);
+    return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step + 0)
+      .map(value => decades ? 10 ** value : value);
+  }
+}
+
+// Plot is one layout, wide or narrow, of a chart with two numeric axes.
+class Plot {
+  static count = 0;
+
+  constructor(svg, frame, chart, reset) {
+    Object.assign(this, { svg, chart, reset, grid: svg.querySelector(".grid"), data: svg.querySelector(".data") });
+    this.whole = { x: new Scale({ ...frame.x, floor: frame.x.min }), y: new Scale({ ...frame.y, floor: frame.y.min }) };
+    this.view = this.whole;
+    this.drawnGrid = [...this.grid.children];
+    this.overlay = svg.appendChild(shape("g", { class: "overlay" }));
+    this.clip = svg.appendChild(shape("clipPath", { id: `clip:${Plot.count++}` }));
+    this.clip.append(this.box(frame.x.from, frame.y.from, frame.x.to, frame.y.to));
+    svg.addEventListener("pointerdown", event => this.press(event));
+    svg.addEventListener("pointermove", event => this.start ? this.drag(event) : this.hover(event));
+    svg.addEventListener("pointerup", event => this.release(event));
+    svg.addEventListener("dblclick", () => this.show(this.whole));
+    for (const name of ["pointerleave", "pointercancel"]) svg.addEventListener(name, () => this.rest());
+    reset.addEventListener("click", () => this.show(this.whole));
+  }
+
+  box(x1, y1, x2, y2, paint = {}) {
+    return shape("rect", { x: Math.min(x1, x2), y: Math.min(y1, y2), width: Math.abs(x2 - x1), height: Math.abs(y2 - y1), ...paint });
+  }
+
+  point(event) { return new DOMPoint(event.clientX, event.clientY).matrixTransform(this.svg.getScreenCTM().inverse()); }
+  holds({ x, y }) { return this.view.x.holds(x) && this.view.y.holds(y); }
+
+  rest() {
+    this.start = null;
+    this.overlay.replaceChildren();
+  }
+
+  press(event) {
+    if (event.button !== 0 || !this.holds(this.point(event))) return;
+    this.hover(event);
+    this.start = this.point(event);
+    this.svg.setPointerCapture(event.pointerId);
+  }
+
+  // A drag along one direction leaves the other whole.
+  selection(event) {
+    const end = this.point(event), { x, y } = this.view;
+    const across = Math.abs(end.x - this.start.x) > 12, down = Math.abs(end.y - this.start.y) > 12;
+    if (!across && !down) return null;
+    const [x1, x2] = across ? [this.start.x, x.clamp(end.x)] : [x.from, x.to];
+    const [y1, y2] = down ? [this.start.y, y.clamp(end.y)] : [y.from, y.to];
+    return x1 === x2 || y1 === y2 ? null : [x1, y1, x2, y2];
+  }
+
+  drag(event) {
+    const corners = this.selection(event);
+    if (corners) this.overlay.replaceChildren(this.box(...corners, { fill: "var(--c1)", opacity: 0.15 }));
+  }
+
+  release(event) {
+    const corners = this.start && this.selection(event);
+    this.rest();
+    if (!corners) return;
+    const [x1, y1, x2, y2] = corners;
+    this.show({ x: this.view.x.between(x1, x2), y: this.view.y.between(y1, y2) });
+  }
+
+  show(view) {
+    this.view = view;
+    const zoomed = view !== this.whole;
+    const move = (_, x, y) => `${view.x.pixel(this.whole.x.position(+x))},${view.y.pixel(this.whole.y.position(+y))}`;
+    this.drawn ??= [...this.data.querySelectorAll("path, [transform]")].map(mark => {
+      const attribute = mark.hasAttribute("transform") ? "transform" : "d";
+      return [mark, attribute, mark.getAttribute(attribute)];
+    });
+    for (const [mark, attribute, drawn] of this.drawn) {
+      mark.setAttribute(attribute, zoomed ? drawn.replace(/(-?[\d.]+),(-?[\d.]+)/g, move) : drawn);
+    }
+    this.data.setAttribute("clip-path", zoomed ? `url(#${this.clip.id})` : "none");
+    this.grid.replaceChildren(...zoomed ? this.gridLines() : this.drawnGrid);
+    this.reset.hidden = !zoomed;
+  }
+
+  gridLines() {
+    const { x, y } = this.view;
+    const line = (x1, y1, x2, y2) => shape("line", { x1, y1, x2, y2, stroke: "var(--rule)" });
+    const label = (textContent, attributes) => Object.assign(shape("text", { fill: "var(--muted)", ...attributes }), { textContent });
+    return [
+      ...x.ticks(Math.max(4, (x.to - x.from) / 85)).flatMap(v => [
+        line(x.at(v), y.from, x.at(v), y.to), label(this.text("x", v, 8), { x: x.at(v), y: y.from + 16, "text-anchor": "middle" })]),
+      ...y.ticks(7).flatMap(v => [
+        line(x.from, y.at(v), x.to, y.at(v)), label(this.text("y", v, 8), { x: x.from - 8, y: y.at(v) + 4, "text-anchor": "end" })]),
+    ];
+  }
+
+  text(axis, value, digits) { return this.chart[axis].percent ? `${format(100 * value, digits)}%` : format(value, digits); }
+
+  // Lines are read at the pointer's x, all at once; a cloud gives its one nearest point.
+  readings(pointer) {
+    const { x, y } = this.view;
+    const found = this.chart.series.filter(series => !series.off && series.x?.length).flatMap(series => {
+      const distances = series.x.map((v, i) => Math.hypot(x.at(v) - pointer.x, series.cloud ? y.at(series.y[i]) - pointer.y : 0));
+      const distance = distances.reduce((a, b) => Math.min(a, b)), i = distances.indexOf(distance);
+      const within = !series.cloud && x.at(series.x[0]) <= pointer.x && pointer.x <= x.at(series.x.at(-1));
+      return within || distance < 16 ? [{ series, i, distance }] : [];
+    });
+    const cloud = found.filter(({ series }) => series.cloud).sort((a, b) => a.distance - b.distance);
+    return cloud.length ? [cloud[0]] : found;
+  }
+
+  hover(event) {
+    const pointer = this.point(event);
+    const found = this.holds(pointer) && !event.target.dataset.tip ? this.readings(pointer) : [];
+    this.overlay.replaceChildren();
+    if (!found.length) return;
+    const nearest = found.reduce((a, b) => b.distance < a.distance ? b : a);
+    const lines = [html("div", `${this.chart.x.label} ${this.text("x", nearest.series.x[nearest.i])}`)];
+    for (const { series, i } of found) {
+      const color = `var(--${series.color})`, at = { x: this.view.x.at(series.x[i]), y: this.view.y.at(series.y[i]) };
+      if (this.holds(at)) this.overlay.append(shape("circle", { cx: at.x, cy: at.y, r: 4.5, fill: color, stroke: "var(--paper)", "stroke-width": 1.5 }));
+      const line = html("div"), swatch = html("i");
+      swatch.style.background = color;
+      const range = series.low ? `${this.text("y", series.low[i])} to ${this.text("y", series.high[i])}` : "";
+      line.append(swatch, series.name, html("b", this.text("y", series.y[i])), html("small", series.notes?.[i] ?? range));
+      lines.push(line);
+    }
+    showTip(event, lines);
+  }
+}
+
+function addToggles(element, chart) {
+  const marks = [...element.querySelectorAll(".data [data-series]")];
+  const emphasise = number => marks.forEach(mark => mark.classList.toggle("dim", !!number && mark.dataset.series !== number));
+  for (const key of element.querySelectorAll(".key")) {
+    const number = key.dataset.series, series = chart.series[number - 1];
+    const toggle = () => {
+      series.off = !series.off;
+      emphasise(null);
+      for (const part of element.querySelectorAll(`[data-series="${number}"]`)) {
+        if (part.matches(".key")) part.setAttribute("aria-pressed", !series.off);
+        else part.classList.toggle("off", series.off);
+      }
+    };
+    for (const [name, value] of [["role", "button"], ["tabindex", 0], ["aria-pressed", true]]) key.setAttribute(name, value);
+    key.addEventListener("click", toggle);
+    key.addEventListener("keydown", event => {
+      if (event.key !== "Enter" && event.key !== " ") return;
+      event.preventDefault();
+      toggle();
+    });
+    key.addEventListener("pointerenter", () => emphasise(series.off ? null : number));
+    key.addEventListener("pointerleave", () => emphasise(null));
+  }
+}
+
+for (const source of document.querySelectorAll(".chart > script")) {
+  const element = source.parentElement, chart = JSON.parse(source.textContent);
+  const reset = Object.assign(html("button", "Reset zoom"), { hidden: true });
+  element.classList.add("plot");
+  element.append(reset);
+  for (const layout of ["wide", "narrow"]) new Plot(element.querySelector(`.${layout} svg`), chart[layout], chart, reset);
+  addToggles(element, chart);
+}
+
+// These run before a plot's own listeners, which may then show a tip of theirs.
+for (const name of ["pointermove", "pointerdown"]) {
+  addEventListener(name, event => {
+    tip.hidden = true;
+    if (event.target.dataset?.tip) showTip(event, [event.target.dataset.tip]);
+  }, true);
+}
+addEventListener("scroll", () => { tip.hidden = true; });
+
+const theme = document.getElementById("theme");
+theme.hidden = false;
+theme.addEventListener("click", () => {
+  const root = document.documentElement;
+  root.dataset.theme = getComputedStyle(root).colorScheme === "dark" ? "light" : "dark";
+});

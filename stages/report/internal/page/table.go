@@ -1,0 +1,143 @@
+package page
+
+import (
+	"fmt"
+	"html"
+	"strings"
+	"unicode"
+
+	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
+)
+
+// Table is rows of text, ready to read.
+type Table struct {
+	Columns []Column
+	Rows    [][]Cell
+	// Typeset asks for the table as Markdown and LaTeX too.
+	Typeset bool
+}
+
+// Column is a table's heading. Numbers are set flush right.
+type Column struct {
+	Name    string
+	Numeric bool
+}
+
+// Cell is a value, with an optional note in small type beneath it.
+type Cell struct {
+	Text, Note string
+	Strong     bool
+	// Color ties a row to its series in the figures.
+	Color scene.Color
+}
+
+// html is written by hand, since a template takes ten times as long over a large table.
+func (t *Table) html() string {
+	var b strings.Builder
+	b.WriteString("<table><thead><tr>")
+	for _, c := range t.Columns {
+		fmt.Fprintf(&b, `<th scope="col"%s>%s</th>`, c.class(), html.EscapeString(c.Name))
+	}
+	b.WriteString("</tr></thead><tbody>")
+	for _, row := range t.Rows {
+		b.WriteString("\n<tr>")
+		for i, cell := range row {
+			b.WriteString("<td" + t.Columns[i].class() + ">" + cell.html() + "</td>")
+		}
+		b.WriteString("</tr>")
+	}
+	b.WriteString("</tbody></table>")
+	return b.String()
+}
+
+func (c Column) class() string {
+	if c.Numeric {
+		return ` class="number"`
+	}
+	return ""
+}
+
+func (c Cell) html() string {
+	text := html.EscapeString(c.Text)
+	if c.Strong {
+		text = "<b>" + text + "</b>"
+	}
+	if c.Note != "" {
+		text += "<small>" + html.EscapeString(c.Note) + "</small>"
+	}
+	if c.Color != scene.None {
+		text = `<span class="keyed"><i style="background:var(--` + c.Color.Name() + `)"></i>` + text + "</span>"
+	}
+	return text
+}
+
+// markup is a language that tables are typeset in.
+type markup struct {
+	escape                 *strings.Replacer
+	strong                 string
+	start, between, finish string
+}
+
+var markdown = markup{
+	escape: strings.NewReplacer(
+		`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`, "$", `\$`,
+		"<", "&lt;", ">", "&gt;", "&", "&amp;"),
+	strong: "**%s**", start: "| ", between: " | ", finish: " |\n",
+}
+
+// A bracket or a star would be read as an argument of the line break before it.
+var latex = markup{
+	escape: strings.NewReplacer(
+		`\`, `\textbackslash{}`, "{", `\{`, "}", `\}`, "$", `\$`, "&", `\&`, "#", `\#`, "%", `\%`, "_", `\_`,
+		"^", `\textasciicircum{}`, "~", `\textasciitilde{}`, "<", `\textless{}`, ">", `\textgreater{}`, "|", `\textbar{}`,
+		"[", "{[}", "*", "{*}", "−", "$-$", "–", "--", "×", `$\times$`, "µ", `$\mu$`, "∞", `$\infty$`, "≤", `$\leq$`),
+	strong: `\textbf{%s}`, between: " & ", finish: " \\\\\n",
+}
+
+func (m markup) text(text string) string {
+	return m.escape.Replace(strings.Join(strings.FieldsFunc(text, func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r)
+	}), " "))
+}
+
+func (m markup) rows(rows ...[]Cell) string {
+	var b strings.Builder
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, c := range row {
+			cells[i] = m.text(c.Text)
+			if c.Strong && cells[i] != "" {
+				cells[i] = fmt.Sprintf(m.strong, cells[i])
+			}
+			if c.Note != "" {
+				cells[i] += " (" + m.text(c.Note) + ")"
+			}
+		}
+		b.WriteString(m.start + strings.Join(cells, m.between) + m.finish)
+	}
+	return b.String()
+}
+
+// heading gives the column names as a row, and each column's alignment in one of two spellings.
+func (t *Table) heading(left, right string) (names []Cell, alignment string) {
+	for _, c := range t.Columns {
+		names = append(names, Cell{Text: c.Name})
+		if c.Numeric {
+			alignment += right
+		} else {
+			alignment += left
+		}
+	}
+	return names, alignment
+}
+
+func (t *Table) markdown() []byte {
+	names, alignment := t.heading("| --- ", "| ---: ")
+	return []byte(markdown.rows(names) + alignment + "|\n" + markdown.rows(t.Rows...))
+}
+
+func (t *Table) latex() []byte {
+	names, alignment := t.heading("l", "r")
+	return []byte("% Needs \\usepackage{booktabs}.\n\\begin{tabular}{" + alignment + "}\n\\toprule\n" +
+		latex.rows(names) + "\\midrule\n" + latex.rows(t.Rows...) + "\\bottomrule\n\\end{tabular}\n")
+}

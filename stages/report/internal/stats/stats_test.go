@@ -1,0 +1,95 @@
+package stats
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+)
+
+func near(a, b float64) bool { return a == b || math.Abs(a-b) < 1e-9 }
+
+func TestAMissCountsAsLongerThanAnyRun(t *testing.T) {
+	miss := math.Inf(1)
+	for _, c := range []struct {
+		values  []float64
+		median  float64
+		reached int
+	}{
+		{[]float64{miss, 10, 30}, 30, 2},
+		{[]float64{miss, 10, 30, 20}, 25, 3},
+		{[]float64{miss, 10, miss, 20}, miss, 2},
+		{[]float64{7, math.NaN()}, 7, 1},
+	} {
+		s := NewSample(c.values)
+		if s.Median() != c.median || s.Reached() != c.reached {
+			t.Errorf("%v: median %v, reached %d", c.values, s.Median(), s.Reached())
+		}
+	}
+}
+
+// The ranks are those of the usual tables of the binomial interval for a median.
+func TestMedianIntervalRanks(t *testing.T) {
+	for n, want := range map[int]Interval{6: {1, 6}, 10: {2, 9}, 20: {6, 15}, 100: {40, 61}} {
+		s := make(Sample, n)
+		for i := range s {
+			s[i] = float64(i + 1)
+		}
+		if got := s.MedianInterval(); got != want {
+			t.Errorf("n = %d: %v, want %v", n, got, want)
+		}
+	}
+	if (Sample{1, 2, 3, 4, 5}).MedianInterval().Known() {
+		t.Error("five values cannot give a 95% interval")
+	}
+}
+
+func TestPairCountsMissesAndSkipsAbsentRuns(t *testing.T) {
+	miss := math.Inf(1)
+	p := Pair([]float64{1, 5, miss, 2, math.NaN(), 4}, []float64{3, 4, miss, miss, 1, 4})
+	if p.Higher != 2 || p.Lower != 1 || p.Ties != 2 || p.Differences.Median() != 1 {
+		t.Errorf("%+v", p)
+	}
+}
+
+func TestSignTestIsTheBinomialTail(t *testing.T) {
+	for _, c := range []struct {
+		wins, losses int
+		want         float64
+	}{{10, 0, 2.0 / 1024}, {1, 9, 22.0 / 1024}, {3, 2, 1}, {0, 0, 1}} {
+		if got := SignTest(c.wins, c.losses); !near(got, c.want) {
+			t.Errorf("%d to %d: %v, want %v", c.wins, c.losses, got, c.want)
+		}
+	}
+}
+
+// The figures are from Newcombe, "Two-sided confidence intervals for the single proportion", method 3.
+func TestWilsonAgainstPublishedIntervals(t *testing.T) {
+	for _, c := range []struct{ hits, n, low, high float64 }{
+		{81, 263, 0.2553, 0.3662}, {15, 148, 0.0624, 0.1605}, {0, 20, 0, 0.1611}, {1, 29, 0.0061, 0.1718},
+	} {
+		got := Wilson(c.hits/c.n, c.n)
+		if math.Abs(got.Low-c.low) > 1e-4 || math.Abs(got.High-c.high) > 1e-4 {
+			t.Errorf("%v of %v: %v", c.hits, c.n, got)
+		}
+	}
+}
+
+func TestRMSEIntervalCoversTheTruth(t *testing.T) {
+	const trials, rows = 2000, 200
+	random := rand.New(rand.NewPCG(1, 2))
+	covered := 0
+	residuals := make([]float64, rows)
+	for range trials {
+		sum := 0.0
+		for i := range residuals {
+			residuals[i] = 3 * random.NormFloat64()
+			sum += residuals[i] * residuals[i]
+		}
+		if RMSEInterval(math.Sqrt(sum/rows), rows, residuals).Contains(3) {
+			covered++
+		}
+	}
+	if share := float64(covered) / trials; share < 0.925 || share > 0.97 {
+		t.Errorf("coverage %v, want about 0.95", share)
+	}
+}

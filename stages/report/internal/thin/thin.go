@@ -1,0 +1,110 @@
+// Package thin shortens long curves to about a point a pixel without losing a spike, and merges replicates.
+package thin
+
+import (
+	"math"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
+)
+
+// Curve is a line through points in order of x.
+type Curve struct{ X, Y []float64 }
+
+// Grid numbers the cell that holds x. Larger x never has a lower number.
+type Grid func(x float64) int64
+
+// Octaves cuts each doubling of a positive x into 2^bits cells. It needs no range, so a curve can be thinned before
+// the others are read.
+func Octaves(bits int) Grid {
+	const mantissaBits = 52
+	return func(x float64) int64 { return int64(math.Float64bits(max(x, 0)) >> (mantissaBits - bits)) }
+}
+
+// Even cuts span into between cells and twice as many. Its step is a power of two, so that the grids of
+// different spans nest.
+func Even(span float64, cells int) Grid {
+	_, exponent := math.Frexp(span / float64(cells))
+	return func(x float64) int64 { return int64(math.Floor(math.Ldexp(x, 1-exponent))) }
+}
+
+// Keep copies the lowest, the highest and the last point of each cell, and the curve's first. It drops points
+// that are not finite.
+func Keep(c Curve, grid Grid) Curve {
+	var kept Curve
+	low, high, last := -1, -1, -1
+	written := -1
+	write := func(rows ...int) {
+		for _, row := range rows {
+			if row > written {
+				kept.X, kept.Y, written = append(kept.X, c.X[row]), append(kept.Y, c.Y[row]), row
+			}
+		}
+	}
+	var cell int64
+	for row, y := range c.Y {
+		if y-y != 0 || c.X[row]-c.X[row] != 0 { // NaN or infinite
+			continue
+		}
+		switch here := grid(c.X[row]); {
+		case last < 0:
+			write(row)
+			cell, low, high = here, row, row
+		case here != cell:
+			write(min(low, high), max(low, high), last)
+			cell, low, high = here, row, row
+		case y < c.Y[low]:
+			low = row
+		case y > c.Y[high]:
+			high = row
+		}
+		last = row
+	}
+	write(min(low, high), max(low, high), last)
+	return kept
+}
+
+// Band is the median of several curves, with the lowest and highest value that any took in each cell.
+type Band struct {
+	Curve
+	Low, High []float64
+}
+
+// Merge joins the curves of one setting's replicates. A curve that has ended keeps its last value, and one that has yet
+// to begin its first, so the median is always over every run. A single curve is its own median, spikes included.
+func Merge(curves []Curve, grid Grid) Band {
+	curves = slices.DeleteFunc(slices.Clone(curves), func(c Curve) bool { return len(c.X) == 0 })
+	if len(curves) == 1 {
+		return Band{Curve: Keep(curves[0], grid)}
+	}
+	var band Band
+	next := make([]int, len(curves))
+	current := make(stats.Sample, len(curves))
+	for {
+		cell, more := firstCell(curves, next, grid)
+		if !more {
+			return band
+		}
+		x, low, high := math.Inf(-1), math.Inf(1), math.Inf(-1)
+		for i, c := range curves {
+			for ; next[i] < len(c.X) && grid(c.X[next[i]]) <= cell; next[i]++ {
+				x, low, high = max(x, c.X[next[i]]), min(low, c.Y[next[i]]), max(high, c.Y[next[i]])
+			}
+			current[i] = c.Y[max(next[i]-1, 0)]
+		}
+		slices.Sort(current)
+		band.X, band.Y = append(band.X, x), append(band.Y, current.Median())
+		band.Low, band.High = append(band.Low, min(low, current[0])), append(band.High, max(high, current[len(current)-1]))
+	}
+}
+
+// firstCell is the lowest cell that holds a point not yet merged.
+func firstCell(curves []Curve, next []int, grid Grid) (cell int64, found bool) {
+	cell = math.MaxInt64
+	for i, c := range curves {
+		if next[i] < len(c.X) {
+			cell, found = min(cell, grid(c.X[next[i]])), true
+		}
+	}
+	return cell, found
+}
