@@ -6,6 +6,7 @@ import (
 
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
+	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
 )
 
 // Scaling is how an axis spaces its values.
@@ -88,7 +89,7 @@ func extent(lists [][]float64) (low, high, lowestPositive float64) {
 	low, high, lowestPositive = math.Inf(1), math.Inf(-1), math.Inf(1)
 	for _, list := range lists {
 		for _, v := range list {
-			if !finite(v) {
+			if !stats.Finite(v) {
 				continue
 			}
 			low, high = min(low, v), max(high, v)
@@ -104,8 +105,6 @@ func extent(lists [][]float64) (low, high, lowestPositive float64) {
 	const limit = math.MaxFloat64 / 8
 	return min(max(low, -limit), limit), max(min(high, limit), -limit), lowestPositive
 }
-
-func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
 
 // share is how far along the scale v lies, from 0 to 1.
 func (s Scale) share(v float64) float64 {

@@ -10,7 +10,7 @@ import (
 type Heat struct {
 	XLabel, YLabel string
 	Columns, Rows  []string
-	// Values is indexed by row, then column. NaN leaves a cell empty, and +Inf is a miss.
+	// Values is indexed by row, then column. NaN leaves a cell empty, and an infinity unshaded.
 	Values [][]float64
 	Value  Axis
 }
@@ -63,8 +63,8 @@ func (l heatLayout) cell(row, column int) marks {
 	box := scene.Box(x+gap/2, y+gap/2, l.cellWidth-gap, l.cellHeight-gap, heatStyle(l.shade.share(v)))
 	text := inkLabel(x+l.cellWidth/2, y+l.cellHeight/2, l.Value.format(v), scene.Middle)
 	switch {
-	case math.IsInf(v, 1):
-		box.Style, text.Text, text.Color = scene.Style{Fill: scene.Paper, Stroke: scene.Rule, Width: 1}, "missed", scene.Muted
+	case math.IsInf(v, 0):
+		box.Style, text.Color = scene.Style{Fill: scene.Paper, Stroke: scene.Rule, Width: 1}, scene.Muted
 	case v == 0 && l.shade.share(v) == 0:
 		text.Color = scene.Muted
 	case l.shade.share(v) > 0.58:

@@ -17,7 +17,7 @@ type Rows struct {
 	Estimate string
 }
 
-// Row is one line of a Rows chart. A value of +Inf is drawn past the axis, under "missed".
+// Row is one line of a Rows chart. Infinite values are counted in a column past the axis.
 type Row struct {
 	Label      string
 	Color      scene.Color
@@ -65,7 +65,7 @@ func (f Rows) Draw(width float64) scene.Scene {
 	drawn.add(label((l.x.From+l.x.To)/2, bottom+32, scene.Shorten(f.Axis.Label, l.x.To-l.x.From), scene.Middle))
 	if l.missed > 0 {
 		drawn.add(scene.Box(l.missed-20, top, 40, bottom-top, scene.Style{Fill: scene.Rule, Fade: 0.5}),
-			label(l.missed, bottom+12, "missed", scene.Middle))
+			label(l.missed, bottom+12, f.Axis.format(math.Inf(1)), scene.Middle))
 	}
 	for i, r := range f.Rules {
 		x, y, anchor, gap := l.x.at(r.Value), top-lineHeight*float64(i+1), scene.Start, 5.0
@@ -89,8 +89,8 @@ func (f Rows) layout(width float64) rowsLayout {
 		for _, r := range row.References {
 			values = append(values, []float64{r.X})
 		}
-		labels, texts = append(labels, row.Label), append(texts, f.valueText(row.Value))
-		misses = misses || row.Runs.Reached() < len(row.Runs)
+		labels, texts = append(labels, row.Label), append(texts, f.Axis.format(row.Value))
+		misses = misses || len(row.Runs.Finite()) < len(row.Runs)
 	}
 	for _, r := range f.Rules {
 		values = append(values, []float64{r.Value})
@@ -128,22 +128,8 @@ func (f Rows) keys() []key {
 	return append(keys, references...)
 }
 
-func (f Rows) valueText(v float64) string {
-	if math.IsInf(v, 1) {
-		return "missed"
-	}
-	return f.Axis.format(v)
-}
-
-func (l rowsLayout) at(v float64) float64 {
-	if math.IsInf(v, 1) && l.missed > 0 {
-		return l.missed
-	}
-	return l.x.at(v)
-}
-
 func (l rowsLayout) row(row Row, y float64) marks {
-	text := l.valueText(row.Value)
+	text := l.Axis.format(row.Value)
 	name, value := inkLabel(margin, y, scene.Shorten(row.Label, l.x.From-18-margin), scene.Start), inkLabel(l.right, y, text, scene.End)
 	if l.stacked {
 		name.Text = scene.Shorten(row.Label, l.right-scene.TextWidth(text)-20)
@@ -154,32 +140,33 @@ func (l rowsLayout) row(row Row, y float64) marks {
 	drawn := marks{name, value}
 	tip := row.Label + ": " + text
 	if row.Interval.Known() {
-		tip += " (" + l.valueText(row.Interval.Low) + " to " + l.valueText(row.Interval.High) + ")"
+		tip += " (" + l.Axis.format(row.Interval.Low) + " to " + l.Axis.format(row.Interval.High) + ")"
 	}
-	if l.Estimate == "" && finite(row.Value) {
-		bar := scene.Box(l.x.at(0), y-6, l.at(row.Value)-l.x.at(0), 12, scene.Style{Fill: row.Color})
+	if l.Estimate == "" && stats.Finite(row.Value) {
+		bar := scene.Box(l.x.at(0), y-6, l.x.at(row.Value)-l.x.at(0), 12, scene.Style{Fill: row.Color})
 		bar.Tip = tip
 		return append(drawn, bar)
 	}
 	drawn.add(scene.Line(l.x.From, y, l.x.To, y, gridStyle))
 	drawn.add(l.runs(row, y)...)
-	if row.Interval.Known() && finite(row.Interval.Low) {
+	if stats.Finite(row.Interval.Low) || stats.Finite(row.Interval.High) {
 		style := intervalStyle
 		style.Stroke = row.Color
-		drawn.add(scene.Line(l.at(row.Interval.Low), y, min(l.at(row.Interval.High), l.x.To), y, style))
+		drawn.add(scene.Line(l.x.at(row.Interval.Low), y, l.x.at(row.Interval.High), y, style))
 	}
-	if finite(row.Value) {
-		drawn.add(dot(l.at(row.Value), y, 5.5, scene.Style{Fill: row.Color, Stroke: scene.Paper, Width: 1.2}, tip))
+	if stats.Finite(row.Value) {
+		drawn.add(dot(l.x.at(row.Value), y, 5.5, scene.Style{Fill: row.Color, Stroke: scene.Paper, Width: 1.2}, tip))
 	}
 	for _, r := range row.References {
-		drawn.add(diamond(l.at(r.X), y, scene.Ink, r.Label+": "+l.valueText(r.X)))
+		drawn.add(diamond(l.x.at(r.X), y, scene.Ink, r.Label+": "+l.Axis.format(r.X)))
 	}
 	return drawn
 }
 
 func (l rowsLayout) runs(row Row, y float64) marks {
 	var drawn marks
-	reached := row.Runs.Reached()
+	finite := row.Runs.Finite()
+	reached := len(finite)
 	if missed := len(row.Runs) - reached; missed > 0 {
 		drawn.add(inkLabel(l.missed, y, number.Short(float64(missed)), scene.Middle))
 	}
@@ -190,10 +177,10 @@ func (l rowsLayout) runs(row Row, y float64) marks {
 	style.Fill = row.Color
 	shown := min(reached, mostRunDots)
 	for i := range shown {
-		v := row.Runs[i*(reached-1)/max(shown-1, 1)]
+		v := finite[i*(reached-1)/max(shown-1, 1)]
 		// Neighbours in order take turns above and below the line, so that equal values stay countable.
 		offset := [...]float64{-5, 5, -8, 8}[i%4]
-		drawn.add(dot(l.at(v), y+offset, 2.5, style, row.Label+", one run: "+l.valueText(v)))
+		drawn.add(dot(l.x.at(v), y+offset, 2.5, style, row.Label+", one run: "+l.Axis.format(v)))
 	}
 	return drawn
 }

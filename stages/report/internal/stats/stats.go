@@ -6,7 +6,9 @@ package stats
 import (
 	"math"
 	"slices"
+	"sort"
 
+	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
@@ -24,9 +26,6 @@ func Unknown() Interval { return Interval{math.NaN(), math.NaN()} }
 
 // Known reports whether the sample was large enough.
 func (i Interval) Known() bool { return !math.IsNaN(i.Low) }
-
-// Contains reports whether v lies in the interval.
-func (i Interval) Contains(v float64) bool { return i.Low <= v && v <= i.High }
 
 // Sample is a sorted list of values.
 type Sample []float64
@@ -63,19 +62,35 @@ func (s Sample) Range() Interval {
 	return Interval{s[0], s[len(s)-1]}
 }
 
-// Reached counts the runs that did not miss.
-func (s Sample) Reached() int {
-	reached, _ := slices.BinarySearch(s, math.Inf(1))
-	return reached
+// Finite is the runs that neither missed nor failed.
+func (s Sample) Finite() Sample {
+	from, _ := slices.BinarySearch(s, -math.MaxFloat64)
+	to, _ := slices.BinarySearch(s, math.Inf(1))
+	return s[from:to]
+}
+
+// Finite reports whether v is neither absent nor a miss.
+func Finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
+
+// MeanInterval is Student's interval of the population's mean.
+func (s Sample) MeanInterval() Interval {
+	mean := s.Mean()
+	if len(s) < 2 || !Finite(mean) {
+		return Unknown()
+	}
+	half := halfWidth(s, float64(len(s)))
+	return Interval{mean - half, mean + half}
+}
+
+// halfWidth is that of Student's interval for the mean of n values that vary as these do.
+func halfWidth(values []float64, n float64) float64 {
+	return distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(1-Level/2) * stat.StdErr(stat.StdDev(values, nil), n)
 }
 
 // MedianInterval is the narrowest symmetric pair of order statistics that covers the population's median with
 // probability 95% or more. It takes six values.
 func (s Sample) MedianInterval() Interval {
-	outside := 0
-	for outside < len(s)/2 && SignTest(outside, len(s)-outside) <= Level {
-		outside++
-	}
+	outside := sort.Search(len(s)/2, func(k int) bool { return SignTest(k, len(s)-k) > Level })
 	if outside == 0 {
 		return Unknown()
 	}
@@ -116,12 +131,6 @@ func RMSEInterval(rmse, n float64, residuals []float64) Interval {
 	if mean == 0 {
 		return Interval{rmse, rmse}
 	}
-	spread := 0.0
-	for _, square := range squares {
-		spread += (square/mean - 1) * (square/mean - 1)
-	}
-	relativeError := math.Sqrt(spread / float64(len(squares)-1) / n)
-	t := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(1 - Level/2)
-	factor := math.Exp(t * relativeError / 2)
+	factor := math.Exp(halfWidth(squares, n) / mean / 2)
 	return Interval{rmse / factor, rmse * factor}
 }

@@ -21,8 +21,8 @@ func TestAMissCountsAsLongerThanAnyRun(t *testing.T) {
 		{[]float64{7, math.NaN()}, 7, 1},
 	} {
 		s := NewSample(c.values)
-		if s.Median() != c.median || s.Reached() != c.reached {
-			t.Errorf("%v: median %v, reached %d", c.values, s.Median(), s.Reached())
+		if s.Median() != c.median || len(s.Finite()) != c.reached {
+			t.Errorf("%v: median %v, reached %d", c.values, s.Median(), len(s.Finite()))
 		}
 	}
 }
@@ -85,11 +85,19 @@ func TestRMSEIntervalCoversTheTruth(t *testing.T) {
 			residuals[i] = 3 * random.NormFloat64()
 			sum += residuals[i] * residuals[i]
 		}
-		if RMSEInterval(math.Sqrt(sum/rows), rows, residuals).Contains(3) {
+		if i := RMSEInterval(math.Sqrt(sum/rows), rows, residuals); i.Low <= 3 && 3 <= i.High {
 			covered++
 		}
 	}
 	if share := float64(covered) / trials; share < 0.925 || share > 0.97 {
 		t.Errorf("coverage %v, want about 0.95", share)
+	}
+}
+
+// Student's quantile for 4 degrees of freedom is 2.776, and these values have a standard error of √0.5.
+func TestMeanInterval(t *testing.T) {
+	got, half := Sample{1, 2, 3, 4, 5}.MeanInterval(), 2.776445105*math.Sqrt(0.5)
+	if !near(got.Low, 3-half) || !near(got.High, 3+half) {
+		t.Error(got)
 	}
 }

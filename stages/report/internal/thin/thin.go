@@ -43,7 +43,7 @@ func Keep(c Curve, grid Grid) Curve {
 	}
 	var cell int64
 	for row, y := range c.Y {
-		if y-y != 0 || c.X[row]-c.X[row] != 0 { // NaN or infinite
+		if !stats.Finite(y) || !stats.Finite(c.X[row]) {
 			continue
 		}
 		switch here := grid(c.X[row]); {

@@ -1,0 +1,200 @@
+package rank
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/stages/report/internal/number"
+	"github.com/ngpipe/ngpipe/stages/report/internal/page"
+	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
+)
+
+// The questions that a report answers. Result stands for WhatWon where nothing competes.
+const (
+	WhatWon   = "What won"
+	Result    = "Result"
+	ByHowMuch = "By how much"
+	HowSure   = "How sure"
+)
+
+// fewestPairs is how many it takes for a sign test to reach stats.Level.
+const fewestPairs = 6
+
+// Answers says what won, by how much and how sure that is.
+func (r Ranking) Answers() []page.Answer {
+	switch winner := r.Winner(); {
+	case len(r.Standings) == 1:
+		return []page.Answer{r.result(), r.precision()}
+	case !stats.Finite(winner.Value):
+		return []page.Answer{{Question: WhatWon, Value: "Nothing", Detail: r.Label + ": no setting has a " + string(r.Summary) + ", as too many runs " + r.Text(r.Worst()) + "."}}
+	}
+	return []page.Answer{r.whatWon(), r.margin(), r.certainty()}
+}
+
+// basis says what a standing's figure was made from.
+func (r Ranking) basis(s Standing) string {
+	if len(s.Runs) == 1 {
+		return "in one run"
+	}
+	if r.Summary == Share {
+		return "of " + number.Count(len(s.Runs), r.Repeat)
+	}
+	return "as the " + string(r.Summary) + " of " + number.Count(len(s.Runs), r.Repeat)
+}
+
+// level counts the standings that have the winner's figure.
+func (r Ranking) level() int {
+	behind := slices.IndexFunc(r.Standings, func(s Standing) bool { return s.Value != r.Winner().Value })
+	if behind < 0 {
+		return len(r.Standings)
+	}
+	return behind
+}
+
+func (r Ranking) whatWon() page.Answer {
+	winner := r.Winner()
+	figure := fmt.Sprintf("%s: %s %s", r.Label, r.Text(winner.Value), r.basis(winner))
+	answer := page.Answer{Question: WhatWon, Value: winner.Label, Detail: figure + ", the best of " + number.Count(len(r.Standings), "setting") + "."}
+	switch level := r.level(); level {
+	case 1:
+	case 2:
+		answer.Value = "A tie: " + winner.Label + " and " + r.Standings[1].Label
+	default:
+		answer.Value = "A tie of " + number.Count(level, "setting")
+		answer.Detail = fmt.Sprintf("%s for %s, %s and %s more.", figure, winner.Label, r.Standings[1].Label, number.Short(float64(level-2)))
+	}
+	return answer
+}
+
+func (r Ranking) margin() page.Answer {
+	level := r.level()
+	if level == len(r.Standings) {
+		return page.Answer{Question: ByHowMuch, Value: "No difference", Detail: "Every setting has the same " + string(r.Summary) + "."}
+	}
+	winner, next, last := r.Winner(), r.Standings[level], r.Standings[len(r.Standings)-1]
+	if !stats.Finite(next.Value) {
+		return page.Answer{Question: ByHowMuch, Value: "The others " + r.Text(r.Worst()), Detail: "The next best, " + r.shortfall(next) + "."}
+	}
+	detail := fmt.Sprintf("%s against %s for the next best, %s.", r.Text(winner.Value), r.Text(next.Value), next.Label)
+	switch {
+	case last.Index == next.Index:
+	case stats.Finite(last.Value):
+		detail += fmt.Sprintf(" Last is %s, at %s.", last.Label, r.Text(last.Value))
+	default:
+		detail += " The last, " + r.shortfall(last) + "."
+	}
+	return page.Answer{Question: ByHowMuch, Value: r.Gap(winner.Value, next.Value), Detail: detail}
+}
+
+// shortfall says why a standing has no figure.
+func (r Ranking) shortfall(s Standing) string {
+	if len(s.Runs) == 0 {
+		return s.Label + ", did not measure it"
+	}
+	return fmt.Sprintf("%s, %s in %d of %s", s.Label, r.Text(r.Worst()), len(s.Runs)-len(s.Runs.Finite()), number.Count(len(s.Runs), "run"))
+}
+
+// Gap says how a value stands to another: 12× lower, 8% higher, 45 points higher.
+func (m Measure) Gap(value, other float64) string {
+	low, high, way := value, other, " lower"
+	if value > other {
+		low, high, way = other, value, " higher"
+	}
+	switch {
+	case value == other:
+		return "No difference"
+	case m.Summary == Share:
+		return number.Short(100*(high-low)) + " points" + way
+	case m.Additive || low <= 0:
+		return m.Format(high-low) + way
+	case high >= 2*low:
+		return number.Times(high/low) + way
+	}
+	return number.Digits(100*(high-low)/other, 2) + "%" + way
+}
+
+// closest is the duel that says least for the winner. The winner is clear only if it wins even that one.
+func (r Ranking) closest() Duel {
+	doubt := func(d Duel) float64 {
+		if d.Losses > d.Wins {
+			return 2 - d.P()
+		}
+		return d.P()
+	}
+	duels := make([]Duel, len(r.Standings)-1)
+	for i, rival := range r.Standings[1:] {
+		duels[i] = r.Duel(rival)
+	}
+	return slices.MaxFunc(duels, func(a, b Duel) int {
+		return cmp.Or(cmp.Compare(min(a.Count(), 1), min(b.Count(), 1)), cmp.Compare(doubt(a), doubt(b)))
+	})
+}
+
+func (r Ranking) certainty() page.Answer {
+	duel := r.closest()
+	if duel.Count() <= 1 {
+		return unrepeated("One run a setting cannot tell a better setting from a luckier start.")
+	}
+	record := fmt.Sprintf("%s beat %s, its closest rival, in %d of %s", r.Winner().Label, duel.Rival.Label, duel.Wins, number.Count(duel.Count(), r.Repeat))
+	if duel.Ties > 0 {
+		record += fmt.Sprintf(" and lost in %d", duel.Losses)
+	}
+	test := " (sign test, " + number.P(duel.P()) + ")."
+	answer := page.Answer{Question: HowSure, Value: "Not settled", Detail: record + ", which chance could do" + test}
+	switch {
+	case duel.Wins > duel.Losses && duel.P() <= stats.Level:
+		answer.Value, answer.Detail = "Clear", record+test
+	case duel.Count() < fewestPairs:
+		answer.Detail = fmt.Sprintf("%s. It takes %d %ss to rule out chance.", record, fewestPairs, r.Repeat)
+	}
+	return answer
+}
+
+func unrepeated(why string) page.Answer {
+	return page.Answer{Question: HowSure, Value: "Unknown", Detail: why + " Add replicates = 10 to the stage."}
+}
+
+func (r Ranking) result() page.Answer {
+	only := r.Winner()
+	return page.Answer{Question: Result, Value: r.Text(only.Value), Detail: r.Label + ", " + r.basis(only) + "."}
+}
+
+func (r Ranking) precision() page.Answer {
+	only := r.Winner()
+	switch {
+	case len(only.Runs) <= 1:
+		return unrepeated("One run says nothing of how much another start would differ.")
+	case only.Interval.Known():
+		return page.Answer{Question: HowSure, Value: r.Span(only.Interval), Detail: "The 95% interval of the " + string(r.Summary) + "."}
+	}
+	return page.Answer{Question: HowSure, Value: r.Span(only.Runs.Range()), Detail: "The range of the runs, which give no 95% interval."}
+}
+
+// Span writes an interval.
+func (m Measure) Span(i stats.Interval) string {
+	if !i.Known() {
+		return ""
+	}
+	return m.Text(i.Low) + " to " + m.Text(i.High)
+}
+
+// Difference writes the rival's typical distance from the winner, with its sign.
+func (r Ranking) Difference(d Duel) string {
+	difference := d.Differences.Median()
+	if r.Summary != Median {
+		difference = d.Differences.Mean()
+	}
+	size := r.Text(math.Abs(difference))
+	switch {
+	case !stats.Finite(difference):
+		return number.Absent
+	case r.Summary == Share:
+		size = number.Short(100*math.Abs(difference)) + " points"
+	}
+	if difference < 0 {
+		return "−" + size
+	}
+	return "+" + size
+}
