@@ -67,7 +67,7 @@ func (f Networks) Draw(width float64) scene.Scene {
 }
 
 func edgeStyle(weight, heaviest float64) scene.Style {
-	style := scene.Style{Stroke: scene.Positive, Width: 1 + 3*math.Abs(weight)/max(heaviest, 1e-300)}
+	style := scene.Style{Stroke: scene.Positive, Width: 1 + 3*min(1, math.Abs(weight)/max(heaviest, 1e-300))}
 	if weight < 0 {
 		style.Stroke, style.Dashed = scene.Negative, true
 	}

@@ -1,0 +1,50 @@
+package rank
+
+import (
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/ngpipe/ngpipe/stages/report/internal/number"
+)
+
+var (
+	miss     = math.Inf(1)
+	epochs   = Measure{Label: "Epochs", Format: number.Short, Summary: Median, ToGoal: true}
+	hits     = Measure{Label: "Correct", Format: number.Percent, Summary: Share, Higher: true}
+	accuracy = Measure{Label: "R²", Format: number.Short, Summary: Mean, Higher: true}
+)
+
+func TestAnswers(t *testing.T) {
+	for name, c := range map[string]struct {
+		measure Measure
+		values  [][]float64
+		want    string
+	}{
+		"a clear lead":            {epochs, [][]float64{{50, 60, 70, 80, 90, 99}, {5, 6, 7, 8, 9, 10}}, "b; 10× lower; Clear"},
+		"five pairs prove little": {epochs, [][]float64{{1, 2, 3, 4, 5}, {2, 3, 4, 5, 6}}, "a; 25% lower; Not settled"},
+		"one run each":            {epochs, [][]float64{{4}, {1}}, "b; 4× lower; Unknown"},
+		"misses outweigh speed":   {epochs, [][]float64{{1, miss, miss}, {70, 80, 90}}, "b; The others missed; Not settled"},
+		"all missed":              {epochs, [][]float64{{miss}, {miss}}, "Nothing"},
+		"zero errors":             {epochs, [][]float64{{0, 0}, {0, 0}}, "A tie: a and b; No difference; Not settled"},
+		"a lead of zero":          {epochs, [][]float64{{0, 0}, {3, 3}}, "a; 3 lower; Not settled"},
+		"hit rates":               {hits, [][]float64{{0, 0, 0, 0, 0, 0, 0, 1}, {1, 1, 1, 1, 1, 1, 1, 1}}, "b; 87.5 points higher; Clear"},
+		"a failure is the worst":  {accuracy, [][]float64{{0.99, accuracy.Worst()}, {0.5, 0.5}}, "b; The others failed; Not settled"},
+		"an absent value is last": {epochs, [][]float64{{math.NaN()}, {2}, {3}}, "b; 33% lower; Unknown"},
+		"a single setting":        {epochs, [][]float64{{1, 2, 3, 4, 5, 6}}, "3.5; 1 to 6"},
+		// The runner-up loses every pair, but the third setting wins two.
+		"every rival counts": {epochs, [][]float64{{5, 5, 5, 5, 5, 5}, {6, 6, 6, 6, 6, 6}, {1, 1, 9, 9, 9, 9}}, "a; 17% lower; Not settled"},
+	} {
+		var entrants []Entrant
+		for i, values := range c.values {
+			entrants = append(entrants, Entrant{Label: string(rune('a' + i)), Values: values})
+		}
+		var got []string
+		for _, answer := range New(c.measure, "replicate", entrants).Answers() {
+			got = append(got, answer.Value)
+		}
+		if strings.Join(got, "; ") != c.want {
+			t.Errorf("%s: %q, want %q", name, got, c.want)
+		}
+	}
+}
