@@ -1,5 +1,7 @@
 package smlp
 
+import "github.com/ngpipe/ngpipe/stages/internal/kernel"
+
 // An enumeration averages over the hidden states by visiting them all (eq. 4).
 // The output's probability and each of its derivatives is the mean of a table
 // over the states, so that one matrix product gives them all.
@@ -9,14 +11,14 @@ type enumeration struct {
 
 func (e *enumeration) prepare(output []float64) {
 	units := len(output) - 1
-	e.table.reshape(2*units+2, 1<<units)
-	fire, steep := e.table.row(0), e.table.row(2*units+1)
+	reshape(&e.table, 2*units+2, 1<<units)
+	fire, steep := e.table.Row(0), e.table.Row(2*units+1)
 	stateOutputs(fire, output)
 	for state, s := range fire {
 		steep[state] = s * (1 - s)
 	}
 	for unit := range units {
-		byHidden, byWeight, bit := e.table.row(1+unit), e.table.row(1+units+unit), 1<<unit
+		byHidden, byWeight, bit := e.table.Row(1+unit), e.table.Row(1+units+unit), 1<<unit
 		for state := range fire {
 			byHidden[state] = fire[state|bit] - fire[state&^bit]
 			byWeight[state] = steep[state] * float64(state>>unit&1)
@@ -24,15 +26,15 @@ func (e *enumeration) prepare(output []float64) {
 	}
 }
 
-func (e *enumeration) blockRows() int { return stateBlockRows(e.table.cols) }
+func (e *enumeration) blockRows() int { return stateBlockRows(e.table.Cols) }
 
 // stateBlockRows keeps a block's state probabilities within the processor's cache.
 func stateBlockRows(states int) int { return min(maxBlockRows, max(16, 1<<15/states)) }
 
 func (e *enumeration) average(out, hidden matrix, s *scratch) {
-	s.states.reshape(e.table.cols, hidden.cols)
+	reshape(&s.states, e.table.Cols, hidden.Cols)
 	stateProbabilities(s.states, hidden)
-	multiply(out, e.table.band(0, out.rows), s.states)
+	kernel.Mul(out, e.table.RowRange(0, out.Rows), s.states)
 }
 
 // stateOutputs sets fire[z] to p(y=1|z) (eq. 2), where bit j of z is unit j.
@@ -44,25 +46,18 @@ func stateOutputs(fire, output []float64) {
 			fire[state+1<<unit] = sum + weight
 		}
 	}
-	logistics(fire)
+	kernel.Logistic(fire, fire)
 }
 
-// stateProbabilities sets row z of states to p(z|x), given each unit's
+// stateProbabilities sets row z of the dense states to p(z|x), given each unit's
 // probability of firing in the rows of hidden.
 func stateProbabilities(states, hidden matrix) {
-	first := states.row(0)
-	for r := range first {
-		first[r] = 1
-	}
-	for unit := range hidden.rows {
-		h := hidden.row(unit)
+	fill(states.Row(0), 1)
+	for unit := range hidden.Rows {
 		for state := range 1 << unit {
-			off, on := states.row(state)[:len(h)], states.row(state + 1<<unit)[:len(h)]
-			for r, fires := range h {
-				both := off[r]
-				on[r] = both * fires
-				off[r] = both - both*fires
-			}
+			kernel.MulElem(states.Row(state+1<<unit), states.Row(state), hidden.Row(unit))
 		}
+		half := states.Cols << unit
+		kernel.AddScaled(states.Data[:half], -1, states.Data[half:])
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// linkSymbols spells each Link: absent, present, required, forbidden.
-const linkSymbols = ".o!x"
+// linkSymbols spells each Link: absent, present, forbidden, required.
+const linkSymbols = ".ox!"
 
 // Layers returns the hidden layer and the output layer, each a list of units,
 // each its input weights and then its bias, if any.

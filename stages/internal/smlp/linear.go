@@ -3,20 +3,13 @@ package smlp
 import (
 	"math"
 
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/gonum"
+	"github.com/ngpipe/ngpipe/stages/internal/kernel"
 )
 
-// A matrix is a row-major view of numbers.
-type matrix struct {
-	rows, cols, stride int
-	data               []float64
-}
+type matrix = kernel.Matrix[float64]
 
 // reshape makes m a dense rows × cols matrix of stale numbers, reusing its memory.
-func (m *matrix) reshape(rows, cols int) {
-	*m = matrix{rows, cols, cols, resize(m.data, rows*cols)}
-}
+func reshape(m *matrix, rows, cols int) { *m = kernel.View(rows, cols, resize(m.Data, rows*cols)) }
 
 func resize(s []float64, n int) []float64 {
 	if cap(s) < n {
@@ -25,48 +18,112 @@ func resize(s []float64, n int) []float64 {
 	return s[:n]
 }
 
-func (m *matrix) row(i int) []float64 { return m.data[i*m.stride:][:m.cols] }
-
-// columns is a view of the columns from <= c < to.
-func (m *matrix) columns(from, to int) matrix {
-	return matrix{m.rows, to - from, m.stride, m.data[from:]}
-}
-
-// band is a view of the rows from <= r < to.
-func (m *matrix) band(from, to int) matrix {
-	return matrix{to - from, m.cols, m.stride, m.data[from*m.stride:]}
-}
-
-// multiply sets c = a·b.
-func multiply(c, a, b matrix) {
-	gonum.Implementation{}.Dgemm(blas.NoTrans, blas.NoTrans, c.rows, c.cols, a.cols, 1, a.data, a.stride, b.data, b.stride, 0, c.data, c.stride)
-}
-
-// addOuter adds a·bᵀ to c.
-func addOuter(c, a, b matrix) {
-	gonum.Implementation{}.Dgemm(blas.NoTrans, blas.Trans, c.rows, c.cols, a.cols, 1, a.data, a.stride, b.data, b.stride, 1, c.data, c.stride)
-}
-
-func logistics(s []float64) {
-	for i, a := range s {
-		s[i] = 1 / (1 + math.Exp(-a))
+func fill(s []float64, value float64) {
+	for i := range s {
+		s[i] = value
 	}
 }
 
-func product(dst, a, b []float64) {
-	a, b = a[:len(dst)], b[:len(dst)]
-	for i := range dst {
-		dst[i] = a[i] * b[i]
+// columns is a view of m's columns from <= c < to.
+func columns(m matrix, from, to int) matrix { return m.Block(0, m.Rows, from, to) }
+
+func transposed(m matrix) matrix {
+	t := kernel.New[float64](m.Cols, m.Rows)
+	kernel.Transpose(t, m)
+	return t
+}
+
+// pickRows copies the listed rows.
+func pickRows(m matrix, rows []int) matrix {
+	picked := kernel.New[float64](len(rows), m.Cols)
+	for i, row := range rows {
+		copy(picked.Row(i), m.Row(row))
+	}
+	return picked
+}
+
+func gather(values []float64, indices []int) []float64 {
+	picked := make([]float64, len(indices))
+	for i, at := range indices {
+		picked[i] = values[at]
+	}
+	return picked
+}
+
+func scatter(dst []float64, indices []int, values []float64) {
+	for i, at := range indices {
+		dst[at] = values[i]
 	}
 }
 
-func dot(a, b []float64) float64 {
-	sum := 0.0
-	b = b[:len(a)]
-	for i, v := range a {
-		sum += v * b[i]
+func addDiagonal(a matrix, values []float64) {
+	for i, value := range values {
+		a.Data[i*a.Stride+i] += value
 	}
-	return sum
 }
 
-func exp(a float64) float64 { return math.Exp(a) }
+// factorRidged sets factor to the Cholesky factor of a + ridge·I, if there is one.
+func factorRidged(factor *matrix, a matrix, ridge float64) bool {
+	reshape(factor, a.Rows, a.Cols)
+	for i := range a.Rows {
+		copy(factor.Row(i), a.Row(i))
+	}
+	factor.AddDiagonal(ridge)
+	return kernel.Cholesky(*factor)
+}
+
+// factorSingular factors a matrix that may be singular, raising the given ridge
+// until it can. The ridge is relative to each diagonal element, so that the
+// scale of a parameter does not matter.
+func factorSingular(a matrix, ridge float64) matrix {
+	factor := kernel.New[float64](a.Rows, a.Cols)
+	for ; ridge < 1e3; ridge *= 100 {
+		for i := range a.Rows {
+			copy(factor.Row(i), a.Row(i))
+			factor.Row(i)[i] = a.Row(i)[i]*(1+ridge) + 1e-100
+		}
+		if kernel.Cholesky(factor) {
+			break
+		}
+	}
+	return factor
+}
+
+func solved(factor matrix, x []float64) []float64 {
+	kernel.Solve(factor, x)
+	return x
+}
+
+// inverseDiagonal is the diagonal of the inverse of the matrix that was factored.
+func inverseDiagonal(factor matrix) []float64 {
+	inverse := kernel.New[float64](factor.Rows, factor.Rows)
+	inverse.AddDiagonal(1)
+	kernel.SolveLower(factor, inverse)
+	diagonal := make([]float64, factor.Rows)
+	addSquares(diagonal, inverse)
+	return diagonal
+}
+
+// addSquares adds to each sum the squares in its column of m.
+func addSquares(sums []float64, m matrix) {
+	for i := range m.Rows {
+		for j, value := range m.Row(i) {
+			sums[j] += value * value
+		}
+	}
+}
+
+// exp has the same bits on every processor, unlike math.Exp.
+func exp(a float64) float64 {
+	value := []float64{a}
+	kernel.Exp(value, value)
+	return value[0]
+}
+
+// ratio is a/b, or 0 where the data say nothing and b is not positive.
+func ratio(a, b float64) float64 {
+	if b > 0 && !math.IsNaN(a) {
+		return a / b
+	}
+	return 0
+}

@@ -17,12 +17,15 @@ type Link uint8
 const (
 	Absent Link = iota
 	Present
-	Required
 	Forbidden
+	Required
+
+	// held is added to a link that one round of a search must leave alone.
+	held Link = 4
 )
 
 // Exists reports whether the link carries a weight.
-func (l Link) Exists() bool { return l == Present || l == Required }
+func (l Link) Exists() bool { return l&Present != 0 }
 
 // A Perceptron has one layer of binary hidden units that fire independently
 // given the inputs (eq. 1), and one binary output (eq. 2).
@@ -66,8 +69,8 @@ func (p *Perceptron) At(unit, feature int) int { return unit*(p.Features+1) + fe
 // outputAt is the index of the output's weight on a unit. The bias follows the last unit.
 func (p *Perceptron) outputAt(unit int) int { return p.At(p.Units, unit) }
 
-// locate undoes At.
-func (p *Perceptron) locate(index int) (unit, feature int) {
+// Locate undoes At.
+func (p *Perceptron) Locate(index int) (unit, feature int) {
 	return index / (p.Features + 1), index % (p.Features + 1)
 }
 
@@ -149,7 +152,7 @@ func (p *Perceptron) SameStructure(q *Perceptron) bool {
 
 // structure spells the connections in a form that ignores the order of units.
 func (p *Perceptron) structure() string {
-	units := p.patterns("0110")
+	units := p.patterns("0101")
 	slices.Sort(units)
 	return strings.Join(units, " ")
 }
@@ -160,7 +163,7 @@ func (p *Perceptron) patterns(symbols string) []string {
 	pattern := make([]byte, p.Features)
 	for unit := range units {
 		for feature, link := range p.inputLinks(unit) {
-			pattern[feature] = symbols[link]
+			pattern[feature] = symbols[link&^held]
 		}
 		units[unit] = string(pattern)
 	}

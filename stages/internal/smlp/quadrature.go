@@ -1,6 +1,10 @@
 package smlp
 
-import "math"
+import (
+	"math"
+
+	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+)
 
 const (
 	// horizon is where 1/sinh(πt) falls below the precision of a float64.
@@ -69,10 +73,10 @@ func (q *quadrature) prepare(output []float64) {
 
 func (g *unitGroup) prepare(weights, times []float64) {
 	states, points := 1<<len(weights), len(times)
-	g.waves.reshape(2*points, states)
-	g.integrate.reshape(2*states, 2*points)
+	reshape(&g.waves, 2*points, states)
+	reshape(&g.integrate, 2*states, 2*points)
 	for k, t := range times {
-		re, im := g.waves.row(k), g.waves.row(points+k)
+		re, im := g.waves.Row(k), g.waves.Row(points+k)
 		re[0], im[0] = 1, 0
 		for unit, weight := range weights {
 			sin, cos := math.Sincos(weight * t)
@@ -81,7 +85,7 @@ func (g *unitGroup) prepare(weights, times []float64) {
 			}
 		}
 		for z := range states {
-			value, slope := g.integrate.row(z), g.integrate.row(states+z)
+			value, slope := g.integrate.Row(z), g.integrate.Row(states+z)
 			value[k], value[points+k] = im[z], re[z]
 			slope[k], slope[points+k] = t*re[z], -t*im[z]
 		}
@@ -91,62 +95,62 @@ func (g *unitGroup) prepare(weights, times []float64) {
 func (q *quadrature) blockRows() int { return 16 }
 
 func (q *quadrature) average(out, hidden matrix, s *scratch) {
-	rows, size := hidden.cols, 2*q.points
-	s.states.reshape(len(q.groups)<<groupUnits, rows)
-	s.factors.reshape(len(q.groups)*size, rows)
-	s.prefixes.reshape(len(q.groups)+1, size*rows)
+	rows, size := hidden.Cols, 2*q.points
+	reshape(&s.states, len(q.groups)<<groupUnits, rows)
+	reshape(&s.factors, len(q.groups)*size, rows)
+	reshape(&s.prefixes, len(q.groups)+1, size*rows)
 	for k, value := range q.start {
-		fill(s.prefixes.data[k*rows:][:rows], value)
+		fill(s.prefixes.Data[k*rows:][:rows], value)
 	}
 	for i, g := range q.groups {
-		states, factor := q.statesOf(i, s), s.factors.band(i*size, (i+1)*size)
-		stateProbabilities(states, hidden.band(g.from, g.to))
-		multiply(factor, g.waves, states)
-		complexProduct(s.prefixes.row(i+1), s.prefixes.row(i), factor.data[:size*rows])
+		states, factor := q.statesOf(i, s), s.factors.RowRange(i*size, (i+1)*size)
+		stateProbabilities(states, hidden.RowRange(g.from, g.to))
+		kernel.Mul(factor, g.waves, states)
+		complexProduct(s.prefixes.Row(i+1), s.prefixes.Row(i), factor.Data[:size*rows])
 	}
-	probability, imaginary := out.row(0), s.prefixes.row(len(q.groups))[q.points*rows:]
+	probability, imaginary := out.Row(0), s.prefixes.Row(len(q.groups))[q.points*rows:]
 	fill(probability, 0.5)
 	for k := range q.points {
 		for r, term := range imaginary[k*rows:][:rows] {
 			probability[r] += term
 		}
 	}
-	if out.rows > 1 {
+	if out.Rows > 1 {
 		q.differentiate(out, s)
 	}
 }
 
 func (q *quadrature) statesOf(group int, s *scratch) matrix {
-	return s.states.band(group<<groupUnits, group<<groupUnits+q.groups[group].waves.cols)
+	return s.states.RowRange(group<<groupUnits, group<<groupUnits+q.groups[group].waves.Cols)
 }
 
 // differentiate walks back over the groups. The product of the factors before
 // and after a group gives the output's mean for each of that group's states.
 func (q *quadrature) differentiate(out matrix, s *scratch) {
-	rows, size := out.cols, 2*q.points
-	suffix := s.prefixes.row(len(q.groups))
+	rows, size := out.Cols, 2*q.points
+	suffix := s.prefixes.Row(len(q.groups))
 	fill(suffix[:q.points*rows], 1)
 	clear(suffix[q.points*rows:])
 	for i := len(q.groups) - 1; i >= 0; i-- {
-		g, others := &q.groups[i], s.prefixes.row(i)
+		g, others := &q.groups[i], s.prefixes.Row(i)
 		complexProduct(others, others, suffix)
-		complexProduct(suffix, suffix, s.factors.data[i*size*rows:][:size*rows])
-		s.given.reshape(g.integrate.rows, rows)
-		multiply(s.given, g.integrate, matrix{size, rows, rows, others})
+		complexProduct(suffix, suffix, s.factors.Data[i*size*rows:][:size*rows])
+		reshape(&s.given, g.integrate.Rows, rows)
+		kernel.Mul(s.given, g.integrate, kernel.View(size, rows, others))
 		g.slopes(out, q.statesOf(i, s), s.given)
 	}
 }
 
 // slopes fills the group's rows of out from the means given each of its states.
 func (g *unitGroup) slopes(out, states, given matrix) {
-	units := out.rows/2 - 1
+	units := out.Rows/2 - 1
 	for unit := g.from; unit < g.to; unit++ {
-		byHidden, byWeight, bit := out.row(1+unit), out.row(1+units+unit), 1<<(unit-g.from)
+		byHidden, byWeight, bit := out.Row(1+unit), out.Row(1+units+unit), 1<<(unit-g.from)
 		clear(byHidden)
 		clear(byWeight)
-		for on := bit; on < states.rows; on = (on + 1) | bit {
-			pOn, pOff := states.row(on), states.row(on^bit)
-			valueOn, valueOff, steep := given.row(on), given.row(on^bit), given.row(states.rows+on)
+		for on := bit; on < states.Rows; on = (on + 1) | bit {
+			pOn, pOff := states.Row(on), states.Row(on^bit)
+			valueOn, valueOff, steep := given.Row(on), given.Row(on^bit), given.Row(states.Rows+on)
 			for r := range byHidden {
 				byHidden[r] += (pOn[r] + pOff[r]) * (valueOn[r] - valueOff[r])
 				byWeight[r] += pOn[r] * steep[r]
@@ -156,11 +160,11 @@ func (g *unitGroup) slopes(out, states, given matrix) {
 	if g.from > 0 {
 		return
 	}
-	byBias := out.row(out.rows - 1)
+	byBias := out.Row(out.Rows - 1)
 	clear(byBias)
-	for z := range states.rows {
-		steep := given.row(states.rows + z)
-		for r, p := range states.row(z) {
+	for z := range states.Rows {
+		steep := given.Row(states.Rows + z)
+		for r, p := range states.Row(z) {
 			byBias[r] += p * steep[r]
 		}
 	}
@@ -171,11 +175,5 @@ func complexProduct(dst, a, b []float64) {
 	re, im, aRe, aIm, bRe, bIm := dst[:n], dst[n:][:n], a[:n], a[n:][:n], b[:n], b[n:][:n]
 	for i := range re {
 		re[i], im[i] = aRe[i]*bRe[i]-aIm[i]*bIm[i], aRe[i]*bIm[i]+aIm[i]*bRe[i]
-	}
-}
-
-func fill(s []float64, value float64) {
-	for i := range s {
-		s[i] = value
 	}
 }

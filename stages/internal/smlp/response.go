@@ -3,6 +3,8 @@ package smlp
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/ngpipe/ngpipe/stages/internal/kernel"
 )
 
 // Floor keeps probabilities away from 0 and 1, where the absolute error of
@@ -66,51 +68,47 @@ func (e *evaluator) respondBy(m marginalizer, r *response, p *Perceptron, x matr
 	if slopes {
 		outputs = 2*p.Units + 2
 	}
-	r.hidden.reshape(p.Units, x.cols)
-	r.output.reshape(outputs, x.cols)
+	reshape(&r.hidden, p.Units, x.Cols)
+	reshape(&r.output, outputs, x.Cols)
 	m.prepare(p.Output())
 	rows := m.blockRows()
-	blocks := (x.cols + rows - 1) / rows
+	blocks := (x.Cols + rows - 1) / rows
 	// Waking another core costs more than a few blocks do.
 	cores = max(1, min(cores, blocks/8))
 	for len(e.scratch) < cores {
 		e.scratch = append(e.scratch, scratch{})
 	}
 	if blocks == 1 {
-		r.fillBlock(m, p, x, 0, x.cols, &e.scratch[0])
+		r.fillBlock(m, p, x, 0, x.Cols, &e.scratch[0])
 		return
 	}
 	inParallel(cores, blocks, func(worker, block int) {
-		r.fillBlock(m, p, x, block*rows, min((block+1)*rows, x.cols), &e.scratch[worker])
+		r.fillBlock(m, p, x, block*rows, min((block+1)*rows, x.Cols), &e.scratch[worker])
 	})
 }
 
 func (r *response) fillBlock(m marginalizer, p *Perceptron, x matrix, from, to int, s *scratch) {
-	hidden, out := r.hidden.columns(from, to), r.output.columns(from, to)
-	multiply(hidden, p.inputWeights(), x.columns(from, to))
+	hidden, out := columns(r.hidden, from, to), columns(r.output, from, to)
+	kernel.Mul(hidden, p.inputWeights(), columns(x, from, to))
 	for unit := range p.Units {
-		logistics(hidden.row(unit))
+		kernel.Logistic(hidden.Row(unit), hidden.Row(unit))
 	}
 	m.average(out, hidden, s)
-	probability := out.row(0)
+	probability := out.Row(0)
 	for i, raw := range probability {
 		probability[i] = Floor + (1-2*Floor)*raw
 	}
-	if out.rows == 1 {
+	if out.Rows == 1 {
 		return
 	}
 	for unit := range p.Units {
-		h := hidden.row(unit)
-		slope := out.row(1 + unit)[:len(h)]
-		for i, fires := range h {
-			slope[i] *= fires * (1 - fires)
-		}
+		kernel.LogisticSlope(out.Row(1+unit), hidden.Row(unit))
 	}
 }
 
 // inputWeights views the hidden layer as a matrix with a row a unit.
 func (p *Perceptron) inputWeights() matrix {
-	return matrix{p.Units, p.Features + 1, p.Features + 1, p.Weights}
+	return kernel.View(p.Units, p.Features+1, p.Weights)
 }
 
 // Probabilities sets out[r] to p(y=1|x) for row r of the row-major inputs.
@@ -123,21 +121,21 @@ func (p *Perceptron) Probabilities(inputs, out []float64) {
 	)
 	for from := 0; from < len(out); from += chunk {
 		rows := min(chunk, len(out)-from)
-		x.reshape(p.Features+1, rows)
+		reshape(&x, p.Features+1, rows)
 		for i := range rows {
 			setColumn(x, i, inputs[(from+i)*p.Features:][:p.Features])
 		}
 		e.respond(&r, p, x, false, 1)
-		copy(out[from:], r.output.row(0))
+		copy(out[from:], r.output.Row(0))
 	}
 }
 
 // setColumn stores one input, and the 1 that a bias multiplies.
 func setColumn(x matrix, column int, input []float64) {
 	for feature, value := range input {
-		x.data[feature*x.stride+column] = value
+		x.Data[feature*x.Stride+column] = value
 	}
-	x.data[len(input)*x.stride+column] = 1
+	x.Data[len(input)*x.Stride+column] = 1
 }
 
 // inParallel calls do for each task below count, from up to workers goroutines.

@@ -31,8 +31,8 @@ func randomInputs(rng *rand.Rand, rows, features int) []float64 {
 
 func asColumns(inputs []float64, features int) matrix {
 	var x matrix
-	x.reshape(features+1, len(inputs)/features)
-	for r := range x.cols {
+	reshape(&x, features+1, len(inputs)/features)
+	for r := range x.Cols {
 		setColumn(x, r, inputs[r*features:][:features])
 	}
 	return x
@@ -87,9 +87,9 @@ func TestQuadratureEqualsEnumeration(t *testing.T) {
 			var summed, integrated response
 			e.respondBy(&e.enumeration, &summed, p, x, true, 1)
 			e.respondBy(&e.quadrature, &integrated, p, x, true, 1)
-			for i, want := range summed.output.data {
-				if got := integrated.output.data[i]; !(math.Abs(got-want) <= 1e-12) {
-					t.Fatalf("%d units within ±%v, output %d: got %v, want %v", units, spread, i/x.cols, got, want)
+			for i, want := range summed.output.Data {
+				if got := integrated.output.Data[i]; !(math.Abs(got-want) <= 1e-12) {
+					t.Fatalf("%d units within ±%v, output %d: got %v, want %v", units, spread, i/x.Cols, got, want)
 				}
 			}
 		}

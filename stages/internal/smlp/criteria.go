@@ -1,0 +1,162 @@
+package smlp
+
+import (
+	"math"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+)
+
+// A Criterion scores each of p's absent connections without refitting. The
+// connections are indices into Weights, in rising order, and higher is better.
+type Criterion func(p *Perceptron, d *Data, connections []int) []float64
+
+// examine loads a copy of p for a criterion. No connection to a unit has any
+// slope while the output ignores that unit, so such a unit gets a weight too
+// small to matter otherwise.
+func examine(p *Perceptron, d *Data) *fitter {
+	const faint = 1e-6
+	p = p.Clone()
+	for unit, weight := range p.Output()[:p.Units] {
+		p.Output()[unit] = math.Copysign(max(math.Abs(weight), faint), weight)
+	}
+	f := newFitter(d, 1)
+	f.load(p)
+	f.weighRows()
+	return f
+}
+
+// Gradient scores by the size of the log-likelihood's slope.
+func Gradient(p *Perceptron, d *Data, connections []int) []float64 {
+	f := examine(p, d)
+	defer f.release()
+	scores := gather(f.fullGradient(), connections)
+	for i, slope := range scores {
+		scores[i] = math.Abs(slope)
+	}
+	return scores
+}
+
+// ScoreTest scores by Rao's statistic with the marginal Fisher matrix F:
+// g² / (F_ii - F_iθ F_θθ⁻¹ F_θi), where θ is the weights that exist. Off the
+// optimum, g leaves out the slope that θ could take up.
+func ScoreTest(p *Perceptron, d *Data, connections []int) []float64 {
+	const ridge = 1e-9
+	f := examine(p, d)
+	defer f.release()
+	f.information(&f.fisher, f.gradient, f.free)
+	factor := factorSingular(f.fisher, ridge)
+	// shared is F_θi, a column a candidate, then the gradient by θ.
+	size, count := len(f.free), len(connections)
+	shared, own, taken := kernel.New[float64](size, count+1), make([]float64, count+1), make([]float64, count+1)
+	var slopes matrix
+	d.eachBlock(fisherBlockRows, func(from, to int) {
+		f.jacobian(&f.slopes, f.free, from, to)
+		f.jacobian(&slopes, connections, from, to)
+		kernel.MulTAdd(shared, columns(f.slopes, 0, size), slopes)
+		addSquares(own, slopes)
+	})
+	kernel.SolveLower(factor, shared)
+	addSquares(taken, shared)
+	scores := gather(f.fullGradient(), connections)
+	for i := range size {
+		kernel.AddScaled(scores, -shared.Row(i)[count], shared.Row(i))
+	}
+	for i, slope := range scores {
+		scores[i] = ratio(slope*slope, own[i]*(1+ridge)-taken[i])
+	}
+	return scores
+}
+
+// Ikeda scores by eq. 14: the cosine, in the metric of the complete data's
+// Fisher matrix G, between the gradient with every candidate and the gradient
+// with just one. G has a block for each unit and one for the output.
+func Ikeda(p *Perceptron, d *Data, connections []int) []float64 {
+	f := examine(p, d)
+	defer f.release()
+	gradient, full := f.fullGradient(), withConnections(f.model, connections...)
+	// Split the gradient into L, on the weights that exist, and the candidates' part.
+	existing := make([]float64, len(gradient))
+	for _, at := range f.free {
+		existing[at] = gradient[at]
+	}
+	// These are G⁻¹ times the whole gradient, G⁻¹L, and the diagonal of G⁻¹.
+	natural, naturalExisting, diagonal := make([]float64, len(gradient)), make([]float64, len(gradient)), make([]float64, len(gradient))
+	weights := full.existing()
+	for unit := range p.Units + 1 {
+		block := weightsOf(full, weights, unit)
+		factor := factorSingular(f.completeInformation(unit, block), 1e-12)
+		scatter(natural, block, solved(factor, gather(gradient, block)))
+		scatter(naturalExisting, block, solved(factor, gather(existing, block)))
+		scatter(diagonal, block, inverseDiagonal(factor))
+	}
+	whole, cross, base := kernel.Dot(natural, gradient), kernel.Dot(natural, existing), kernel.Dot(naturalExisting, existing)
+	scores := make([]float64, len(connections))
+	for i, at := range connections {
+		g := gradient[at]
+		scores[i] = ratio(cross+natural[at]*g, math.Sqrt(whole*(base+2*g*naturalExisting[at]+g*g*diagonal[at])))
+	}
+	return scores
+}
+
+// weightsOf picks from rising indices those of one unit; the last unit is the output.
+func weightsOf(p *Perceptron, indices []int, unit int) []int {
+	from, _ := slices.BinarySearch(indices, p.At(unit, 0))
+	if unit == p.Units {
+		return indices[from:]
+	}
+	to, _ := slices.BinarySearch(indices, p.At(unit+1, 0))
+	return indices[from:to]
+}
+
+// completeInformation is one block of G (eq. 11), over the listed weights of a unit.
+func (f *fitter) completeInformation(unit int, block []int) matrix {
+	p, d := f.model, f.data
+	rows := make([]int, len(block))
+	for i, at := range block {
+		rows[i] = at - p.At(unit, 0)
+	}
+	if unit < p.Units {
+		return regression{x: pickRows(d.x, rows), count: d.count}.information(f.now.hidden.Row(unit))
+	}
+	var states, visits matrix
+	reshape(&visits, 1<<p.Units, 1)
+	d.eachBlock(stateBlockRows(visits.Rows), func(from, to int) {
+		reshape(&states, visits.Rows, to-from)
+		stateProbabilities(states, columns(f.now.hidden, from, to))
+		kernel.MulAdd(visits, states, kernel.View(to-from, 1, d.count[from:]))
+	})
+	fires, design := make([]float64, visits.Rows), stateDesign(p.Units)
+	stateOutputs(fires, p.Output())
+	return regression{x: pickRows(design, rows), count: visits.Data}.information(fires)
+}
+
+// IkedaEM scores by eq. 15, where single EM steps stand in for G⁻¹ times a gradient.
+func IkedaEM(p *Perceptron, d *Data, connections []int) []float64 {
+	f := examine(p, d)
+	defer f.release()
+	p, gradient := f.model, f.fullGradient()
+	for _, at := range f.free {
+		gradient[at] -= p.Prior * p.Weights[at]
+	}
+	// A new weight starts at 0, so every model here shares one E-step.
+	e := expect(p, d, 1)
+	stepped, full := p.Clone(), withConnections(p, connections...)
+	e.maximize(stepped, d)
+	e.maximize(full, d)
+	along := func(q *Perceptron, candidate int) float64 {
+		sum := q.Weights[candidate] * gradient[candidate]
+		for _, at := range f.free {
+			sum += (q.Weights[at] - p.Weights[at]) * gradient[at]
+		}
+		return sum
+	}
+	scores := make([]float64, len(connections))
+	for i, at := range connections {
+		unit, _ := p.Locate(at)
+		single := withConnections(stepped, at)
+		e.maximizeUnit(single, d, unit)
+		scores[i] = ratio(along(full, at), math.Sqrt(along(single, at)))
+	}
+	return scores
+}

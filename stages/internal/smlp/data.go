@@ -1,0 +1,95 @@
+package smlp
+
+import (
+	"encoding/binary"
+	"math"
+	"sync"
+
+	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+)
+
+// Data is a distribution to fit: distinct inputs, how often each occurs, and
+// how often its output is 1.
+type Data struct {
+	// Rows is the number of rows before equal ones were merged: the N of AIC and BIC.
+	Rows float64
+
+	x       matrix        // a row a feature and a last row of ones; a column an input
+	byInput func() matrix // x transposed
+	count   []float64
+	rate    []float64
+	entropy []float64 // of each rate
+	power   []float64 // each feature's mean square
+	// saturated is the log-likelihood of a model that matches every rate.
+	saturated float64
+}
+
+// NewData merges rows with equal inputs. The inputs are row-major, each output
+// is 0 or 1, and nil weights count every row once.
+func NewData(features int, inputs, outputs, weights []float64) *Data {
+	d := &Data{}
+	var firsts []int
+	places := make(map[string]int, len(outputs))
+	key := make([]byte, 8*features)
+	for r, output := range outputs {
+		weight := 1.0
+		if weights != nil {
+			weight = weights[r]
+		}
+		if weight == 0 {
+			continue
+		}
+		for feature, value := range inputs[r*features:][:features] {
+			binary.LittleEndian.PutUint64(key[8*feature:], math.Float64bits(value))
+		}
+		column, seen := places[string(key)]
+		if !seen {
+			column = len(firsts)
+			places[string(key)] = column
+			firsts, d.count, d.rate = append(firsts, r), append(d.count, 0), append(d.rate, 0)
+		}
+		d.count[column] += weight
+		d.rate[column] += weight * output
+	}
+	reshape(&d.x, features+1, len(firsts))
+	d.entropy = make([]float64, len(firsts))
+	for column, r := range firsts {
+		setColumn(d.x, column, inputs[r*features:][:features])
+		d.rate[column] /= d.count[column]
+		d.entropy[column] = entropy(d.rate[column])
+		d.saturated -= d.count[column] * d.entropy[column]
+		d.Rows += d.count[column]
+	}
+	for feature := range features {
+		d.power = append(d.power, kernel.Dot(d.x.Row(feature), d.x.Row(feature))/float64(d.x.Cols))
+	}
+	d.byInput = sync.OnceValue(func() matrix { return transposed(d.x) })
+	return d
+}
+
+func entropy(rate float64) float64 {
+	if rate <= 0 || rate >= 1 {
+		return 0
+	}
+	return -rate*math.Log(rate) - (1-rate)*math.Log(1-rate)
+}
+
+// Distinct counts the different inputs.
+func (d *Data) Distinct() int { return d.x.Cols }
+
+// misfit is how far the log-likelihood of some probabilities falls short of
+// the saturated one. Summed row by row, it stays accurate near 0, where rival
+// fits of an exact distribution differ. work has room for two numbers a row.
+func (d *Data) misfit(probability, work []float64) float64 {
+	rows := len(probability)
+	logOne, logZero := work[:rows], work[rows:][:rows]
+	for r, p := range probability {
+		logOne[r], logZero[r] = p, 1-p
+	}
+	kernel.Log(work[:2*rows], work[:2*rows])
+	sum := 0.0
+	for r, rate := range d.rate[:rows] {
+		sum -= d.count[r] * (d.entropy[r] + rate*logOne[r] + (1-rate)*logZero[r])
+	}
+	return sum
+}

@@ -1,0 +1,110 @@
+package smlp
+
+import (
+	"math"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+)
+
+// An expectation is the outcome of an E-step (eq. 7): the counts that the
+// M-step's logistic regressions fit.
+type expectation struct {
+	fired matrix // for each unit and input, the share of its rows in which the unit fired
+	// zeros and ones count, for each hidden state, the rows with each output.
+	zeros, ones []float64
+}
+
+// expect takes the E-step, with the posterior p(z|x,y) raised to 1/temperature.
+func expect(p *Perceptron, d *Data, temperature float64) expectation {
+	units, states := p.Units, 1<<p.Units
+	likelihood, genuine := outputLikelihoods(p, temperature)
+	var fired, hidden, prior, means, shares, visits matrix
+	reshape(&fired, units, d.Distinct())
+	reshape(&visits, states, 2)
+	d.eachBlock(stateBlockRows(states), func(from, to int) {
+		reshape(&hidden, units, to-from)
+		kernel.Mul(hidden, p.inputWeights(), columns(d.x, from, to))
+		for i := range hidden.Data {
+			hidden.Data[i] /= temperature
+		}
+		kernel.Logistic(hidden.Data, hidden.Data)
+		reshape(&prior, states, to-from)
+		stateProbabilities(prior, hidden)
+		reshape(&means, likelihood.Rows, to-from)
+		kernel.Mul(means, likelihood, prior)
+		reshape(&shares, to-from, 2)
+		for r := range to - from {
+			rate, count := d.rate[from+r], d.count[from+r]
+			zero, one := (1-rate)/means.Row(0)[r], rate/means.Row(1)[r]
+			shares.Row(r)[0], shares.Row(r)[1] = count*zero, count*one
+			for unit := range units {
+				fired.Row(unit)[from+r] = zero*means.Row(2 + 2*unit)[r] + one*means.Row(3 + 2*unit)[r]
+			}
+		}
+		kernel.MulAdd(visits, prior, shares)
+	})
+	visits = transposed(visits)
+	kernel.MulElem(visits.Data, visits.Data, genuine.Data)
+	return expectation{fired, visits.Row(0), visits.Row(1)}
+}
+
+// outputLikelihoods tabulates over the hidden states. Row y of likelihood is
+// the tempered p(y|z), and row 2+2j+y is that times z_j. The floor is a coin
+// that now and then answers for the output unit, so only the part of row y
+// that is in genuine may be credited to the output's weights.
+func outputLikelihoods(p *Perceptron, temperature float64) (likelihood, genuine matrix) {
+	states := 1 << p.Units
+	reshape(&likelihood, 2+2*p.Units, states)
+	reshape(&genuine, 2, states)
+	fire := make([]float64, states)
+	stateOutputs(fire, p.Output())
+	for state, s := range fire {
+		for y, own := range [2]float64{(1 - 2*Floor) * (1 - s), (1 - 2*Floor) * s} {
+			tempered := Floor + own
+			if temperature != 1 {
+				tempered = exp(math.Log(tempered) / temperature)
+			}
+			likelihood.Row(y)[state], genuine.Row(y)[state] = tempered, tempered*own/(Floor+own)
+			for unit := range p.Units {
+				likelihood.Row(2 + 2*unit + y)[state] = tempered * float64(state>>unit&1)
+			}
+		}
+	}
+	return likelihood, genuine
+}
+
+// maximize takes the exact M-step (eq. 8).
+func (e expectation) maximize(p *Perceptron, d *Data) {
+	for unit := range p.Units {
+		e.maximizeUnit(p, d, unit)
+	}
+	e.maximizeOutput(p)
+}
+
+func (e expectation) maximizeUnit(p *Perceptron, d *Data, unit int) {
+	from, to := p.At(unit, 0), p.At(unit+1, 0)
+	regression{d.x, d.count, e.fired.Row(unit), p.Prior}.fit(p.Weights[from:to], p.Links[from:to])
+}
+
+func (e expectation) maximizeOutput(p *Perceptron) {
+	count, rate := slices.Clone(e.zeros), make([]float64, len(e.ones))
+	for state, ones := range e.ones {
+		if count[state] += ones; ones > 0 {
+			rate[state] = ones / count[state]
+		}
+	}
+	regression{stateDesign(p.Units), count, rate, p.Prior}.fit(p.Output(), p.Links[p.outputAt(0):])
+}
+
+// stateDesign has a column for each hidden state: its units' values, then a 1.
+func stateDesign(units int) matrix {
+	var z matrix
+	reshape(&z, units+1, 1<<units)
+	for unit := range units + 1 {
+		for state := range z.Cols {
+			z.Row(unit)[state] = float64((state | z.Cols) >> unit & 1)
+		}
+	}
+	return z
+}

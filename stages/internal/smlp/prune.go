@@ -1,0 +1,142 @@
+package smlp
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+)
+
+// settle fits the loaded model well enough to compare it with others.
+func (f *fitter) settle(iterations int) Fit {
+	s := f.scorer()
+	for idle := 0; idle < 2 && iterations > 0; iterations-- {
+		if idle++; s.advance() > min(K["abs"], K["rel"]*(f.misfit+f.penalty())) {
+			idle = 0
+		}
+	}
+	return f.result()
+}
+
+// sparsify drives the weak connections of p to 0 and removes them, all in one
+// fit. Each step takes the prior on a weight w as strength/w², which amounts to
+// a penalty on log|w|: a connection lasts if Wald's statistic is above about
+// four times the strength (the adaptive ridge).
+func (f *fitter) sparsify(p *Perceptron, strength float64) {
+	f.load(p)
+	s := f.scorer()
+	for steps, calm := 0, 0; steps < 40 && calm < int(K["calm"]); steps, calm = steps+1, calm+1 {
+		if f.dropVanished() {
+			f.load(p)
+			calm = 0
+		}
+		for i, at := range f.free {
+			if w := p.Weights[at]; p.Links[at] == Present {
+				f.precision[i] = p.Prior + strength/(w*w)
+			}
+		}
+		s.advance()
+	}
+	f.dropVanished()
+}
+
+// dropVanished removes the connections that hardly move their unit, and reports whether there were any.
+func (f *fitter) dropVanished() bool {
+	p, dropped := f.model, false
+	for _, at := range f.free {
+		_, feature := p.Locate(at)
+		if w := p.Weights[at]; p.Links[at] == Present && w*w*f.data.power[feature]*f.data.Rows < K["vanish"] {
+			p.disconnect(at)
+			dropped = true
+		}
+	}
+	return dropped
+}
+
+// withoutIdleUnits drops the units that have no connections left.
+func withoutIdleUnits(p *Perceptron) *Perceptron {
+	for unit := p.Units - 1; unit >= 0; unit-- {
+		// Without biases, such a unit stands in for the output's.
+		if p.Bias && p.mayDrop(unit) && countExisting(p.inputLinks(unit)) == 0 {
+			p = withoutUnit(p, unit, 1/(1+exp(-p.Weights[p.At(unit, p.Features)])))
+		}
+	}
+	return p
+}
+
+// A weakness is a connection with the loss of objective that its removal is foreseen to bring.
+type weakness struct {
+	free int // its place among the fitted weights
+	loss float64
+}
+
+// weakest lists the loaded model's removable connections by Wald's statistic,
+// weakest first, with the factor of the Fisher matrix behind it.
+func (f *fitter) weakest() ([]weakness, matrix) {
+	f.weighRows()
+	f.information(&f.fisher, f.gradient, f.free)
+	addDiagonal(f.fisher, f.precision)
+	factor := factorSingular(f.fisher, 1e-9)
+	var list []weakness
+	for i, variance := range inverseDiagonal(factor) {
+		if at := f.free[i]; f.model.Links[at] == Present {
+			list = append(list, weakness{i, f.model.Weights[at] * f.model.Weights[at] / (2 * variance)})
+		}
+	}
+	slices.SortStableFunc(list, func(a, b weakness) int { return cmp.Compare(a.loss, b.loss) })
+	return list, factor
+}
+
+// severed returns a copy of p without one of its fitted weights, the others
+// having moved to make up for it as far as the Fisher matrix can tell.
+func severed(p *Perceptron, free int, factor matrix) *Perceptron {
+	p, weights := p.Clone(), p.existing()
+	shift := make([]float64, len(weights))
+	shift[free] = 1
+	kernel.Solve(factor, shift)
+	scale := p.Weights[weights[free]] / shift[free]
+	for i, at := range weights {
+		p.Weights[at] -= scale * shift[i]
+	}
+	p.disconnect(weights[free])
+	return p
+}
+
+// loadWithout loads p less one fitted weight, from the better of two starts:
+// on nearly separable data the Fisher matrix can point far astray.
+func (f *fitter) loadWithout(p *Perceptron, free int, factor matrix) {
+	plain := p.Clone()
+	plain.disconnect(p.existing()[free])
+	f.load(withoutIdleUnits(plain))
+	if moved := withoutIdleUnits(severed(p, free, factor)); moved.Tractable() {
+		first := f.result()
+		if f.load(moved); !(f.result().Objective > first.Objective) {
+			f.load(first.Perceptron)
+		}
+	}
+}
+
+// prune removes connections from a fit one at a time, while each costs less
+// log-likelihood than price. It shows visit every model on the way.
+func (f *fitter) prune(fit Fit, price float64, visit func(Fit)) {
+	for pruned := true; pruned; {
+		visit(fit)
+		f.load(fit.Perceptron)
+		list, factor := f.weakest()
+		pruned = false
+		for _, w := range list[:min(len(list), int(K["tries"]))] {
+			if w.loss > K["hope"]*price {
+				break
+			}
+			f.loadWithout(fit.Perceptron, w.free, factor)
+			next := f.settle(int(K["pruneit"]))
+			if next.misfit-fit.misfit < price*float64(fit.Parameters()-next.Parameters()) {
+				fit, pruned = next, true
+				break
+			}
+		}
+	}
+}
+
+var K = map[string]float64{"abs": 0.01, "rel": 1e-3, "calm": 4, "vanish": 0.1, "tries": 3, "hope": 3, "pruneit": 15,
+	"it": 60, "dense": 20, "spread": 3, "dspread": 1, "budget": 64000, "wide": 2, "damp": 1e-3, "short": 12, "perfect": 1e-14}
