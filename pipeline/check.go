@@ -1,0 +1,123 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/pipeline/internal/tree"
+)
+
+// A Check is what a [Checker] sees of one setting of its stage. A key may be dotted, as in "charts.2.x"
+// for a key of the second table in a list.
+type Check struct {
+	recipe  *Recipe
+	stage   *stage
+	keys    *tree.Value
+	variant *variant
+	faults  *tree.Faults
+}
+
+// Stage is the stage's name, for advice in a message.
+func (c *Check) Stage() string { return c.stage.name }
+
+// Fail reports a fault at a key, or at the stage if the key is "" or not set.
+func (c *Check) Fail(key, format string, args ...any) {
+	c.faults.Add(c.keys.Nearest(key), "%s: %s", c.stage.name, fmt.Sprintf(format, args...))
+}
+
+// IsSet reports whether the recipe sets a key. Spelling out a default must not change a result, so use it for faults alone.
+func (c *Check) IsSet(key string) bool { return c.keys.Get(key) != nil }
+
+// HasHook reports whether the stage's script exports a hook.
+func (c *Check) HasHook(name string) bool { return c.variant.Script.Has(name) }
+
+// RejectHook reports a fault if the script exports the hook, since these settings would never call it.
+// The reason completes "the hook NAME would never be called: ".
+func (c *Check) RejectHook(name, reason string) {
+	if c.HasHook(name) {
+		c.faults.AddText(c.variant.Script.Place(name), "%s: the hook %s would never be called: %s", c.stage.name, name, reason)
+	}
+}
+
+// InputNames lists the inputs that the recipe gives the stage, sorted.
+func (c *Check) InputNames() []string {
+	names := make([]string, len(c.stage.links))
+	for i, link := range c.stage.links {
+		names[i] = link.name
+	}
+	return names
+}
+
+// HasInput reports whether the recipe gives the stage an input.
+func (c *Check) HasInput(name string) bool { return slices.Contains(c.InputNames(), name) }
+
+// Axis gives the stage an axis with the labels 1 to count, on which [Node.Position] is a node's place.
+func (c *Check) Axis(name string, count int) { c.variant.kindAxis = countedAxis{name, count} }
+
+// Resolve returns the absolute form of a path that a key holds: relative to the recipe, or to the current folder if --set gave it.
+func (c *Check) Resolve(key, path string) string { return c.recipe.resolve(c.keys.Nearest(key), path) }
+
+// File declares that Run will open the file that a key names, which puts its content into the node's key.
+func (c *Check) File(key, name string) {
+	named, err := c.recipe.namedFile(c.keys.Nearest(key), name)
+	if err != nil {
+		c.Fail(key, "%s: %v", key, err)
+		return
+	}
+	named.Key = key
+	c.variant.files = append(c.variant.files, named)
+}
+
+// Tree is File for a name that may be a folder, in which case it declares every file below it.
+func (c *Check) Tree(key, name string) {
+	root := c.Resolve(key, name)
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		c.File(key, name)
+		return
+	}
+	err := fs.WalkDir(os.DirFS(root), ".", func(below string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && slices.Contains([]string{".git", DefaultCache, "__pycache__"}, entry.Name()):
+			return fs.SkipDir
+		case len(c.variant.files) == maxFiles:
+			return errors.New("a stage may name at most 100,000 files")
+		case !entry.IsDir():
+			c.File(key, path.Join(filepath.ToSlash(name), below))
+		}
+		return nil
+	})
+	if err != nil {
+		c.Fail(key, "%s: %v", key, err)
+	}
+}
+
+const maxFiles = 100_000
+
+// Fact puts something from outside the recipe, such as a program's version, into the node's key. Find is called
+// at most once a run for each id, when the key is made; the name stands in the reason for a rerun.
+func (c *Check) Fact(name, id string, find func(context.Context) (string, error)) {
+	if c.variant.facts == nil {
+		c.variant.facts = map[string]fact{}
+	}
+	c.variant.facts[name] = fact{id, find}
+}
+
+type fact struct {
+	id   string
+	find func(context.Context) (string, error)
+}
+
+func (v *variant) factNames() []string { return slices.Sorted(maps.Keys(v.facts)) }
+
+// Suggest returns advice on a name that is not among those known: the nearest, or else all of them.
+// It is meant to end a sentence, as in `unknown column "x"` + Suggest("x", columns).
+func Suggest(name string, known []string) string { return tree.Suggest(name, known) }

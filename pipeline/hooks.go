@@ -1,0 +1,117 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/ngpipe/ngpipe/scripting"
+)
+
+// This file shows a node's inputs to its script.
+
+// scriptReads lists the groups of its inputs that a script can see, and that its node's key therefore covers.
+// A script that never names `inputs` sees none, so it is not rerun when only their metrics change;
+// and one that never names `settings` is not rerun when other settings give the same bytes.
+func (s *Setup) scriptReads() (groups []Group) {
+	mentions := func(word string) bool {
+		return s.Script != nil && (strings.Contains(s.Script.Code, word) || bytes.Contains(s.Args, []byte(word)))
+	}
+	if mentions("inputs") {
+		groups = append(groups, Metrics, Tables)
+	}
+	if mentions(string(Settings)) {
+		groups = append(groups, Settings)
+	}
+	return groups
+}
+
+func (n *Node) startScript(ctx context.Context, inputs []Input) (err error) {
+	n.script, err = scripting.Start(ctx, n.task.Setup.Script, scripting.Options{
+		Rand: n.Rand(scripts), Log: n.Log(),
+		Shared: map[string]any{"args": json.RawMessage(n.Args()), "inputs": ScriptInputs(inputs, (*Result).ScriptRecord)},
+	})
+	return err
+}
+
+// ScriptInputs shows inputs to a script, each as what show makes of its result, or as a list of those if it is gathered.
+func ScriptInputs[T any](inputs []Input, show func(*Result) T) scripting.Record {
+	record := scripting.Record{Value: func(i int) any {
+		results := inputs[i].Results
+		if len(inputs[i].Gathered) == 0 {
+			return show(results[0])
+		}
+		return scripting.List{Len: len(results), Item: func(j int) any { return show(results[j]) }}
+	}}
+	for _, in := range inputs {
+		record.Keys = append(record.Keys, in.Name)
+	}
+	return record
+}
+
+// ScriptRecord shows a result to a script, with its axes, settings, metrics, notes and tables.
+func (r *Result) ScriptRecord() scripting.Record {
+	keys := []string{"axes", "metrics", "notes", "tables"}
+	if r.setup != nil {
+		keys = append(keys, "settings")
+	}
+	return scripting.Record{Keys: keys, Value: func(i int) any {
+		return scripting.Lazy(func() (any, error) {
+			switch keys[i] {
+			case "axes":
+				axes, err := r.Point.MarshalJSON()
+				return json.RawMessage(axes), err
+			case "metrics":
+				return r.Metrics()
+			case "notes":
+				return r.Notes()
+			case "tables":
+				return r.scriptTables(), nil
+			}
+			return r.setup.withArgs(), nil
+		})
+	}}
+}
+
+// withArgs is the settings with `args` among them.
+func (s *Setup) withArgs() json.RawMessage {
+	if s.Args == nil {
+		return s.Settings
+	}
+	rest := s.Settings[1:]
+	if len(rest) > 1 {
+		rest = append([]byte{','}, rest...)
+	}
+	return slices.Concat([]byte(`{"args":`), s.Args, rest)
+}
+
+func (r *Result) scriptTables() scripting.Record {
+	names := r.TableNames()
+	return scripting.Record{Keys: names, Value: func(i int) any {
+		return scripting.Lazy(func() (any, error) {
+			table, err := r.Table(names[i])
+			return table.ScriptRows(), err
+		})
+	}}
+}
+
+// ScriptRows shows a table to a script, as a list with an object for each row.
+func (t Table) ScriptRows() scripting.List {
+	names := make([]string, len(t))
+	for i, column := range t {
+		names[i] = column.Name
+	}
+	return scripting.List{Len: t.Len(), Item: func(row int) any {
+		return scripting.Record{Keys: names, Value: func(i int) any {
+			if t[i].IsText() {
+				return t[i].Texts[row]
+			} else if math.IsNaN(t[i].Numbers[row]) {
+				return nil
+			}
+			return t[i].Numbers[row]
+		}}
+	}}
+}

@@ -1,0 +1,80 @@
+package pipeline
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/pipeline/internal/settings"
+)
+
+// This file holds the keys that belong to no kind.
+
+// freeTable is a key whose table the planner reads itself.
+type freeTable struct{}
+
+func (*freeTable) UnmarshalJSON([]byte) error  { return nil }
+func (freeTable) MarshalJSON() ([]byte, error) { return []byte("null"), nil }
+
+// recipeKeys stand at the top of a recipe.
+type recipeKeys struct {
+	Seed     int64     `toml:"seed" doc:"Where all random numbers come from."`
+	Title    string    `toml:"title" doc:"A title for the results."`
+	Headline []string  "toml:\"headline\" doc:\"The stages whose metrics end a run, each as STAGE or STAGE.METRIC; by default the last ones that have any.\""
+	Model    string    "toml:\"model\" doc:\"The stage whose model a run ends by giving the `predict` command for.\""
+	Slurm    Resources `toml:"slurm" doc:"What to ask Slurm for."`
+	Stages   freeTable `toml:"stages" type:"table" doc:"The stages, each under its name."`
+	Loops    freeTable `toml:"loops" type:"table" doc:"The loops, each under its name."`
+}
+
+// Resources are what a node asks of a cluster. They are no part of its key.
+type Resources struct {
+	Partition string   `toml:"partition" json:",omitempty" doc:"The partition."`
+	Account   string   `toml:"account" json:",omitempty" doc:"The account to charge."`
+	Time      string   `toml:"time" json:",omitempty" doc:"A job's time limit, as sbatch takes it."`
+	Memory    string   `toml:"memory" json:",omitempty" doc:"A job's memory, such as 4G."`
+	Options   []string `toml:"options" json:",omitempty" doc:"More options for sbatch, such as --gres=gpu:1."`
+}
+
+// axisKeys give a stage or a loop axes of its own.
+type axisKeys struct {
+	Sweep      freeTable "toml:\"sweep\" type:\"table\" doc:\"For each axis, a list of values of the key of that name, or of tables of keys with a `name`.\""
+	Replicates int       "toml:\"replicates\" min:\"1\" doc:\"Repeats each node with this many random streams, along the axis `replicate`.\""
+}
+
+// shapeKeys are the keys of every stage that say which nodes it has.
+type shapeKeys struct {
+	Kind   string    `toml:"kind" doc:"What the stage does."`
+	Inputs freeTable "toml:\"inputs\" type:\"table\" doc:\"For each input, a stage's name, or `{ stage, where }` for some of its nodes.\""
+	axisKeys
+	Gather []string `toml:"gather" doc:"Axes of the inputs whose nodes are taken all at once."`
+}
+
+// variantKeys are the keys of every stage that a sweep may vary.
+type variantKeys struct {
+	Stream string    `toml:"stream" doc:"The name of the random stream; by default the stage's."`
+	CPUs   int       `toml:"cpus" min:"1" max:"4096" doc:"How many cores to reserve for a node."`
+	JS     string    `toml:"js" doc:"Hooks, as JavaScript."`
+	Script string    `toml:"script" doc:"Hooks, as a .js or .ts file."`
+	Args   freeTable `toml:"args" type:"table" doc:"Values for the hooks or the command."`
+	Slurm  Resources `toml:"slurm" doc:"What to ask Slurm for, over what the recipe asks."`
+}
+
+// loopKeys are the keys of a loop.
+type loopKeys struct {
+	Start     string `toml:"start" required:"true" doc:"The stage outside the loop that gives its first state."`
+	Next      string `toml:"next" required:"true" doc:"The stage inside the loop that gives the next state."`
+	MaxRounds int    `toml:"max_rounds" min:"1" doc:"The most rounds."`
+	Patience  int    `toml:"patience" min:"1" doc:"The loop ends when its state has stayed the same for this many rounds."`
+	axisKeys
+	Stages freeTable `toml:"stages" type:"table" doc:"The stages of one round, each under its name."`
+}
+
+var (
+	defaultRecipeKeys  = recipeKeys{Seed: 1}
+	defaultLoopKeys    = loopKeys{MaxRounds: 100, Patience: 1, axisKeys: axisKeys{Replicates: 1}}
+	defaultShapeKeys   = shapeKeys{axisKeys: axisKeys{Replicates: 1}}
+	defaultVariantKeys = variantKeys{CPUs: 1}
+
+	shapeKeyNames = settings.Names(reflect.TypeFor[shapeKeys]())
+	commonKeys    = slices.Concat(shapeKeyNames, settings.Names(reflect.TypeFor[variantKeys]()))
+)

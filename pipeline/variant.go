@@ -1,0 +1,131 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/pipeline/internal/settings"
+	"github.com/ngpipe/ngpipe/pipeline/internal/tree"
+	"github.com/ngpipe/ngpipe/scripting"
+)
+
+// A variant is a stage at one point of its sweeps. Its nodes differ only in their inputs and random streams.
+type variant struct {
+	Setup
+	stream    string
+	cpus      int
+	resources Resources
+	files     []NamedFile
+	facts     map[string]fact
+	kindAxis  countedAxis
+	// keys are kept if the stage inherits a setup, which they are laid over when that is known.
+	keys *tree.Value
+}
+
+// spellOut checks a stage at each point of its sweeps.
+func (p *planner) spellOut(s *stage) {
+	if s.kind == nil {
+		return
+	}
+	p.checkSorts(s)
+	p.checkOverlaps(s)
+	count := 1
+	for _, w := range s.sweeps {
+		count *= len(w.points)
+	}
+	inherits := s.inherited() != nil
+	for i := range count {
+		v := p.bind(s, s.keysAt(i), nil, inherits, &p.faults)
+		if s.variants = append(s.variants, v); v.kindAxis != s.variants[0].kindAxis {
+			p.fail(s, s.keys.Nearest("sweep"), "a sweep cannot change the stage's own axis %s; write a stage for each", max(v.kindAxis.name, s.variants[0].kindAxis.name))
+		}
+	}
+	hasArgs := slices.ContainsFunc(s.variants, func(v *variant) bool { return v.Args != nil })
+	if hasArgs && !s.kind.ReadsArgs && !inherits && !s.mayHaveScript() {
+		p.fail(s, s.keys.Nearest("args"), "nothing reads args, since the stage has no js or script")
+	}
+}
+
+// inherited returns the input whose setup the stage inherits, or nil.
+func (s *stage) inherited() *link {
+	if i := slices.IndexFunc(s.links, func(l *link) bool { return l.spec.Inherit }); i >= 0 {
+		return s.links[i]
+	}
+	return nil
+}
+
+// variantAt returns the variant of a point.
+func (s *stage) variantAt(point int) *variant {
+	index := 0
+	for _, w := range s.sweeps {
+		index = index*len(w.points) + s.coordinate(point, indexOfAxis(s.axes, w.Name))
+	}
+	return s.variants[index]
+}
+
+// bind checks one set of keys. Script is the one to use if they name none. If they are
+// partial, they wait for a setup to inherit, and the kind's own Check is left until then.
+func (p *Plan) bind(s *stage, keys *tree.Value, script *scripting.Bundle, partial bool, faults *tree.Faults) *variant {
+	common, own := defaultVariantKeys, s.kind.New()
+	common.Stream, common.Slurm = s.name, p.resources
+	sound := settings.Binder{Faults: faults, Owner: s.name, Others: keys.Keys()}.Bind(keys, &common)
+	sound = settings.Binder{Faults: faults, Owner: s.name, Others: commonKeys, Partial: partial}.Bind(keys, own) && sound
+
+	v := &variant{Setup: Setup{Kind: s.kind.Name, Script: script}, stream: common.Stream, cpus: common.CPUs, resources: common.Slurm}
+	c := &Check{recipe: p.Recipe, stage: s, keys: keys, variant: v, faults: faults}
+	if args := keys.Child("args"); args != nil && args.Table == nil {
+		c.Fail("args", "args must be a table, not %v", args)
+	} else if args != nil && len(args.Table) > 0 {
+		v.Args, _ = args.JSON() // binding has reported any fault
+	}
+	if keys.Child("js") != nil || keys.Child("script") != nil {
+		before := faults.Count()
+		v.Script = p.script(c, common)
+		sound = sound && faults.Count() == before
+	}
+	if partial {
+		v.keys = keys
+	} else if checker, ok := own.(Checker); ok && sound {
+		checker.Check(c)
+	}
+	for _, file := range v.files {
+		if file.Path != "" {
+			p.watched[file.Path] = true
+		}
+	}
+	var err error
+	if v.Settings, err = settings.Encode(own); err != nil && sound {
+		c.Fail("", "the keys cannot be stored: %v", err)
+	}
+	return v
+}
+
+// inherit lays the keys of a variant over a setup that an input chose.
+func (p *Plan) inherit(s *stage, v *variant, chosen *Setup) (*variant, error) {
+	in := s.inherited()
+	if chosen.Kind != s.kind.Name {
+		return nil, fmt.Errorf("%v: the winner of %s is a %s stage, so a %s stage cannot take its settings", in.at, in.from.name, chosen.Kind, s.kind.Name)
+	}
+	keys, err := settings.Changed(chosen.Settings, s.kind.New(), in.at)
+	if err != nil {
+		return nil, err
+	}
+	if chosen.Args != nil {
+		if keys.Table["args"], err = tree.FromJSON(chosen.Args, in.at); err != nil {
+			return nil, err
+		}
+	}
+	for key, value := range v.keys.Table {
+		if key != "args" {
+			keys.Table[key] = value
+		}
+	}
+	for _, key := range v.keys.Child("args").Keys() {
+		keys = keys.With([]string{"args", key}, v.keys.Child("args").Child(key))
+	}
+	var faults tree.Faults
+	if v = p.bind(s, keys, chosen.Script, false, &faults); faults.Count() > 0 {
+		return nil, &RecipeError{Faults: faults.Lines()}
+	}
+	return v, nil
+}

@@ -1,0 +1,121 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ngpipe/ngpipe/pipeline/internal/tree"
+)
+
+// pick finds the labels of an axis that a value names: one label, or a list of them.
+func pick(a Axis, value *tree.Value) (labels []Label, single bool, err error) {
+	find := func(value *tree.Value) int {
+		if i := slices.Index(a.Labels, labelOf(value)); i >= 0 {
+			return i
+		}
+		return slices.IndexFunc(a.Labels, func(label Label) bool { return names(value, label) })
+	}
+	if i := find(value); i >= 0 {
+		return a.Labels[i : i+1], true, nil
+	}
+	items, _ := value.Items()
+	if len(items) == 0 {
+		items = []*tree.Value{value}
+	}
+	for _, item := range items {
+		i := find(item)
+		if i < 0 {
+			known := make([]string, len(a.Labels))
+			for i, label := range a.Labels {
+				known[i] = label.String()
+			}
+			text := labelOf(item).String()
+			if _, isText := item.Scalar.(string); !isText {
+				return nil, false, fmt.Errorf("the axis %s has no label %s%s", a.Name, text, Suggest("", known))
+			}
+			return nil, false, fmt.Errorf("the axis %s has no label %q%s", a.Name, text, Suggest(text, known))
+		}
+		if !slices.Contains(labels, a.Labels[i]) {
+			labels = append(labels, a.Labels[i])
+		}
+	}
+	return labels, false, nil
+}
+
+// A Selection is the nodes that a command asks for.
+type Selection struct {
+	stages []*stage
+	named  bool
+	where  map[*stage]map[int][]Label // for each stage and axis
+	rounds []Label
+}
+
+// Select picks the nodes of some stages, or of all if none is named, at the points that each AXIS=VALUE of where allows.
+// The axis `round` picks among a loop's rounds.
+func (p *Plan) Select(stages, where []string) (*Selection, error) {
+	s := &Selection{named: len(stages) > 0, where: map[*stage]map[int][]Label{}}
+	for _, name := range stages {
+		if p.byName[name] == nil {
+			return nil, fmt.Errorf("%s has no stage %q%s", p.Recipe.File, name, Suggest(name, p.StageNames()))
+		}
+		s.stages = append(s.stages, p.byName[name])
+	}
+	if !s.named {
+		s.stages = p.stages
+	}
+	for _, condition := range where {
+		if err := s.restrict(condition); err != nil {
+			return nil, fmt.Errorf("--where %s: %w", condition, err)
+		}
+	}
+	if !s.named && len(where) > 0 { // a stage without the axes would bring all the other nodes back in as its inputs
+		s.stages = slices.DeleteFunc(slices.Clone(s.stages), func(stage *stage) bool { return s.where[stage] == nil })
+	}
+	return s, nil
+}
+
+func (s *Selection) restrict(condition string) error {
+	name, text, hasValue := strings.Cut(condition, "=")
+	if !hasValue {
+		return fmt.Errorf("write it as AXIS=VALUE")
+	}
+	value, found := tree.ParseFlag(text, tree.Pos{}), false
+	var known []string
+	for _, stage := range s.stages {
+		known = append(known, axisNames(stage.axes)...)
+		if stage.within != nil && s.named {
+			if known = append(known, "round"); name == "round" {
+				rounds := countedAxis{name, min(stage.within.loop.MaxRounds, MaxNodes)}.axis(nil, tree.Pos{})
+				labels, _, err := pick(rounds.Axis, value)
+				s.rounds = append(s.rounds, labels...)
+				return err
+			}
+		}
+		if i := indexOfAxis(stage.axes, name); i >= 0 {
+			labels, _, err := pick(stage.axes[i].Axis, value)
+			if err != nil {
+				return err
+			}
+			if found = true; s.where[stage] == nil {
+				s.where[stage] = map[int][]Label{}
+			}
+			s.where[stage][i] = append(s.where[stage][i], labels...)
+		}
+	}
+	if !found {
+		slices.Sort(known)
+		return fmt.Errorf("there is no axis %q%s", name, Suggest(name, slices.Compact(known)))
+	}
+	return nil
+}
+
+// allows reports whether a point of a stage meets the conditions.
+func (s *Selection) allows(stage *stage, point int) bool {
+	for i, labels := range s.where[stage] {
+		if !slices.Contains(labels, stage.axes[i].Labels[stage.coordinate(point, i)]) {
+			return false
+		}
+	}
+	return true
+}
