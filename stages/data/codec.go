@@ -21,6 +21,8 @@ func (d *Dataset) WriteTo(out io.Writer) (int64, error) {
 	w.Bool(d.Scale)
 	w.Float(d.Noise.BitErrorRate)
 	w.Text(d.Noise.Flip)
+	w.Int(d.Source.Unnamed)
+	w.Texts(d.Source.Missing)
 	if err := wire.PutJSON(&w, d.Truth); err != nil {
 		return 0, err
 	}
@@ -36,6 +38,7 @@ func Unmarshal(raw []byte) (*Dataset, error) {
 	}
 	d.Scale = r.Bool()
 	d.Noise = Noise{BitErrorRate: r.Float(), Flip: r.Text()}
+	d.Source = Source{Unnamed: r.Int(), Missing: r.Texts()}
 	d.Truth = wire.JSON[smlp.Perceptron](r)
 	return d, r.Close()
 }

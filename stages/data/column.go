@@ -188,3 +188,12 @@ func Concat(pieces ...Column) Column {
 	whole.SortLabels()
 	return whole
 }
+
+// Names lists the columns' names.
+func Names(columns []Column) []string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = c.Name
+	}
+	return names
+}

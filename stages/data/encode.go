@@ -1,9 +1,14 @@
 package data
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/text/width"
 )
 
 // Unseen is the index of a category that the training rows did not have.
@@ -23,6 +28,9 @@ func (fields Fields) Bind(columns []Column) ([]Column, error) {
 		at, found := byName[f.Name]
 		if !found {
 			return nil, fmt.Errorf("the model needs a column %q, which these rows lack", f.Name)
+		}
+		if first := columns[byName[fields[0].Name]]; columns[at].Len() != first.Len() {
+			return nil, fmt.Errorf("column %q has %d rows, but %q has %d", f.Name, columns[at].Len(), first.Name, first.Len())
 		}
 		if f.Type != Number {
 			bound[i] = columns[at].AsCategories()
@@ -64,27 +72,48 @@ func (f Field) Indexes(c Column) []int32 {
 	return indexes
 }
 
-// places maps a column's code+1 to its place in Categories. A label that spells a number also matches
-// another spelling of it, since programs differ on whether they write 1 or 1.0.
+// places maps a column's code+1 to its place in Categories. A label that matches none exactly may match
+// the only one that has the same Gist, since programs and people differ on 1 or 1.0, and on yes or Yes.
 func (f Field) places(labels []string) []int32 {
-	byText, byNumber := make(map[string]int32, len(f.Categories)), map[float64]int32{}
-	for i, category := range slices.Backward(f.Categories) {
-		byText[category] = int32(i)
-		if x, isNumber := labelNumber(category); isNumber {
-			byNumber[x] = int32(i)
-		}
+	exact := make(map[string]int32, len(f.Categories))
+	for i, category := range f.Categories {
+		exact[category] = int32(i)
 	}
+	loose := sync.OnceValue(f.placesByGist)
 	places := make([]int32, len(labels)+1)
 	for i, label := range slices.Concat([]string{""}, labels) {
-		place, found := byText[label]
-		if x, isNumber := labelNumber(label); !found && isNumber && math.Abs(x) < 1<<53 {
-			place, found = byNumber[x]
+		place, found := exact[label]
+		if !found && label != "" {
+			place, found = loose()[Gist(label)]
 		}
 		if places[i] = place; !found {
 			places[i] = Unseen
 		}
 	}
 	return places
+}
+
+func (f Field) placesByGist() map[string]int32 {
+	places := make(map[string]int32, len(f.Categories))
+	for i, category := range f.Categories {
+		gist := Gist(category)
+		_, taken := places[gist]
+		if places[gist] = int32(i); taken {
+			places[gist] = Unseen
+		}
+	}
+	return places
+}
+
+var plainPunctuation = strings.NewReplacer("‘", "'", "’", "'", "“", `"`, "”", `"`, "–", "-", "—", "-", "−", "-")
+
+// Gist is a label without its letter case, typography, final period and way of spelling a number.
+func Gist(label string) string {
+	if x, isNumber := labelNumber(strings.Replace(label, ",", ".", 1)); isNumber && math.Abs(x) < 1<<53 {
+		return string(AppendNumber(nil, x))
+	}
+	plain := strings.Join(strings.Fields(plainPunctuation.Replace(width.Fold.String(label))), " ")
+	return cmp.Or(strings.ToLower(strings.TrimSuffix(plain, ".")), plain)
 }
 
 // Encode returns the features of the columns' rows as a row-major matrix. The columns must match the
@@ -100,29 +129,94 @@ func Encode[T Float](fields Fields, columns []Column) []T {
 
 // EncodeInto is Encode into a matrix whose rows begin stride apart. It leaves the rest of each row alone.
 func EncodeInto[T Float](matrix []T, stride int, fields Fields, columns []Column) {
-	if len(columns) == 0 {
-		return
+	if len(columns) > 0 {
+		NewEncoder[T](fields, columns).Encode(matrix, stride, 0, columns[0].Len())
 	}
+}
+
+// An Encoder encodes any range of some columns' rows. It is safe for concurrent use.
+type Encoder[T Float] struct {
+	fields  Fields
+	columns []Column
+	places  [][]int32
+}
+
+// NewEncoder takes columns that match the fields, as Encode does.
+func NewEncoder[T Float](fields Fields, columns []Column) Encoder[T] {
 	places := make([][]int32, len(fields))
 	for i, f := range fields {
 		if f.Type != Number {
 			places[i] = f.places(columns[i].Labels)
 		}
 	}
+	return Encoder[T]{fields, columns, places}
+}
+
+// Encode writes the features of rows first to end-1 to a matrix whose rows begin stride apart.
+func (e Encoder[T]) Encode(matrix []T, stride, first, end int) {
 	// A block of rows stays in the first-level cache while the columns take turns at it.
 	const block = 64
-	for from, rows := 0, columns[0].Len(); from < rows; from += block {
-		to, at := min(from+block, rows), from*stride
-		for i := range fields {
-			f := &fields[i]
+	for from := first; from < end; from += block {
+		to, at := min(from+block, end), (from-first)*stride
+		for i := range e.fields {
+			f := &e.fields[i]
 			if f.Type == Number {
-				encodeNumbers(matrix[at:], stride, f, columns[i].Numbers[from:to])
+				encodeNumbers(matrix[at:], stride, f, e.columns[i].Numbers[from:to])
 			} else {
-				encodeCategories(matrix[at:], stride, f, columns[i].Codes[from:to], places[i])
+				encodeCategories(matrix[at:], stride, f, e.columns[i].Codes[from:to], e.places[i])
 			}
 			at += f.Width()
 		}
 	}
+}
+
+// A Gap counts the values of a column that a model has to fill in.
+type Gap struct {
+	Missing, Unseen int
+	Example         string // of the unseen categories
+}
+
+// Gap counts a matching column's missing values and unseen categories.
+func (f Field) Gap(c Column) (gap Gap) {
+	for _, x := range c.Numbers {
+		if math.IsNaN(x) {
+			gap.Missing++
+		}
+	}
+	if !c.Categorical {
+		return gap
+	}
+	places := f.places(c.Labels)
+	for _, code := range c.Codes {
+		if code == Missing {
+			gap.Missing++
+		} else if places[code+1] == Unseen {
+			gap.Unseen, gap.Example = gap.Unseen+1, cmp.Or(gap.Example, c.Labels[code])
+		}
+	}
+	return gap
+}
+
+// Add counts a later piece of the column too.
+func (g *Gap) Add(later Gap) {
+	*g = Gap{g.Missing + later.Missing, g.Unseen + later.Unseen, cmp.Or(g.Example, later.Example)}
+}
+
+// UnseenNote tells people of the column's unseen categories, or is "" if there were none.
+func (g Gap) UnseenNote(column string) string {
+	if g.Unseen == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%q: a category that training never saw, such as %q, stands in %s and is taken as the average one",
+		column, g.Example, Count(g.Unseen, "row"))
+}
+
+// Count puts a number before a noun with a regular plural.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }
 
 func encodeNumbers[T Float](matrix []T, stride int, f *Field, values []float64) {

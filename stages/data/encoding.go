@@ -1,6 +1,8 @@
 package data
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"slices"
 )
@@ -9,6 +11,7 @@ import (
 type Encoding struct {
 	Inputs  Fields `json:"inputs"`
 	Targets Fields `json:"targets"`
+	Source  Source `json:"source,omitzero"`
 }
 
 // Fields are the encodings of several columns, whose features lie side by side.
@@ -49,7 +52,7 @@ func Learn(d *Dataset) Encoding {
 		}
 		return fields
 	}
-	e := Encoding{Inputs: learn(d.Train.Inputs), Targets: learn(d.Train.Targets)}
+	e := Encoding{Inputs: learn(d.Train.Inputs), Targets: learn(d.Train.Targets), Source: d.Source}
 	for i, f := range e.Inputs {
 		if len(f.Categories) == 2 {
 			e.Inputs[i].Type = Binary
@@ -134,6 +137,28 @@ func carefulMoments(values []float64, rows Rows) (mean, deviation float64) {
 	}
 	shift := sum / total
 	return middle + float64(radius*shift), radius * math.Sqrt(max(0, squares/total-float64(shift*shift)))
+}
+
+// Check reports what is wrong with an encoding that came from outside.
+func (e Encoding) Check() error {
+	if len(e.Inputs) == 0 || len(e.Targets) == 0 {
+		return errors.New("it needs inputs and targets")
+	}
+	named := map[string]bool{}
+	for i, f := range slices.Concat(e.Inputs, e.Targets) {
+		count, isTarget := len(f.Categories), i >= len(e.Inputs)
+		fits := f.Type == Number && count == 0 ||
+			f.Type == Binary && count == 2 && !isTarget ||
+			f.Type == OneHot && count > 0 && !(isTarget && len(e.Targets) > 1)
+		if !fits || len(f.Shares) != count {
+			return fmt.Errorf("column %q cannot be of type %q with %d categories and %d shares", f.Name, f.Type, count, len(f.Shares))
+		}
+		if named[f.Name] {
+			return fmt.Errorf("two columns are named %q", f.Name)
+		}
+		named[f.Name] = true
+	}
+	return nil
 }
 
 // Classes lists the target's classes in the order of a model's outputs. It is nil for numbers.

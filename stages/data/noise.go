@@ -11,12 +11,15 @@ import (
 // Noise is the noise keys of a dataset kind, which embeds it and ends its work with Apply.
 type Noise struct {
 	BitErrorRate float64 `toml:"bit_error_rate" min:"0" max:"1" doc:"Chance that a value in a column of two values flips to the other. Training draws new flips each epoch and measures its errors on the clean rows."`
-	Flip         string  `toml:"flip" default:"inputs" enum:"inputs,targets,both" doc:"Which columns the noise flips."`
+	Flip         string  `toml:"flip" enum:"inputs,targets,both" doc:"Which columns the noise flips."`
 	Copies       int     `toml:"copies" min:"0" max:"1000000" doc:"Replace each row by this many noisy copies, drawn once, instead of drawing each epoch. Evaluating on them tests robustness."`
 }
 
+// NoNoise is the defaults of the noise keys.
+var NoNoise = Noise{Flip: "inputs"}
+
 // MaxCells is the most values, rows times columns, that a dataset may hold.
-const MaxCells = 1_000_000_000
+const MaxCells = 500_000_000
 
 // FlipsInputs reports whether the noise falls on inputs.
 func (n Noise) FlipsInputs() bool { return n.Flip != "targets" }

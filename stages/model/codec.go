@@ -16,6 +16,8 @@ func (m *Model) WriteTo(out io.Writer) (int64, error) {
 	w.Text(binaryFormat)
 	wire.PutList(&w, m.Encoding.Inputs, putField)
 	wire.PutList(&w, m.Encoding.Targets, putField)
+	w.Int(m.Encoding.Source.Unnamed)
+	w.Texts(m.Encoding.Source.Missing)
 	wire.PutList(&w, m.Network, putLayer)
 	if err := wire.PutJSON(&w, m.Perceptron); err != nil {
 		return 0, err
@@ -28,6 +30,7 @@ func Unmarshal(raw []byte) (*Model, error) {
 	r, m := wire.NewReader(raw), &Model{}
 	r.Expect(binaryFormat)
 	m.Encoding = data.Encoding{Inputs: wire.List(r, takeField), Targets: wire.List(r, takeField)}
+	m.Encoding.Source = data.Source{Unnamed: r.Int(), Missing: r.Texts()}
 	m.Network = wire.List(r, takeLayer)
 	m.Perceptron = wire.JSON[smlp.Perceptron](r)
 	return m, r.Close()

@@ -1,0 +1,40 @@
+// Package assess holds the kinds that judge models: evaluate measures one, and best picks among several.
+package assess
+
+import (
+	"reflect"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/parts"
+)
+
+// Kinds lists the package's kinds.
+func Kinds() []pipeline.Kind {
+	return []pipeline.Kind{
+		{
+			Name: "evaluate", Version: 1,
+			Doc: "A model's error on a dataset's test rows, beside that of always answering the training rows' mean or commonest class.",
+			New: func() pipeline.Stage { return &evaluate{Rows: autoRows} },
+			Inputs: []pipeline.InputSpec{
+				{Name: "model", Doc: "A network or a stochastic perceptron.", Needs: parts.Model.Group},
+				{
+					Name: "data", Doc: "A dataset with the model's columns.", Needs: parts.Dataset.Group,
+					Reads: []pipeline.Group{parts.Test.Group}, Gathers: []string{parts.FoldAxis},
+				},
+			},
+		},
+		{
+			Name: "best", Version: 1, GatherAll: true, PassesOn: true, Gives: []pipeline.Group{pipeline.Choice},
+			Doc: "The setting whose metric is best on average over folds and replicates. It passes on that setting, its mean metrics and its best model.",
+			New: func() pipeline.Stage { return &best{Metric: "validation_error", Goal: autoGoal} },
+			AnyInput: &pipeline.InputSpec{
+				Doc: "The runs to choose from.", Many: true,
+				Reads: []pipeline.Group{pipeline.Metrics, pipeline.Settings, parts.Model.Group},
+			},
+			Hooks: []pipeline.HookSpec{{
+				Name: "select", Doc: "Picks the winner in place of the metric.",
+				Arg: reflect.TypeFor[selectArg](), Returns: "(typeof arg.candidates)[number]",
+			}},
+		},
+	}
+}

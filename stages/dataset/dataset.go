@@ -1,0 +1,36 @@
+// Package dataset holds the kinds that make datasets: a user's table, codes over GF(2) and a chaotic series.
+package dataset
+
+import (
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/parts"
+)
+
+// Kinds lists the package's kinds.
+func Kinds() []pipeline.Kind {
+	gives := []pipeline.Group{parts.Dataset.Group}
+	return []pipeline.Kind{
+		{
+			Name: "code", Version: 1, Gives: gives, New: newCode,
+			Doc: "Every message of a linear code over GF(2) with its code word. A bit 0 is -1, and a bit 1 is +1.",
+		},
+		{
+			Name: "mackey_glass", Version: 1, Gives: gives, New: newMackeyGlass,
+			Doc: "The chaotic series of Mackey and Glass, as the task of predicting a later value from earlier ones.",
+		},
+	}
+}
+
+// Finish ends the work of a kind that makes a dataset: it applies the noise keys, and records the dataset and its sizes.
+func Finish(node *pipeline.Node, out *pipeline.Output, d *data.Dataset, noise data.Noise) error {
+	if err := noise.Apply(d, node.Rand(pipeline.Noise)); err != nil {
+		return err
+	}
+	parts.PutDataset(out, d)
+	out.Metric("rows", float64(d.Train.Len()+d.Validation.Len()+d.Test.Len()))
+	out.Metric("train_rows", float64(d.Train.Len()))
+	out.Metric("validation_rows", float64(d.Validation.Len()))
+	out.Metric("test_rows", float64(d.Test.Len()))
+	return nil
+}
