@@ -1,7 +1,6 @@
 package assess
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -17,7 +16,7 @@ const leastProbability = 1e-15
 // maxFullConfusion classes are the most whose confusion table also lists the pairs that never occur.
 const maxFullConfusion = 50
 
-func measureClasses(t model.Trial, targets data.Fields, out *pipeline.Output) (verdict string) {
+func measureClasses(t model.Trial, targets data.Fields, out *pipeline.Output) {
 	target := targets[0]
 	commonest := slices.Index(target.Shares, slices.Max(target.Shares))
 	baseline := t
@@ -33,7 +32,6 @@ func measureClasses(t model.Trial, targets data.Fields, out *pipeline.Output) (v
 		out.Say("%q: a class that training never saw, such as %q, stands in %s and counts as wrong", target.Name, gap.Example, data.Count(gap.Unseen, "row"))
 	}
 	tabulateClasses(t, target.Categories, out)
-	return fmt.Sprintf("%.1f%% are wrong, against %.1f%% for always answering %q", 100*wrong, 100*baselineWrong, target.Categories[commonest])
 }
 
 // logLoss is the mean of -ln p of the true class.

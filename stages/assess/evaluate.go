@@ -18,8 +18,7 @@ const (
 )
 
 type evaluate struct {
-	Rows        string `toml:"rows" enum:"auto,test,validation,train,all" doc:"Which rows to measure on. With auto, the test rows, or all rows of a dataset without any."`
-	PredictWith string `toml:"predict_with" doc:"The name of the model's stage, to end the run with the error in words and the command that predicts new rows."`
+	Rows string `toml:"rows" enum:"auto,test,validation,train,all" doc:"Which rows to measure on. With auto, the test rows, or all rows of a dataset without any."`
 }
 
 func (e *evaluate) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output) error {
@@ -45,23 +44,12 @@ func (e *evaluate) Run(_ context.Context, node *pipeline.Node, out *pipeline.Out
 	if trial.Classes != nil {
 		measure = measureClasses
 	}
-	verdict := measure(trial, m.Encoding.Targets, out)
+	measure(trial, m.Encoding.Targets, out)
 	countUnseen(m.Encoding.Inputs, rows, out)
 	if which != e.Rows && which == allRows && d.Validation.Len() > 0 {
 		out.Say("There are no test rows, so this error is on all rows, training rows included. For an honest one, give the dataset test = 0.2.")
 	}
-	if e.PredictWith != "" {
-		out.Say("On %s (%s): %s.", data.Count(rows.Len(), "row"), rowsInWords[which], verdict)
-		out.Say("To predict new rows: ngpipe predict {recipe} %s NEW.csv", e.PredictWith)
-	}
 	return nil
-}
-
-var rowsInWords = map[string]string{
-	testRows:     "test rows, which played no part in training, stopping or choosing",
-	"validation": "validation rows",
-	"train":      "training rows",
-	allRows:      "all rows, training rows included",
 }
 
 func (e *evaluate) pick(d *data.Dataset) (which string, rows data.Rows) {

@@ -1,7 +1,6 @@
 package assess
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -24,7 +23,7 @@ type fit struct {
 	BaselineR2   float64 `json:"baseline_r2"`
 }
 
-func measureNumbers(t model.Trial, targets data.Fields, out *pipeline.Output) (verdict string) {
+func measureNumbers(t model.Trial, targets data.Fields, out *pipeline.Output) {
 	fits := make([]fit, len(targets))
 	baselineRMSE := 0.0
 	for i, f := range targets {
@@ -51,13 +50,6 @@ func measureNumbers(t model.Trial, targets data.Fields, out *pipeline.Output) (v
 	}
 	measureBits(t, out)
 	out.Table("predictions", predictions(t))
-	return fmt.Sprintf("the RMSE is %s, against %s for always answering the mean", rounded(rmse), rounded(baselineRMSE))
-}
-
-// rounded writes four significant digits.
-func rounded(x float64) string {
-	fmt.Sscan(fmt.Sprintf("%.4g", x), &x)
-	return string(data.AppendNumber(nil, x))
 }
 
 func mean(values []float64) float64 {
