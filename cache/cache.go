@@ -61,6 +61,7 @@ func Open(dir string, options Options) (*Cache, error) {
 		options.Warn = func(string) {}
 	}
 	c := &Cache{Store: NewStore(dir, filepath.Join(dir, scratchDir)), indexDir: cmp.Or(options.IndexDir, dir)}
+	c.readOnly = options.ReadOnly
 	c.index = newIndex(c.indexDir, options.ReadOnly, options.Warn)
 	c.commits = &committer{index: c.index}
 	c.inUse = newLock(c.indexDir, "in-use", options.ReadOnly)

@@ -12,7 +12,9 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"time"
 )
 
 // ErrDamaged says that stored content was lost or failed its checksum. The bad file
@@ -22,8 +24,9 @@ var ErrDamaged = errors.New("a stored result is damaged")
 // A Store is the part of a cache that lies in plain files: blobs and checkpoints.
 // It takes no lock, so workers on other machines can share it.
 type Store struct {
-	dir     string
-	scratch string
+	dir      string
+	scratch  string
+	readOnly bool
 }
 
 // NewStore returns the store of the cache in dir. Unfinished files go to scratch, a folder on the same file system.
@@ -58,8 +61,18 @@ func (s *Store) Put(write func(io.Writer) error) (Blob, error) {
 	if s.Copy(io.Discard, blob) == nil {
 		return blob, nil
 	}
+	markSound(w.file.Name())
 	return blob, land(w.file.Name(), s.blobPath(blob.Hash))
 }
+
+// A blob's file is given a modification time that is a multiple of markGrain, which any later write spoils.
+// So a look-up notices an overwritten blob without reading those that nobody has touched.
+const markGrain = 1024 * time.Second
+
+// markSound may fail, as in another user's cache; the file is then read at each look-up.
+func markSound(path string) { os.Chtimes(path, time.Time{}, time.Now().Truncate(markGrain)) }
+
+func isMarked(info fs.FileInfo) bool { return info.ModTime().Truncate(markGrain).Equal(info.ModTime()) }
 
 // blobWriter keeps small content in memory, and moves to a file once it passes inlineLimit.
 type blobWriter struct {
@@ -94,16 +107,21 @@ func (w *blobWriter) discard() {
 	}
 }
 
-// Has reports whether the content of every part is there. It reads none of it.
+// Has reports whether the content of every part is there. It reads only files that were written to or copied since they were stored.
 func (s *Store) Has(parts []Part) bool {
-	for _, part := range parts {
-		if part.InFile() {
-			if info, err := os.Stat(s.blobPath(part.Hash)); err != nil || info.Size() != part.Size {
-				return false
-			}
-		}
+	return !slices.ContainsFunc(parts, func(part Part) bool { return part.InFile() && !s.hasFile(part.Blob) })
+}
+
+func (s *Store) hasFile(blob Blob) bool {
+	path := s.blobPath(blob.Hash)
+	if info, err := os.Stat(path); err != nil || info.Size() != blob.Size || isMarked(info) {
+		return err == nil && info.Size() == blob.Size
 	}
-	return true
+	found, err := Fingerprint{}.Refresh(path)
+	if err == nil && found.Hash == blob.Hash && !s.readOnly {
+		markSound(path)
+	}
+	return err == nil && found.Hash == blob.Hash
 }
 
 // Read returns a blob's content, which the caller must not change.

@@ -95,19 +95,19 @@ func (p *planner) readSweep(s *stage, name string, list *tree.Value) {
 		return
 	}
 	w := &sweep{axis: axis{Axis: Axis{Name: name}, owner: s, at: list.Pos}}
-	seen, targets := make(map[Label]bool, len(items)), map[*stage]bool{s: true}
+	seen, targets := make(map[string]bool, len(items)), map[*stage]bool{s: true}
 	for _, item := range items {
 		label := labelOf(item)
 		if label == "" {
 			p.fail(s, item.Pos, "sweep.%s may hold only finite numbers", name)
-		} else if seen[label] {
+		} else if seen[label.String()] {
 			p.fail(s, item.Pos, "sweep.%s has %v twice; to repeat a node, use replicates", name, label)
 		}
 		point := p.assignments(s, name, item)
 		for _, a := range point {
 			targets[a.stage] = true
 		}
-		seen[label], w.Labels, w.points = true, append(w.Labels, label), append(w.points, point)
+		seen[label.String()], w.Labels, w.points = true, append(w.Labels, label), append(w.points, point)
 	}
 	for target := range targets {
 		target.sweeps = append(target.sweeps, w)

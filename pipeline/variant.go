@@ -20,6 +20,16 @@ type variant struct {
 	kindAxis  countedAxis
 	// keys are kept if the stage inherits a setup, which they are laid over when that is known.
 	keys *tree.Value
+	// shown are the groups of each input that the script can see.
+	shown []Group
+}
+
+// reads lists the groups of an input that a node's key covers.
+func (v *variant) reads(l *link) []Group {
+	if l.spec.Inherit {
+		return v.shown // the setup that it gives is in the key already
+	}
+	return slices.Concat(l.spec.reads(), v.shown)
 }
 
 // spellOut checks a stage at each point of its sweeps.
@@ -83,7 +93,7 @@ func (p *Plan) bind(s *stage, keys *tree.Value, script *scripting.Bundle, partia
 		v.Script = p.script(c, common)
 		sound = sound && faults.Count() == before
 	}
-	if partial {
+	if v.shown = v.scriptReads(); partial {
 		v.keys = keys
 	} else if checker, ok := own.(Checker); ok && sound {
 		checker.Check(c)

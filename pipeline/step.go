@@ -1,0 +1,163 @@
+package pipeline
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/ngpipe/ngpipe/cache"
+)
+
+// A Status is what became of a node.
+type Status string
+
+// A run leaves each node with one of the first four, and an inspection with Cached, Stale, Waiting or Failed.
+const (
+	Ran     Status = "ran"
+	Cached  Status = "cached"
+	Failed  Status = "failed"
+	Blocked Status = "blocked"
+	Stale   Status = "stale"
+	Waiting Status = "waiting"
+)
+
+// A Step is a node, or one whole loop, in one run.
+type Step struct {
+	// Status is "" until the step has ended.
+	Status Status
+	// Round counts from 1 inside a loop. For a loop itself it is how many rounds were started.
+	Round int
+	// Key is zero if the step's inputs were never known.
+	Key cache.Key
+	// Failure says why the step failed, or what it waits for or was blocked by.
+	Failure string
+	// Log is the end of a failed node's log.
+	Log string
+
+	run     *Run
+	stage   *stage
+	point   int
+	variant *variant
+	entry   *cache.Entry // of a step that has an output
+	seconds float64      // of one that failed
+	origin  []byte       // kept until it is stored in the entry
+	files   []NamedFile
+
+	inputs     [][]*Step // for each link of the stage
+	dependents []*Step
+	waiting    int // for how many steps
+	tries      int
+	wanted     bool // it is selected, and not just needed
+	loop       *iteration
+}
+
+// Stage is the name of the step's stage or loop.
+func (s *Step) Stage() string { return s.stage.name }
+
+// Kind is the kind of the step's stage, or nil for a loop.
+func (s *Step) Kind() *Kind { return s.stage.kind }
+
+// Point is the step's place on its axes.
+func (s *Step) Point() Point { return s.stage.point(s.point) }
+
+// InLoop reports whether the step is a node of one round of a loop.
+func (s *Step) InLoop() bool { return s.stage.within != nil }
+
+// Setup is what the node ran with, or nil if that was never known.
+func (s *Step) Setup() *Setup {
+	if s.variant == nil {
+		return nil
+	}
+	return &s.variant.Setup
+}
+
+// Seconds is the node's wall time when it ran, which for a cached one was in an earlier run.
+func (s *Step) Seconds() float64 {
+	if s.entry != nil {
+		return s.entry.Seconds
+	}
+	return s.seconds
+}
+
+// String names the step, as in "fit optimizer=sngl replicate=2".
+func (s *Step) String() string {
+	name := s.stage.name
+	if len(s.stage.axes) > 0 {
+		name += " " + s.Point().String()
+	}
+	if s.InLoop() {
+		name += " round=" + strconv.Itoa(s.Round)
+	}
+	return name
+}
+
+// HasOutput reports whether the step ran or was cached.
+func (s *Step) HasOutput() bool { return s.entry != nil }
+
+// Result returns all of the step's output. It is empty if the step has none.
+func (s *Step) Result() *Result {
+	r := &Result{Point: s.Point(), Stage: s.stage.name, Round: s.Round, Seconds: s.Seconds(), store: s.run.store, setup: s.Setup()}
+	if r.setup != nil {
+		r.Kind = r.setup.Kind
+	}
+	if s.entry != nil {
+		r.parts = s.entry.Parts
+	} else {
+		r.Failure = s.Failure
+	}
+	return r
+}
+
+// RawMetrics returns the step's metrics as a JSON object.
+func (s *Step) RawMetrics() ([]byte, error) {
+	if s.entry != nil {
+		for _, part := range s.entry.Parts {
+			if part.Name == string(Metrics) {
+				return s.run.store.Read(part.Blob)
+			}
+		}
+	}
+	return []byte("{}"), nil
+}
+
+// Files lists the parts of the step's output that are files, each under its own name.
+func (s *Step) Files() []cache.Part {
+	if s.entry == nil {
+		return nil
+	}
+	files := partsOf(s.entry.Parts, []Group{Files})
+	for i := range files {
+		files[i].Name = files[i].Name[len(Files)+1:]
+	}
+	return files
+}
+
+// after makes the step wait for another.
+func (s *Step) after(other *Step) {
+	if other.Status == "" {
+		s.waiting++
+		other.dependents = append(other.dependents, s)
+	}
+}
+
+// lacking returns a step without an output among the step's inputs, or nil.
+func (s *Step) lacking() *Step {
+	for _, sources := range s.inputs {
+		for _, source := range sources {
+			if source.entry == nil {
+				return source
+			}
+		}
+	}
+	return nil
+}
+
+// blame words why a step that needs s cannot run, naming the first cause.
+func (s *Step) blame() string {
+	if s.Status == Blocked || s.Status == Waiting {
+		return s.Failure
+	}
+	if s.Status == Stale {
+		return fmt.Sprintf("needs %v, which is stale", s)
+	}
+	return fmt.Sprintf("needs %v, which failed", s)
+}

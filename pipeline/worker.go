@@ -1,0 +1,124 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/ngpipe/ngpipe/cache"
+	"github.com/ngpipe/ngpipe/pipeline/internal/settings"
+)
+
+// A Worker runs tasks on a store. It is safe for concurrent use, and needs no index.
+type Worker struct {
+	kinds *Registry
+	store *partStore
+}
+
+// NewWorker makes a worker.
+func NewWorker(kinds *Registry, store *cache.Store) *Worker {
+	return &Worker{kinds, newPartStore(store)}
+}
+
+// failedLogBytes is how much of its log a failure keeps.
+const failedLogBytes = 4 << 10
+
+// Run runs a task, and stores the parts of its output.
+func (w *Worker) Run(ctx context.Context, task *Task, watcher Watcher) Outcome {
+	start := time.Now()
+	node, out := &Node{task: task, store: w.store, watcher: watcher, lastProgress: start}, newOutput(w.store)
+	err := w.runStage(ctx, node, out)
+	if changed := node.close(); changed != nil {
+		err = changed
+	}
+	var outcome Outcome
+	log := node.log.bytes()
+	if err == nil {
+		outcome.Parts, err = out.finish(log)
+	}
+	if err != nil {
+		outcome = Outcome{Failure: err.Error(), Cause: causeOf(ctx, err), Log: string(log[max(len(log)-failedLogBytes, 0):])}
+		if outcome.Cause == Interrupted {
+			outcome.Failure = string(Interrupted)
+		} else if outcome.Cause == "" && !w.hasInputs(task) { // a script may have put the error into other words
+			outcome.Cause = InputDamaged
+		}
+	}
+	if node.checkpoint != nil && outcome.Cause != Interrupted {
+		w.store.DropCheckpoint(task.Key)
+	}
+	outcome.Seconds = time.Since(start).Seconds()
+	return outcome
+}
+
+// hasInputs reports whether the task's inputs are still in the store, which removes a part that fails its checksum.
+func (w *Worker) hasInputs(task *Task) bool {
+	for _, in := range task.Inputs {
+		for _, source := range in.Sources {
+			if !w.store.Has(source.Parts) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (w *Worker) runStage(ctx context.Context, node *Node, out *Output) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("a fault in the kind %s: %v\n%s", node.task.Setup.Kind, cause, debug.Stack())
+		}
+	}()
+	task := node.task
+	kind := w.kinds.Kind(task.Setup.Kind)
+	if kind == nil {
+		return fmt.Errorf("this binary lacks the kind %s", task.Setup.Kind)
+	}
+	stage := kind.New()
+	if err := errors.Join(ctx.Err(), settings.Decode(task.Setup.Settings, stage)); err != nil {
+		return err
+	}
+	if task.Fresh {
+		w.store.DropCheckpoint(task.Key)
+	}
+	if task.view != nil {
+		node.inputs = task.view.inputs
+	} else {
+		node.inputs = w.inputs(task, func(in TaskInput) []Group { return in.Reads })
+	}
+	if task.Setup.Script != nil {
+		if err := node.startScript(ctx, w.inputs(task, func(TaskInput) []Group { return []Group{Everything, Settings} })); err != nil {
+			return err
+		}
+	}
+	return stage.Run(ctx, node, out)
+}
+
+// inputs turns a task's inputs into results with some groups alone.
+func (w *Worker) inputs(task *Task, groupsOf func(TaskInput) []Group) []Input {
+	inputs := make([]Input, len(task.Inputs))
+	for i, in := range task.Inputs {
+		inputs[i] = Input{Name: in.Name, Gathered: in.Gathered, Results: make([]*Result, len(in.Sources))}
+		groups := groupsOf(in)
+		for j, source := range in.Sources {
+			result := &Result{Point: source.Point, store: w.store, parts: partsOf(source.Parts, groups)}
+			if covers(groups, Settings) {
+				result.setup = source.Setup
+			}
+			inputs[i].Results[j] = result
+		}
+	}
+	return inputs
+}
+
+// partsOf picks the parts of some groups.
+func partsOf(parts []cache.Part, groups []Group) (picked []cache.Part) {
+	for _, part := range parts {
+		if covers(groups, groupOf(part)) {
+			picked = append(picked, part)
+		}
+	}
+	return picked
+}
