@@ -3,17 +3,21 @@ package crew
 
 import (
 	"runtime"
+	"sync"
 	"sync/atomic"
 )
 
 // A helper that finds no task in this many looks, about a third of a millisecond, goes to sleep.
 const patience = 1 << 20
 
+// A Job does one task. No two run at once with the same worker, which is below Size and 0 for the caller.
+type Job func(worker, task int)
+
 // A Crew is the calling goroutine and its helpers. The zero value has no helpers.
 // Its methods are for one goroutine, and tasks must not call them.
 type Crew struct {
 	helpers []*helper
-	job     func(task int)
+	job     Job
 	_       [64]byte
 	open    atomic.Uint64 // the unclaimed tasks: the first in the high half, their end in the low half
 	_       [64]byte
@@ -23,6 +27,7 @@ type Crew struct {
 type helper struct {
 	wake      chan struct{}
 	dismissed atomic.Bool
+	gone      sync.WaitGroup
 }
 
 // Resize sets how many cores the crew uses. Resize(1) ends every helper.
@@ -31,21 +36,26 @@ func (c *Crew) Resize(cores int) {
 	for len(c.helpers) < helpers {
 		h := &helper{wake: make(chan struct{}, 1)}
 		c.helpers = append(c.helpers, h)
-		go c.help(h)
+		worker := len(c.helpers)
+		h.gone.Go(func() { c.help(h, worker) })
 	}
 	for _, h := range c.helpers[helpers:] {
 		h.dismissed.Store(true)
 		close(h.wake)
+		h.gone.Wait() // or it might take a later job's task, as a worker that no longer exists
 	}
 	c.helpers = c.helpers[:helpers]
 }
 
+// Size is the number of cores that the crew uses.
+func (c *Crew) Size() int { return 1 + len(c.helpers) }
+
 // Do runs job for each task from 0 to tasks-1, and returns when all are done. The caller takes tasks from the
 // front and helpers from the back, so a task tends to stay on one core, and a late helper delays nothing.
-func (c *Crew) Do(tasks int, job func(task int)) {
+func (c *Crew) Do(tasks int, job Job) {
 	if tasks == 1 || len(c.helpers) == 0 {
 		for task := range tasks {
-			job(task)
+			job(0, task)
 		}
 		return
 	}
@@ -58,7 +68,7 @@ func (c *Crew) Do(tasks int, job func(task int)) {
 		default:
 		}
 	}
-	for c.work(true) {
+	for c.work(0) {
 	}
 	for looks := 1; c.pending.Load() > 0; looks++ {
 		if looks%patience == 0 {
@@ -67,10 +77,10 @@ func (c *Crew) Do(tasks int, job func(task int)) {
 	}
 }
 
-func (c *Crew) help(h *helper) {
+func (c *Crew) help(h *helper, worker int) {
 	for range h.wake {
 		for idle := 0; idle < patience && !h.dismissed.Load(); idle++ {
-			if open := c.open.Load(); uint32(open>>32) != uint32(open) && c.work(false) {
+			if open := c.open.Load(); uint32(open>>32) != uint32(open) && c.work(worker) {
 				idle = 0
 			}
 		}
@@ -78,7 +88,7 @@ func (c *Crew) help(h *helper) {
 }
 
 // work runs one task, if any is unclaimed.
-func (c *Crew) work(front bool) bool {
+func (c *Crew) work(worker int) bool {
 	for {
 		open := c.open.Load()
 		first, end := int(open>>32), int(uint32(open))
@@ -86,11 +96,11 @@ func (c *Crew) work(front bool) bool {
 			return false
 		}
 		task, rest := end-1, open-1
-		if front {
+		if worker == 0 {
 			task, rest = first, open+1<<32
 		}
 		if c.open.CompareAndSwap(open, rest) {
-			c.job(task)
+			c.job(worker, task)
 			c.pending.Add(-1)
 			return true
 		}

@@ -8,7 +8,8 @@ func TestEachTaskRunsOnce(t *testing.T) {
 	for round := range 300 {
 		c.Resize(1 + round/20%4)
 		runs := make([]int, round%9)
-		c.Do(len(runs), func(task int) { runs[task]++ })
+		byWorker := make([]int, c.Size()) // the race detector objects if two share a worker's number
+		c.Do(len(runs), func(worker, task int) { runs[task]++; byWorker[worker]++ })
 		for task, n := range runs {
 			if n != 1 {
 				t.Fatalf("round %d ran task %d %d times", round, task, n)

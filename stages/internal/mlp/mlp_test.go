@@ -62,7 +62,7 @@ func TestDerivativesMatchFiniteDifferences(t *testing.T) {
 			t.Fatalf("%v gives %v, want %v", net, outputs.Row(2), want)
 		}
 		Flip(net, flipped, weights)
-		pass.Backward(flipped, y)
+		pass.Backward(flipped, y, nil)
 		pass.AddScore(score)
 		agree("the score", score, func(w []float64) (likelihood float64) {
 			for i := range x.Rows {

@@ -32,8 +32,11 @@ func (p *Pass[T]) Forward(weights []T, inputs kernel.Matrix[T]) kernel.Matrix[T]
 		}
 		activate(l.Activation, *sums)
 	}
-	return p.signals[len(p.net)]
+	return p.Outputs()
 }
+
+// Outputs gives the result of the last Forward.
+func (p *Pass[T]) Outputs() kernel.Matrix[T] { return p.signals[len(p.net)] }
 
 // Inputs gives what a layer took in the last Forward.
 func (p *Pass[T]) Inputs(layer int) kernel.Matrix[T] { return p.signals[layer] }
@@ -53,11 +56,15 @@ func FlippedPart[T kernel.Float](n Network, flipped []T, layer int) kernel.Matri
 	return kernel.View(n[layer].Units, n[layer].Inputs, flipped[n[:layer].Size():])
 }
 
-// Backward finds each row's derivatives of its log-likelihood, B·ε of Bastian, Gunther and Moon's eq. 35.
-func (p *Pass[T]) Backward(flipped []T, targets kernel.Matrix[T]) {
+// Backward finds each row's derivatives of its log-likelihood, B·ε of Bastian, Gunther and Moon's eq. 35,
+// times the row's count if there are counts.
+func (p *Pass[T]) Backward(flipped []T, targets kernel.Matrix[T], counts []T) {
 	outputs, delta := p.top()
 	copy(delta.Data, targets.Data)
 	kernel.AddScaled(delta.Data, -1, outputs.Data)
+	for r, count := range counts {
+		kernel.Scale(delta.Row(r), count, delta.Row(r))
+	}
 	p.propagate(flipped)
 }
 
@@ -109,6 +116,16 @@ func (p *Pass[T]) AddScore(score []T) {
 		if l.Bias {
 			kernel.MulTAdd(g.RowRange(l.Inputs, l.Inputs+1), p.ones(), p.deltas[i])
 		}
+	}
+}
+
+// AddInputMoments adds the sum of the outer products of a layer's inputs, the bias's 1 included, to an upper triangle.
+func (p *Pass[T]) AddInputMoments(moments kernel.Matrix[T], layer int) {
+	x, n := p.signals[layer], p.net[layer].Inputs
+	kernel.GramAdd(moments.Block(0, n, 0, n), x, 0, n)
+	if p.net[layer].Bias {
+		kernel.MulTAdd(moments.Block(0, n, n, n+1), x, p.ones())
+		moments.Row(n)[n] += T(x.Rows)
 	}
 }
 

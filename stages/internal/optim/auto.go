@@ -1,0 +1,85 @@
+package optim
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+	"github.com/ngpipe/ngpipe/stages/internal/mlp"
+)
+
+// A Shape is what the choice of a method and of its defaults may depend on.
+type Shape struct {
+	Net   mlp.Network
+	Rows  int
+	Total float64 // the rows' counts, summed
+	Noisy bool
+	// Exact says that the aim is to fit the training rows themselves, and not to predict others.
+	Exact bool
+}
+
+// Choose picks LM where an exact fit is wanted and its epochs are cheap, and else EKFAC, which also generalises better.
+func Choose(s Shape) Method {
+	weights := float64(s.Net.Size())
+	if work := (float64(s.Rows*s.Net.Output().Units) + weights/3) * weights * weights; s.Exact && !s.Noisy && work < 2e9 {
+		return LM
+	}
+	return EKFAC
+}
+
+// Defaults gives the settings that a method has unless they are set.
+func Defaults(m Method, shape Shape) Settings {
+	s := Settings{Method: m, Form: Jacobian, Epochs: Unset, StopAt: Unset}
+	// The first three step by the sum over the rows, so their rates must fall as the rows grow.
+	switch m {
+	case OGL:
+		s.Rate = tune("ogl", 0.1) / shape.Total
+	case SNGL:
+		s.Rate, s.Prior = tune("sngl", 0.1)/shape.Total, 0.001
+	case ANGL:
+		s.Rate = tune("angl", 0.1) / shape.Total
+	case LM:
+		s.Damping = tune("lm", 0.03) * shape.Total
+	case Adam:
+		s.Rate, s.Batch = 0.003, 128
+	case EKFAC:
+		s.Rate, s.Batch = 0.02, 128
+		if shape.Rows > 5000 {
+			s.Rate, s.Batch = 0.015, 256
+		}
+	}
+	return s
+}
+
+// LeastRehearsalRows is the fewest rows of which some can be spared to tell when to stop.
+const LeastRehearsalRows = 50
+
+// Rehearsal is the task with some of its training rows, drawn at random, as validation rows.
+func (t Task[T]) Rehearsal(random *rand.Rand) Task[T] {
+	all, order := t.Train, make([]int32, t.Train.Len())
+	shuffle(order, random)
+	spared := min(len(order)/5, int(math.Sqrt(float64(len(order))))*20)
+	t.Train, t.Validation = Rows[T]{}, Rows[T]{}
+	t.Validation.gather(all, order[:spared])
+	t.Train.gather(all, order[spared:])
+	return t
+}
+
+// Plan is the controls of the epochs up to the best one.
+func (t *Trainer[T]) Plan() []Controls {
+	plan := make([]Controls, t.progress.bestEpoch)
+	for i := range plan {
+		plan[i] = t.Curve[i].Controls
+	}
+	return plan
+}
+
+// shuffle fills order with a random permutation.
+func shuffle(order []int32, random *rand.Rand) {
+	for i := range order {
+		j := random.IntN(i + 1)
+		order[i], order[j] = order[j], int32(i)
+	}
+}
+
+var _ kernel.Matrix[float32]

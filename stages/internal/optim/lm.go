@@ -1,0 +1,47 @@
+package optim
+
+import (
+	"math"
+
+	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+)
+
+// lm is Levenberg and Marquardt's method: natural gradient with the full Fisher matrix, damped until a step succeeds.
+type lm struct {
+	fullBatch
+	fisher      *fisher
+	terms       *gaussNewton
+	move, trial []float64
+}
+
+func newLM(f fullBatch) *lm {
+	l := &lm{fullBatch: f, fisher: newFisher(square(f.net)), move: make([]float64, len(f.weights)), trial: make([]float64, len(f.weights))}
+	l.terms = newGaussNewton(&l.fullBatch, l.fisher.Matrix)
+	return l
+}
+
+func (l *lm) epoch(s Controls) outcome {
+	current, score := l.objective(l.measure(l.rows, l.weights), l.weights), l.score(l.weights, l)
+	clear(l.fisher.Data)
+	l.terms.add()
+	l.fisher.AddDiagonal(l.prior)
+	for damping, growth := s.Damping, 2.0; ; growth *= 2 {
+		l.fisher.factorise(damping)
+		damping = l.fisher.damping
+		copy(l.move, score)
+		kernel.Solve(l.fisher.factor, l.move)
+		promised := (kernel.Dot(l.move, score) + float64(damping*kernel.Dot(l.move, l.move))) / 2
+		if !(promised > 0x1p-53*current) || l.pause() {
+			return outcome{converged: true, damping: s.Damping}
+		}
+		copy(l.trial, l.weights)
+		kernel.AddScaled(l.trial, 1, l.move)
+		if gain := (current - l.objective(l.measure(l.rows, l.trial), l.trial)) / promised; gain > 0 {
+			copy(l.weights, l.trial)
+			// Nielsen's rule: the better the quadratic model held, the less damping.
+			surplus := float64(2*gain) - 1
+			return outcome{damping: damping * max(1/tune("lmdrop", 3), 1-float64(surplus*surplus*surplus))}
+		}
+		damping = math.Max(damping*growth, 1e-14*l.fisher.meanDiagonal())
+	}
+}

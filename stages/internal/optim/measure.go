@@ -1,0 +1,116 @@
+package optim
+
+import (
+	"math"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+	"github.com/ngpipe/ngpipe/stages/internal/mlp"
+)
+
+// errorSums are a network's errors, summed over rows.
+type errorSums struct {
+	loss  float64 // the negative log-likelihood, which training lowers
+	sse   float64 // in the targets' own units
+	wrong float64 // rows whose largest output is not their class
+	rows  float64
+}
+
+func (e *errorSums) add(other errorSums) {
+	*e = errorSums{e.loss + other.loss, e.sse + other.sse, e.wrong + other.wrong, e.rows + other.rows}
+}
+
+// A meter measures errors.
+type meter[T kernel.Float] struct {
+	*team[T]
+	units   []float64 // of each output, in its target's own unit; nil for classes
+	byShard [maxShards]errorSums
+}
+
+func (m *meter[T]) measure(rows Rows[T], weights []T) errorSums {
+	clear(m.byShard[:])
+	m.sweep(rows, weights, m)
+	return m.total()
+}
+
+func (m *meter[T]) total() (total errorSums) {
+	for _, sums := range m.byShard {
+		total.add(sums)
+	}
+	return total
+}
+
+// error is the share of wrong classes, or the root mean square error.
+func (m *meter[T]) error(e errorSums) float64 {
+	if m.units == nil {
+		return e.wrong / e.rows
+	}
+	return math.Sqrt(e.sse / e.rows / float64(len(m.units)))
+}
+
+func (m *meter[T]) visit(shard int, b *bench[T], block Rows[T]) {
+	if m.units == nil {
+		m.byShard[shard].add(m.classErrors(b, block))
+	} else {
+		m.byShard[shard].add(m.numberErrors(b.Outputs(), block))
+	}
+}
+
+func (r Rows[T]) count(row int) float64 {
+	if r.Counts == nil {
+		return 1
+	}
+	return float64(r.Counts[row])
+}
+
+func (m *meter[T]) numberErrors(outputs kernel.Matrix[T], block Rows[T]) (e errorSums) {
+	for column, unit := range m.units {
+		squares, rows := 0.0, 0.0
+		for row := range block.Len() {
+			at, count := row*len(m.units)+column, block.count(row)
+			miss := float64(block.Targets.Data[at] - outputs.Data[at])
+			squares, rows = squares+float64(count*miss*miss), rows+count
+		}
+		e = errorSums{loss: e.loss + float64(squares/2), sse: e.sse + float64(squares*unit*unit), rows: rows}
+	}
+	return e
+}
+
+func (m *meter[T]) classErrors(b *bench[T], block Rows[T]) (e errorSums) {
+	outputs := b.Outputs()
+	b.chances = b.chances[:0]
+	for row := range block.Len() {
+		out, count := outputs.Row(row), block.count(row)
+		class := slices.Index(block.Targets.Row(row), 1)
+		if class < 0 { // one that the training rows lack
+			e.wrong, e.rows, b.chances = e.wrong+count, e.rows+count, append(b.chances, 1)
+			continue
+		}
+		chance := out[class]
+		if beaten(out, class) {
+			e.wrong += count
+		}
+		out[class]--
+		e.sse, e.rows = e.sse+float64(count*float64(kernel.Dot(out, out))), e.rows+count
+		out[class], b.chances = chance, append(b.chances, float64(chance))
+	}
+	if m.net.Output().Activation != mlp.Softmax {
+		e.loss = e.sse / 2
+		return e
+	}
+	kernel.Log(b.chances, b.chances)
+	for row, logChance := range b.chances {
+		e.loss -= float64(block.count(row) * logChance)
+	}
+	return e
+}
+
+// beaten reports whether another class is predicted. Of equal outputs the first wins.
+func beaten[T kernel.Float](outputs []T, class int) bool {
+	for i, v := range outputs {
+		if v >= outputs[class] && (i < class || v > outputs[class]) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,90 @@
+package train
+
+import (
+	"reflect"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/scripting"
+	"github.com/ngpipe/ngpipe/stages/internal/optim"
+)
+
+const (
+	learningRateHook = "learningRate"
+	dampingHook      = "damping"
+	bitErrorRateHook = "bitErrorRate"
+	stopHook         = "stop"
+)
+
+// A moment is what the hooks are told.
+type moment struct {
+	Epoch           int     `json:"epoch" doc:"The epoch, from 1: for stop the one that has ended, for the others the one that begins."`
+	SSE             float64 `json:"sse" doc:"The sum of squared errors of the current weights on the clean training rows."`
+	ValidationError float64 `json:"validationError" doc:"Their error on the validation rows, or null without any."`
+}
+
+var hookSpecs = []pipeline.HookSpec{
+	{Name: learningRateHook, Doc: "Gives the epoch's learning rate. lm and lbfgs have none.", Arg: reflect.TypeFor[moment](), Returns: "number"},
+	{Name: dampingHook, Doc: "Gives the epoch's damping, for sngl, lm and ekfac.", Arg: reflect.TypeFor[moment](), Returns: "number"},
+	{Name: bitErrorRateHook, Doc: "Gives the chance of each bit flip in the epoch.", Arg: reflect.TypeFor[moment](), Returns: "number"},
+	{Name: stopHook, Doc: "Says whether to end after the epoch. Its value is whether progress has stalled; epochs and stop_at end training regardless.", Arg: reflect.TypeFor[moment](), Returns: "boolean"},
+}
+
+// hooks calls a node's hooks. It records the calls, since making them again is the way
+// to give a script its module variables back after a resume.
+type hooks struct {
+	rate, damping, bitErrorRate, stop *scripting.Hook
+	calls                             []call
+}
+
+// A call is the calls of one epoch.
+type call struct {
+	Before, After moment
+	Proposed      optim.Controls
+	Stalled       bool
+}
+
+// newHooks returns nil for a node without any.
+func newHooks(node *pipeline.Node) *hooks {
+	h := &hooks{rate: node.Hook(learningRateHook), damping: node.Hook(dampingHook), bitErrorRate: node.Hook(bitErrorRateHook), stop: node.Hook(stopHook)}
+	if h.rate == nil && h.damping == nil && h.bitErrorRate == nil && h.stop == nil {
+		return nil
+	}
+	return h
+}
+
+func (h *hooks) before(last optim.Point, proposed optim.Controls) (optim.Controls, error) {
+	h.calls = append(h.calls, call{Before: moment{proposed.Epoch, last.SSE, last.ValidationError}, Proposed: proposed})
+	return h.adjust(h.calls[len(h.calls)-1])
+}
+
+func (h *hooks) adjust(c call) (at optim.Controls, err error) {
+	at = c.Proposed
+	if at.Rate, err = h.rate.Number(c.Before, at.Rate, scripting.NonNegative); err != nil {
+		return at, err
+	}
+	if at.Damping, err = h.damping.Number(c.Before, at.Damping, scripting.NonNegative); err != nil {
+		return at, err
+	}
+	at.BitErrorRate, err = h.bitErrorRate.Number(c.Before, at.BitErrorRate, scripting.Probability)
+	return at, err
+}
+
+func (h *hooks) after(last optim.Point, stalled bool) (bool, error) {
+	c := &h.calls[len(h.calls)-1]
+	c.After, c.Stalled = moment{last.Epoch, last.SSE, last.ValidationError}, stalled
+	return h.stop.Bool(c.After, stalled)
+}
+
+// replay makes recorded calls again.
+func (h *hooks) replay(calls []call) error {
+	for _, c := range calls {
+		if _, err := h.adjust(c); err != nil {
+			return err
+		}
+		if _, err := h.stop.Bool(c.After, c.Stalled); err != nil {
+			return err
+		}
+	}
+	h.calls = calls
+	return nil
+}

@@ -1,0 +1,140 @@
+package train
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+	"github.com/ngpipe/ngpipe/stages/internal/mlp"
+	"github.com/ngpipe/ngpipe/stages/model"
+)
+
+const maxWeights = 20_000_000
+
+// network gives the layers that lie between an encoding's inputs and its targets.
+func (s *stage) network(e data.Encoding) (net mlp.Network, err error) {
+	output, classes := s.Output, e.Classes() != nil
+	switch {
+	case output == auto && classes:
+		output = mlp.Softmax
+	case output == auto:
+		output = mlp.Linear
+	case output == mlp.Softmax && !classes:
+		return nil, fmt.Errorf("output = \"softmax\" needs classes, but the target %q holds numbers: list it under the dataset's categorical, or leave output out", e.Targets[0].Name)
+	}
+	inputs := e.Inputs.Width()
+	for _, units := range s.Hidden {
+		net, inputs = append(net, mlp.Layer{Inputs: inputs, Units: units, Activation: s.Activation, Bias: true}), units
+	}
+	bias := s.OutputBias && (s.Weights == nil || len(s.Weights[len(s.Hidden)][0]) != inputs)
+	net = append(net, mlp.Layer{Inputs: inputs, Units: e.Targets.Width(), Activation: output, Bias: bias})
+	if net.Size() > maxWeights {
+		return nil, fmt.Errorf("the network has %d weights, and the limit is %d: make hidden smaller", net.Size(), maxWeights)
+	}
+	return net, nil
+}
+
+// checkLayers finds what is wrong with the key weights whatever the data.
+func (s *stage) checkLayers() error {
+	var units []int
+	for _, layer := range s.Weights {
+		units = append(units, len(layer))
+	}
+	if len(units) == 0 || slices.Contains(units, 0) {
+		return errors.New("weights must list the layers, each with at least one unit")
+	}
+	if hidden := units[:len(units)-1]; !slices.Equal(hidden, s.Hidden) {
+		return fmt.Errorf("weights has hidden layers of %v units, but hidden is %v", hidden, s.Hidden)
+	}
+	return nil
+}
+
+// start gives the first weights, which are the same for every method.
+func (s *stage) start(net mlp.Network, e data.Encoding, d *data.Dataset, random *rand.Rand) ([]float64, error) {
+	switch {
+	case s.Weights != nil:
+		return flatten(net, s.Weights)
+	case s.InitRange != nil:
+		return net.Uniform(random, *s.InitRange), nil
+	}
+	weights := net.Glorot(random)
+	if !d.Scale {
+		// Large inputs would saturate the first layer before training began.
+		first, feature := mlp.Part(net, weights, 0), 0
+		for i, f := range e.Inputs {
+			if low, high := extremes(d.Train.Inputs[i].Numbers); max(-low, high) > 1 {
+				kernel.Scale(first.Row(feature), 1/max(-low, high), first.Row(feature))
+			}
+			feature += f.Width()
+		}
+	}
+	return weights, nil
+}
+
+// extremes gives the least and the greatest of the values that are not missing.
+func extremes(values []float64) (low, high float64) {
+	low, high = math.Inf(1), math.Inf(-1)
+	for _, x := range values {
+		if !math.IsNaN(x) {
+			low, high = min(low, x), max(high, x)
+		}
+	}
+	return low, high
+}
+
+func flatten(net mlp.Network, layers [][][]float64) (weights []float64, err error) {
+	for i, l := range net {
+		if len(layers[i]) != l.Units {
+			return nil, fmt.Errorf("weights gives %d output units, but the targets need %d", len(layers[i]), l.Units)
+		}
+		for u, unit := range layers[i] {
+			if len(unit) != l.Fan() {
+				return nil, fmt.Errorf("weights gives %d numbers for unit %d of layer %d, which has %d inputs and %s",
+					len(unit), u+1, i+1, l.Inputs, map[bool]string{true: "a bias", false: "no bias"}[l.Bias])
+			}
+		}
+		weights = mlp.AppendLayer(weights, kernel.View(l.Units, l.Fan(), slices.Concat(layers[i]...)), nil)
+	}
+	return weights, nil
+}
+
+// fitTargets moves scaled targets to where the output layer can reach them.
+func fitTargets(e data.Encoding, d *data.Dataset, output mlp.Layer) {
+	if !d.Scale || e.Classes() != nil {
+		return
+	}
+	for i := range e.Targets {
+		f := &e.Targets[i]
+		if f.Spread == 0 || output.Activation == mlp.Linear && output.Bias {
+			continue
+		}
+		switch low, high := extremes(d.Train.Targets[i].Numbers); output.Activation {
+		case mlp.Tanh:
+			f.Center, f.Spread = low/2+high/2, high/2-low/2
+		case mlp.Logistic:
+			f.Center, f.Spread = low, high-low
+		case mlp.ReLU:
+			f.Center = low
+		default: // centring would be a bias after all
+			f.Center, f.Spread = 0, max(-low, high)
+		}
+	}
+}
+
+func newModel(e data.Encoding, net mlp.Network, weights []float64) *model.Model {
+	m := &model.Model{Encoding: e}
+	for i, l := range net {
+		part, byUnit := mlp.Part(net, weights, i), kernel.New[float64](l.Units, l.Inputs)
+		kernel.Transpose(byUnit, part.RowRange(0, l.Inputs))
+		layer := model.Layer{Inputs: l.Inputs, Units: l.Units, Activation: model.Activation(l.Activation), Weights: byUnit.Data}
+		if l.Bias {
+			layer.Bias = part.Row(l.Inputs)
+		}
+		m.Network = append(m.Network, layer)
+	}
+	return m
+}

@@ -1,0 +1,170 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/internal/crew"
+	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+	"github.com/ngpipe/ngpipe/stages/internal/mlp"
+	"github.com/ngpipe/ngpipe/stages/internal/optim"
+	"github.com/ngpipe/ngpipe/stages/parts"
+)
+
+// A job is one node's training.
+type job struct {
+	node     *pipeline.Node
+	data     *data.Dataset
+	encoding data.Encoding
+	net      mlp.Network
+	start    []float64
+	settings optim.Settings
+	rehearse bool // whether rows are first held out, to find how long to train on all of them
+	noise    *noise
+	hooks    *hooks
+	crew     crew.Crew
+
+	began   time.Time
+	seconds []float64 // since then, at the end of each epoch
+}
+
+func (s *stage) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
+	j := &job{node: node, hooks: newHooks(node), began: time.Now()}
+	j.crew.Resize(node.Cores())
+	defer j.crew.Resize(1)
+	if err := s.prepare(j); err != nil {
+		return err
+	}
+	if j.settings.Method.Batched() {
+		return run[float32](ctx, j, out)
+	}
+	return run[float64](ctx, j, out)
+}
+
+func (s *stage) prepare(j *job) (err error) {
+	if j.data, err = parts.GetDataset(j.node.Gathered(parts.DataInput.Name)...); err != nil {
+		return err
+	}
+	j.encoding = data.Learn(j.data)
+	if j.net, err = s.network(j.encoding); err != nil {
+		return err
+	}
+	fitTargets(j.encoding, j.data, j.net.Output())
+	if j.noise, err = newNoise(j.node, j.data, j.encoding); err != nil {
+		return err
+	}
+	s.choose(j)
+	if err = j.checkSize(); err != nil {
+		return err
+	}
+	j.start, err = s.start(j.net, j.encoding, j.data, j.node.Rand(pipeline.Weights))
+	return err
+}
+
+// choose settles the method and its settings.
+func (s *stage) choose(j *job) {
+	rows, validates := j.data.Train, j.data.Validation.Len() > 0
+	shape := optim.Shape{Net: j.net, Rows: rows.Len(), Noisy: j.noise != nil}
+	for row := range rows.Len() {
+		shape.Total += rows.Weight(row)
+	}
+	shape.Exact = !validates && (s.StopAt != nil || rows.Len() < optim.LeastRehearsalRows || isTruthTable(rows))
+	method := s.Optimizer
+	if method == auto {
+		method = optim.Choose(shape)
+		if s.LearningRate != nil || s.Anneal > 0 || s.Batch != nil || j.node.Hook(learningRateHook) != nil {
+			method = optim.EKFAC // the one that has these
+		}
+	}
+	j.settings = s.settings(method, shape)
+	j.settings.Seed = j.node.Source(pipeline.Batches).Uint64()
+	j.rehearse = method == optim.EKFAC && !validates && !shape.Exact && s.Epochs == nil && j.node.Hook(stopHook) == nil
+}
+
+func run[T kernel.Float](ctx context.Context, j *job, out *pipeline.Output) error {
+	task, saved := newTask[T](j), j.load()
+	if j.settings.Plan = saved.Plan; j.rehearse && saved.Plan == nil {
+		rehearsal, err := train(ctx, j, task.Rehearsal(j.node.Rand("rehearsal")), saved, nil)
+		if err != nil {
+			return err
+		}
+		j.settings.Plan, j.seconds, saved = rehearsal.Plan(), nil, checkpoint{}
+	}
+	trainer, err := train(ctx, j, task, saved, j.hooks)
+	if err != nil {
+		return err
+	}
+	result := trainer.Result()
+	j.crew.Resize(1)
+	return j.record(out, result, trainer.Curve)
+}
+
+// train runs a task to its end, from a checkpoint that may be empty. The hooks may be nil.
+func train[T kernel.Float](ctx context.Context, j *job, task optim.Task[T], saved checkpoint, h *hooks) (*optim.Trainer[T], error) {
+	t := optim.NewTrainer(task, j.settings, j.start, &j.crew)
+	if err := resume(j, t, saved, h); err != nil {
+		return nil, err
+	}
+	abandoned := false
+	t.Abandon = func() bool {
+		abandoned = ctx.Err() != nil
+		return abandoned
+	}
+	detail := func() string { return describe(t.Latest()) }
+	for stop := false; !stop && !t.Finished(); {
+		if ctx.Err() != nil || j.node.Checkpoint().Due() {
+			if err := errors.Join(save(j, t, h), ctx.Err()); err != nil {
+				return nil, err
+			}
+		}
+		j.crew.Resize(j.node.Cores())
+		var err error
+		if stop, err = epoch(j, t, h); abandoned {
+			return nil, ctx.Err()
+		} else if err != nil {
+			return nil, err
+		}
+		j.seconds = append(j.seconds, time.Since(j.began).Seconds())
+		j.node.Progress(t.Share(), detail)
+	}
+	return t, nil
+}
+
+// epoch takes one epoch, and reports whether to stop for want of progress or because a hook says so.
+func epoch[T kernel.Float](j *job, t *optim.Trainer[T], h *hooks) (stop bool, err error) {
+	at := t.Propose()
+	at.BitErrorRate = j.data.Noise.BitErrorRate
+	if h != nil {
+		if at, err = h.before(t.Latest(), at); err != nil {
+			return false, err
+		}
+	}
+	if err := t.Epoch(at); err != nil {
+		return false, fmt.Errorf("%w: %s", err, j.remedy(at))
+	}
+	if h != nil {
+		return h.after(t.Latest(), t.Stalled())
+	}
+	return t.Stalled(), nil
+}
+
+func (j *job) remedy(at optim.Controls) (remedy string) {
+	remedy = "start from smaller weights"
+	switch {
+	case j.node.Hook(learningRateHook) != nil:
+		remedy = fmt.Sprintf("have the hook learningRate return less than %.3g", at.Rate)
+	case j.settings.Method.Rated():
+		remedy = fmt.Sprintf("lower learning_rate from %.3g, say to %.1g", j.settings.Rate, j.settings.Rate/10)
+	}
+	if !j.data.Scale {
+		remedy += ", or scale the dataset's numbers if they are large"
+	}
+	if j.settings.Method != optim.EKFAC {
+		remedy += `, or use optimizer = "auto"`
+	}
+	return remedy
+}

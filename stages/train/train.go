@@ -1,0 +1,99 @@
+// Package train is the kind that trains multilayer perceptrons.
+package train
+
+import (
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/internal/mlp"
+	"github.com/ngpipe/ngpipe/stages/internal/optim"
+	"github.com/ngpipe/ngpipe/stages/parts"
+)
+
+// Kinds lists the kind train.
+func Kinds() []pipeline.Kind {
+	return []pipeline.Kind{{
+		Name:    "train",
+		Doc:     "Trains a multilayer perceptron. Gives the model, the table `curve`, and the metrics `sse`, `min_sse`, `epochs`, `best_epoch`, `reached`, `validation_error`, `parameters` and `optimizer_bytes`.",
+		Version: 1,
+		New: func() pipeline.Stage {
+			return &stage{Hidden: []int{32}, Activation: mlp.Tanh, Output: auto, OutputBias: true, Optimizer: auto, Form: optim.Jacobian}
+		},
+		Inputs: []pipeline.InputSpec{parts.DataInput, {
+			Name: "settings", Doc: "A `best` stage, whose winner's keys apply wherever this stage sets none.",
+			Needs: pipeline.Choice, Inherit: true, Optional: true,
+		}},
+		Gives: []pipeline.Group{pipeline.Model},
+		Hooks: hookSpecs,
+	}}
+}
+
+const auto = "auto"
+
+type stage struct {
+	Hidden     []int          `toml:"hidden" min:"1" max:"65536" doc:"The number of units in each hidden layer; [] for none."`
+	Activation mlp.Activation `toml:"activation" enum:"tanh,logistic,relu,linear" doc:"The hidden units' function."`
+	Output     mlp.Activation `toml:"output" enum:"auto,linear,tanh,logistic,relu,softmax" doc:"The output units' function: by default softmax for classes and linear for numbers. Softmax trains on the log loss, the others on the squared error."`
+	OutputBias bool           `toml:"output_bias" doc:"Whether the output units have a bias. They have none either if weights gives none."`
+	Weights    [][][]float64  `toml:"weights" doc:"The weights to start from: a list of layers, each a list of units, each its input weights and then its bias."`
+	InitRange  *float64       `toml:"init_range" above:"0" doc:"Draw the starting weights uniformly within ± this, instead of in a range that suits each layer."`
+
+	Optimizer    optim.Method `toml:"optimizer" enum:"auto,ekfac,lm,ogl,sngl,angl,adam,lbfgs" doc:"The method. auto picks lm for an exact fit to few rows, and else ekfac."`
+	LearningRate *float64     `toml:"learning_rate" min:"0" doc:"The first learning rate, η₀. By default it suits the method and the table. lm and lbfgs have none."`
+	Anneal       float64      `toml:"anneal" min:"0" doc:"τ: the rate of epoch t is min(η₀, τ/t). 0 is no annealing."`
+	Prior        *float64     `toml:"prior" min:"0" doc:"α: training lowers the loss summed over the rows plus α/2 times the squared weights. By default 0.001 for sngl, and else 0."`
+	Damping      *float64     `toml:"damping" min:"0" doc:"What is added to the Fisher matrix's diagonal: by sngl (by default the prior), by lm in its first epoch, and by ekfac as a share of the mean."`
+	Batch        *int         `toml:"batch" min:"1" doc:"About how many rows a step of ekfac or adam takes. By default it suits the table."`
+	Form         optim.Form   `toml:"angl_form" enum:"jacobian,score,printed" doc:"How angl estimates the Fisher matrix: from each row's Jacobian, from the summed score, or by eq. 15 of Bastian, Gunther and Moon as printed."`
+
+	Epochs        *int     `toml:"epochs" min:"0" max:"10000000" doc:"How many passes over the training rows to make; 0 only measures. Without it, training ends when it stops making progress."`
+	Patience      *int     `toml:"patience" min:"1" doc:"End after this many epochs without progress, even if epochs is set."`
+	StopAt        *float64 `toml:"stop_at" min:"0" doc:"End once validation_error, or without validation rows sse, is at or below this."`
+	EffectiveRate bool     `toml:"effective_rate" doc:"Add to the curve of ogl, sngl or angl the learning rate times the smallest eigenvalue of the inverse Fisher matrix."`
+}
+
+const maxLayers = 100
+
+func (s *stage) Check(c *pipeline.Check) {
+	if len(s.Hidden) > maxLayers {
+		c.Fail("hidden", "hidden lists %d layers, and the limit is %d", len(s.Hidden), maxLayers)
+	}
+	if s.Weights != nil {
+		if s.InitRange != nil {
+			c.Fail("init_range", "init_range is for random weights, but weights gives the start")
+		}
+		if err := s.checkLayers(); err != nil {
+			c.Fail("weights", "%v", err)
+		}
+	}
+	if method := s.Optimizer; method != auto {
+		if !method.Rated() {
+			c.RejectHook(learningRateHook, string(method)+" has no learning rate")
+		}
+		if !method.Damped() {
+			c.RejectHook(dampingHook, string(method)+" has no damping; sngl, lm and ekfac do")
+		}
+	}
+}
+
+// override sets a setting to a key's value, if the recipe gives one.
+func override[T any](setting, key *T) {
+	if key != nil {
+		*setting = *key
+	}
+}
+
+// settings are the method's defaults under the recipe's keys.
+func (s *stage) settings(method optim.Method, shape optim.Shape) optim.Settings {
+	o := optim.Defaults(method, shape)
+	o.Form, o.Anneal, o.EffectiveRate = s.Form, s.Anneal, s.EffectiveRate && method.HasEffectiveRate()
+	override(&o.Rate, s.LearningRate)
+	override(&o.Prior, s.Prior)
+	if method == optim.SNGL {
+		o.Damping = o.Prior // eq. 44
+	}
+	override(&o.Damping, s.Damping)
+	override(&o.Batch, s.Batch)
+	override(&o.Epochs, s.Epochs)
+	override(&o.Patience, s.Patience)
+	override(&o.StopAt, s.StopAt)
+	return o
+}
