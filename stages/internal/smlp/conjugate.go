@@ -105,7 +105,7 @@ func (c *conjugateGradients) apply(dst, v []float64, f *fitter, damping float64)
 // add adds the share of the inputs from <= r < to in the Fisher matrix times v.
 func (l *lane) add(f *fitter, v []float64, from, to int) {
 	p, slopes := f.model, columns(f.now.output, from, to)
-	reshape(&l.work, p.Units, to-from)
+	l.work.Resize(p.Units, to-from)
 	kernel.Mul(l.work, kernel.View(p.Units, p.Features+1, v), columns(f.data.x, from, to))
 	l.change = resize(l.change, to-from)
 	clear(l.change)

@@ -11,14 +11,11 @@ import (
 // connections are indices into Weights, in rising order, and higher is better.
 type Criterion func(p *Perceptron, d *Data, connections []int) []float64
 
-// examine loads a copy of p for a criterion. No connection to a unit has any
-// slope while the output ignores that unit, so such a unit gets a weight too
-// small to matter otherwise.
+// examine loads a copy of p for a criterion.
 func examine(p *Perceptron, d *Data) *fitter {
-	const faint = 1e-6
 	p = p.Clone()
-	for unit, weight := range p.Output()[:p.Units] {
-		p.Output()[unit] = math.Copysign(max(math.Abs(weight), faint), weight)
+	for unit := range p.Units {
+		p.heed(unit)
 	}
 	f := newFitter(d, 1)
 	f.load(p)
@@ -120,9 +117,9 @@ func (f *fitter) completeInformation(unit int, block []int) matrix {
 		return regression{x: pickRows(d.x, rows), count: d.count}.information(f.now.hidden.Row(unit))
 	}
 	var states, visits matrix
-	reshape(&visits, 1<<p.Units, 1)
+	visits.Resize(1<<p.Units, 1)
 	d.eachBlock(stateBlockRows(visits.Rows), func(from, to int) {
-		reshape(&states, visits.Rows, to-from)
+		states.Resize(visits.Rows, to-from)
 		stateProbabilities(states, columns(f.now.hidden, from, to))
 		kernel.MulAdd(visits, states, kernel.View(to-from, 1, d.count[from:]))
 	})

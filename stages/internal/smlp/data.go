@@ -3,6 +3,7 @@ package smlp
 import (
 	"encoding/binary"
 	"math"
+	"math/rand/v2"
 	"sync"
 
 	"github.com/ngpipe/ngpipe/stages/internal/kernel"
@@ -13,13 +14,15 @@ import (
 type Data struct {
 	// Rows is the number of rows before equal ones were merged: the N of AIC and BIC.
 	Rows float64
+	// Exact tells a distribution, whose counts are not whole numbers, from a sample.
+	Exact bool
 
 	x       matrix        // a row a feature and a last row of ones; a column an input
 	byInput func() matrix // x transposed
 	count   []float64
 	rate    []float64
 	entropy []float64 // of each rate
-	power   []float64 // each feature's mean square
+	power   []float64 // the mean square of each row of x
 	// saturated is the log-likelihood of a model that matches every rate.
 	saturated float64
 }
@@ -48,10 +51,11 @@ func NewData(features int, inputs, outputs, weights []float64) *Data {
 			places[string(key)] = column
 			firsts, d.count, d.rate = append(firsts, r), append(d.count, 0), append(d.rate, 0)
 		}
+		d.Exact = d.Exact || weight != math.Round(weight)
 		d.count[column] += weight
 		d.rate[column] += weight * output
 	}
-	reshape(&d.x, features+1, len(firsts))
+	d.x.Resize(features+1, len(firsts))
 	d.entropy = make([]float64, len(firsts))
 	for column, r := range firsts {
 		setColumn(d.x, column, inputs[r*features:][:features])
@@ -60,7 +64,7 @@ func NewData(features int, inputs, outputs, weights []float64) *Data {
 		d.saturated -= d.count[column] * d.entropy[column]
 		d.Rows += d.count[column]
 	}
-	for feature := range features {
+	for feature := range features + 1 {
 		d.power = append(d.power, kernel.Dot(d.x.Row(feature), d.x.Row(feature))/float64(d.x.Cols))
 	}
 	d.byInput = sync.OnceValue(func() matrix { return transposed(d.x) })
@@ -76,6 +80,32 @@ func entropy(rate float64) float64 {
 
 // Distinct counts the different inputs.
 func (d *Data) Distinct() int { return d.x.Cols }
+
+// Scatter gives p random weights to start a fit from. They lie within ±spread,
+// and closer where many or large inputs would leave a unit always on or off.
+func (d *Data) Scatter(p *Perceptron, rng *rand.Rand, spread float64) {
+	for unit := range p.Units {
+		d.scatterUnit(p, unit, rng, spread)
+	}
+	for at := p.outputAt(0); at < len(p.Weights); at++ {
+		p.draw(at, rng, crowded(spread, float64(p.Units)))
+	}
+}
+
+func (d *Data) scatterUnit(p *Perceptron, unit int, rng *rand.Rand, spread float64) {
+	active := 0.0
+	for feature, link := range p.inputLinks(unit) {
+		if link.Exists() {
+			active += min(1, d.power[feature])
+		}
+	}
+	for feature, power := range d.power {
+		p.draw(p.At(unit, feature), rng, crowded(spread, active)/math.Sqrt(max(1, power)))
+	}
+}
+
+// crowded narrows the spread of weights whose inputs are summed.
+func crowded(spread, inputs float64) float64 { return spread / math.Sqrt(max(1, inputs/8)) }
 
 // misfit is how far the log-likelihood of some probabilities falls short of
 // the saturated one. Summed row by row, it stays accurate near 0, where rival

@@ -20,20 +20,20 @@ func expect(p *Perceptron, d *Data, temperature float64) expectation {
 	units, states := p.Units, 1<<p.Units
 	likelihood, genuine := outputLikelihoods(p, temperature)
 	var fired, hidden, prior, means, shares, visits matrix
-	reshape(&fired, units, d.Distinct())
-	reshape(&visits, states, 2)
+	fired.Resize(units, d.Distinct())
+	visits.Resize(states, 2)
 	d.eachBlock(stateBlockRows(states), func(from, to int) {
-		reshape(&hidden, units, to-from)
+		hidden.Resize(units, to-from)
 		kernel.Mul(hidden, p.inputWeights(), columns(d.x, from, to))
 		for i := range hidden.Data {
 			hidden.Data[i] /= temperature
 		}
 		kernel.Logistic(hidden.Data, hidden.Data)
-		reshape(&prior, states, to-from)
+		prior.Resize(states, to-from)
 		stateProbabilities(prior, hidden)
-		reshape(&means, likelihood.Rows, to-from)
+		means.Resize(likelihood.Rows, to-from)
 		kernel.Mul(means, likelihood, prior)
-		reshape(&shares, to-from, 2)
+		shares.Resize(to-from, 2)
 		for r := range to - from {
 			rate, count := d.rate[from+r], d.count[from+r]
 			zero, one := (1-rate)/means.Row(0)[r], rate/means.Row(1)[r]
@@ -55,8 +55,8 @@ func expect(p *Perceptron, d *Data, temperature float64) expectation {
 // that is in genuine may be credited to the output's weights.
 func outputLikelihoods(p *Perceptron, temperature float64) (likelihood, genuine matrix) {
 	states := 1 << p.Units
-	reshape(&likelihood, 2+2*p.Units, states)
-	reshape(&genuine, 2, states)
+	likelihood.Resize(2+2*p.Units, states)
+	genuine.Resize(2, states)
 	fire := make([]float64, states)
 	stateOutputs(fire, p.Output())
 	for state, s := range fire {
@@ -95,16 +95,4 @@ func (e expectation) maximizeOutput(p *Perceptron) {
 		}
 	}
 	regression{stateDesign(p.Units), count, rate, p.Prior}.fit(p.Output(), p.Links[p.outputAt(0):])
-}
-
-// stateDesign has a column for each hidden state: its units' values, then a 1.
-func stateDesign(units int) matrix {
-	var z matrix
-	reshape(&z, units+1, 1<<units)
-	for unit := range units + 1 {
-		for state := range z.Cols {
-			z.Row(unit)[state] = float64((state | z.Cols) >> unit & 1)
-		}
-	}
-	return z
 }

@@ -3,39 +3,48 @@ package smlp
 import "github.com/ngpipe/ngpipe/stages/internal/kernel"
 
 // An enumeration averages over the hidden states by visiting them all (eq. 4).
-// The output's probability and each of its derivatives is the mean of a table
-// over the states, so that one matrix product gives them all.
+// It splits the units into two groups. The output's probabilities then form a
+// table with an axis for each, and averaging over one group is a matrix product.
 type enumeration struct {
-	table matrix // laid out as response.output, with a column a state
+	low, high unitGroup
+	// fire and steep hold σ and σ' of the output, a row for each state of high.
+	fire, steep matrix
 }
 
 func (e *enumeration) prepare(output []float64) {
 	units := len(output) - 1
-	reshape(&e.table, 2*units+2, 1<<units)
-	fire, steep := e.table.Row(0), e.table.Row(2*units+1)
-	stateOutputs(fire, output)
-	for state, s := range fire {
-		steep[state] = s * (1 - s)
-	}
-	for unit := range units {
-		byHidden, byWeight, bit := e.table.Row(1+unit), e.table.Row(1+units+unit), 1<<unit
-		for state := range fire {
-			byHidden[state] = fire[state|bit] - fire[state&^bit]
-			byWeight[state] = steep[state] * float64(state>>unit&1)
-		}
-	}
+	e.low.cover(0, units/2)
+	e.high.cover(units/2, units)
+	e.fire.Resize(e.high.states(), e.low.states())
+	e.steep.Resize(e.high.states(), e.low.states())
+	stateOutputs(e.fire.Data, output)
+	fill(e.steep.Data, 1)
+	kernel.LogisticSlope(e.steep.Data, e.fire.Data)
 }
 
-func (e *enumeration) blockRows() int { return stateBlockRows(e.table.Cols) }
+func (e *enumeration) blockRows() int { return min(maxBlockRows, max(32, 1024/e.high.states())) }
+
+func (e *enumeration) average(out, hidden matrix, s *scratch) {
+	s.states.Resize(e.low.states()+e.high.states(), hidden.Cols)
+	low, high := s.states.RowRange(0, e.low.states()), s.states.RowRange(e.low.states(), s.states.Rows)
+	stateProbabilities(low, hidden.RowRange(e.low.from, e.low.to))
+	stateProbabilities(high, hidden.RowRange(e.high.from, e.high.to))
+	fire, steep := s.conditionals(high.Rows, high.Cols)
+	kernel.Mul(fire, e.fire, low)
+	if out.Rows == 1 {
+		e.high.mean(out, fire, high)
+		return
+	}
+	kernel.Mul(steep, e.steep, low)
+	e.high.slopes(out, hidden, high, s)
+	fire, steep = s.conditionals(low.Rows, low.Cols)
+	kernel.MulT(fire, e.fire, high)
+	kernel.MulT(steep, e.steep, high)
+	e.low.slopes(out, hidden, low, s)
+}
 
 // stateBlockRows keeps a block's state probabilities within the processor's cache.
 func stateBlockRows(states int) int { return min(maxBlockRows, max(16, 1<<15/states)) }
-
-func (e *enumeration) average(out, hidden matrix, s *scratch) {
-	reshape(&s.states, e.table.Cols, hidden.Cols)
-	stateProbabilities(s.states, hidden)
-	kernel.Mul(out, e.table.RowRange(0, out.Rows), s.states)
-}
 
 // stateOutputs sets fire[z] to p(y=1|z) (eq. 2), where bit j of z is unit j.
 func stateOutputs(fire, output []float64) {

@@ -11,8 +11,11 @@ type Fit struct {
 	Iterations int
 	Converged  bool
 
-	misfit float64
+	misfit, penalty float64
 }
+
+// loss is how far the objective falls short of a perfect fit's.
+func (f Fit) loss() float64 { return f.misfit + f.penalty }
 
 // AIC is Akaike's information criterion. Lower is better.
 func (f Fit) AIC() float64 { return 2*float64(f.Parameters()) - 2*f.LogLikelihood }
@@ -23,8 +26,8 @@ func (f Fit) BIC(rows float64) float64 {
 }
 
 func (f *fitter) result() Fit {
-	logLikelihood := f.data.saturated - f.misfit
-	return Fit{Perceptron: f.model, LogLikelihood: logLikelihood, Objective: logLikelihood - f.penalty(), misfit: f.misfit}
+	logLikelihood, penalty := f.data.saturated-f.misfit, f.penalty()
+	return Fit{Perceptron: f.model, LogLikelihood: logLikelihood, Objective: logLikelihood - penalty, misfit: f.misfit, penalty: penalty}
 }
 
 // Measure returns p's measures as it stands.
@@ -45,10 +48,7 @@ type Options struct {
 	EM bool
 	// Iterations is the most to take.
 	Iterations int
-	// Tolerance is the gain, as a share of the distance from a perfect fit,
-	// below which an iteration counts as no progress.
-	Tolerance float64
-	Cores     int
+	Cores      int
 	// Temperature, if set, gives EM's temperature for an iteration, counted from 1.
 	Temperature func(iteration int) (float64, error)
 	// Observe, if set, sees each iteration's result and may end the fit.
@@ -60,17 +60,16 @@ func Maximize(p *Perceptron, d *Data, o Options) (Fit, error) {
 	f := newFitter(d, o.Cores)
 	defer f.release()
 	f.load(p.Clone())
-	s, fit, idle := f.scorer(), f.result(), 0
+	s, fit := f.scorer(), f.result()
+	var pace pace
 	for iteration := 1; iteration <= o.Iterations && !fit.Converged; iteration++ {
 		gain, err := o.iterate(&s, iteration)
 		if err != nil {
 			return Fit{}, err
 		}
-		if idle++; gain > o.Tolerance*(f.misfit+f.penalty()) {
-			idle = 0
-		}
+		pace.record(gain, o.tolerance()*f.loss())
 		fit = f.result()
-		fit.Iterations, fit.Converged = iteration, idle == 2
+		fit.Iterations, fit.Converged = iteration, pace.stalled()
 		if o.Observe != nil {
 			if stop, err := o.Observe(fit); stop || err != nil {
 				return fit, err
@@ -78,6 +77,31 @@ func Maximize(p *Perceptron, d *Data, o Options) (Fit, error) {
 		}
 	}
 	return fit, nil
+}
+
+// A pace follows the gains of a fit's iterations.
+type pace struct {
+	last float64
+	idle int
+}
+
+// record notes a gain. A small one that grows is progress, as when the damping eases or a saddle is left.
+func (p *pace) record(gain, negligible float64) {
+	if p.idle++; gain > negligible || gain > p.last && p.last > 0 {
+		p.idle = 0
+	}
+	p.last = gain
+}
+
+func (p *pace) stalled() bool { return p.idle >= 2 }
+
+// tolerance is the gain, as a share of the distance from a perfect fit, below which
+// an iteration counts as no progress. EM still has far to go when its steps are small.
+func (o Options) tolerance() float64 {
+	if o.EM {
+		return 1e-11
+	}
+	return 1e-8
 }
 
 // iterate returns the objective's gain, which is infinite while annealing goes on.
@@ -91,11 +115,11 @@ func (o Options) iterate(s *scorer, iteration int) (gain float64, err error) {
 			return 0, err
 		}
 	}
-	loss := s.misfit + s.penalty()
+	loss := s.loss()
 	expect(s.model, s.data, temperature).maximize(s.model, s.data)
 	s.misfit = s.measure(&s.now, false)
 	if temperature != 1 {
 		return math.Inf(1), nil
 	}
-	return loss - s.misfit - s.penalty(), nil
+	return loss - s.loss(), nil
 }

@@ -1,6 +1,7 @@
 package smlp
 
 import (
+	"context"
 	"math"
 	"sync"
 
@@ -14,6 +15,7 @@ const fisherBlockRows = 80
 // keeps its memory from one fit to the next.
 type fitter struct {
 	evaluator
+	ctx   context.Context
 	data  *Data
 	cores int
 
@@ -38,7 +40,7 @@ var fitters = sync.Pool{New: func() any { return new(fitter) }}
 
 func newFitter(d *Data, cores int) *fitter {
 	f := fitters.Get().(*fitter)
-	f.data, f.cores = d, cores
+	f.ctx, f.data, f.cores = context.Background(), d, cores
 	rows := d.Distinct()
 	f.standard, f.root, f.work = resize(f.standard, rows), resize(f.root, rows), resize(f.work, 2*rows)
 	return f
@@ -74,6 +76,8 @@ func (f *fitter) penalty() float64 {
 	return sum / 2
 }
 
+func (f *fitter) loss() float64 { return f.misfit + f.penalty() }
+
 // weighRows sets root and standard for the current response.
 func (f *fitter) weighRows() {
 	for r, p := range f.now.output.Row(0) {
@@ -86,7 +90,7 @@ func (f *fitter) weighRows() {
 // ∂p/∂θ for the listed weights, in rising order, and then standard.
 func (f *fitter) jacobian(dst *matrix, weights []int, from, to int) {
 	p, rows := f.model, to-from
-	reshape(&f.slab, len(weights)+1, rows)
+	f.slab.Resize(len(weights)+1, rows)
 	slopes, x, root := columns(f.now.output, from, to), columns(f.data.x, from, to), f.root[from:to]
 	scaled, scaledUnit, firstOutput := f.work[:rows], -1, p.outputAt(0)
 	for i, at := range weights {
@@ -101,7 +105,7 @@ func (f *fitter) jacobian(dst *matrix, weights []int, from, to int) {
 		kernel.MulElem(f.slab.Row(i), scaled, x.Row(at-p.At(scaledUnit, 0)))
 	}
 	copy(f.slab.Row(len(weights)), f.standard[from:to])
-	reshape(dst, rows, len(weights)+1)
+	dst.Resize(rows, len(weights)+1)
 	kernel.Transpose(*dst, f.slab)
 }
 
@@ -117,7 +121,7 @@ func (d *Data) eachBlock(size int, do func(from, to int)) {
 // log-likelihood's gradient. It needs weighRows.
 func (f *fitter) information(fisher *matrix, gradient []float64, weights []int) {
 	size := len(weights)
-	reshape(fisher, size+1, size+1)
+	fisher.Resize(size+1, size+1)
 	clear(fisher.Data)
 	f.data.eachBlock(fisherBlockRows, func(from, to int) {
 		f.jacobian(&f.slopes, weights, from, to)
@@ -133,7 +137,7 @@ func (f *fitter) information(fisher *matrix, gradient []float64, weights []int) 
 // inputs from <= r < to, each times its factor.
 func (f *fitter) addBack(sum, factors []float64, from, to int, work *matrix) {
 	p, slopes := f.model, columns(f.now.output, from, to)
-	reshape(work, p.Units, to-from)
+	work.Resize(p.Units, to-from)
 	for unit := range p.Units {
 		kernel.MulElem(work.Row(unit), slopes.Row(1+unit), factors)
 	}

@@ -54,7 +54,7 @@ func FromLayers(layers [][][]float64) (*Perceptron, error) {
 			}
 		}
 	}
-	return p, nil
+	return p, p.CheckWeights()
 }
 
 // stored is a Perceptron in JSON.

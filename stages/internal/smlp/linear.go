@@ -8,9 +8,6 @@ import (
 
 type matrix = kernel.Matrix[float64]
 
-// reshape makes m a dense rows × cols matrix of stale numbers, reusing its memory.
-func reshape(m *matrix, rows, cols int) { *m = kernel.View(rows, cols, resize(m.Data, rows*cols)) }
-
 func resize(s []float64, n int) []float64 {
 	if cap(s) < n {
 		return make([]float64, n)
@@ -64,7 +61,7 @@ func addDiagonal(a matrix, values []float64) {
 
 // factorRidged sets factor to the Cholesky factor of a + ridge·I, if there is one.
 func factorRidged(factor *matrix, a matrix, ridge float64) bool {
-	reshape(factor, a.Rows, a.Cols)
+	factor.Resize(a.Rows, a.Cols)
 	for i := range a.Rows {
 		copy(factor.Row(i), a.Row(i))
 	}

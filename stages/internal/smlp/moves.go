@@ -2,6 +2,7 @@ package smlp
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -26,13 +27,14 @@ type Candidate struct {
 	// Score ranks it among its rivals. Higher is better.
 	Score float64
 
-	refitted *Perceptron
+	// Refitted is the outcome of the move, if its criterion fitted one.
+	Refitted *Fit
 }
 
 // A Neighbourhood is the structures that one round of a search may reach.
 type Neighbourhood struct {
-	model   *Perceptron // with every link that must stay as it is held
-	newUnit []Link      // the input links of an added unit, or nil if none may be added
+	model *Perceptron // with every link that must stay as it is held
+	grown *Perceptron // model with one more unit, or nil if none may be added
 }
 
 // Neighbours asks allow about every change that the moves could make to p,
@@ -50,28 +52,49 @@ func Neighbours(p *Perceptron, moves []Move, allow func(Candidate) (bool, error)
 	open := func(move Move, unit, feature int) bool {
 		return slices.Contains(moves, move) && allowed(move, unit, feature)
 	}
+	pinned := p.pinnedUnits()
 	for unit := range p.Units {
-		links := n.model.inputLinks(unit)
-		if slices.Contains(links, Required) || !open(DropUnit, unit, NoFeature) {
+		if unit < pinned || !open(DropUnit, unit, NoFeature) {
 			n.model.Links[p.outputAt(unit)] |= held
 		}
-		for feature, link := range links {
+		for feature, link := range p.inputLinks(unit) {
 			if link == Absent && !open(Connect, unit, feature) || link == Present && !open(Disconnect, unit, feature) {
-				links[feature] |= held
+				n.model.Links[p.At(unit, feature)] |= held
 			}
 		}
 	}
-	if open(AddUnit, p.Units, NoFeature) {
-		n.newUnit = make([]Link, p.Features)
-		for feature, barred := range p.Barred {
-			if barred {
-				n.newUnit[feature] = Forbidden
-			} else if !allowed(Connect, p.Units, feature) {
-				n.newUnit[feature] = Absent | held
-			}
+	if CheckSearch(p.Units+1, p.Features) != nil || !open(AddUnit, p.Units, NoFeature) {
+		return n, err
+	}
+	links := make([]Link, p.Features)
+	for feature, barred := range p.Barred {
+		if barred {
+			links[feature] = Forbidden
+		} else if allowed(Connect, p.Units, feature) {
+			links[feature] = Present
+		} else {
+			links[feature] = Absent | held
 		}
+	}
+	n.grown = withUnit(n.model, links)
+	if !slices.Contains(moves, DropUnit) {
+		n.grown.Links[n.grown.outputAt(p.Units)] |= held
 	}
 	return n, err
+}
+
+// pinnedUnits counts the units up to the last that has a rule of its own.
+// Dropping one of them would renumber the units that the rules name.
+func (p *Perceptron) pinnedUnits() int {
+	pinned := 0
+	for unit := range p.Units {
+		for feature, link := range p.inputLinks(unit) {
+			if link == Required || link == Forbidden && !p.Barred[feature] {
+				pinned = unit + 1
+			}
+		}
+	}
+	return pinned
 }
 
 // Rank scores every open connection by a criterion, best first.
@@ -98,8 +121,8 @@ func sortBestFirst(candidates []Candidate) {
 // that was not refitted starts at 0.
 func (n *Neighbourhood) Apply(c Candidate) *Perceptron {
 	var p *Perceptron
-	if c.refitted != nil {
-		p = c.refitted.Clone()
+	if c.Refitted != nil {
+		p = c.Refitted.Clone()
 	} else {
 		p = withConnections(n.model, n.model.At(c.Unit, c.Feature))
 	}
@@ -113,9 +136,19 @@ func (n *Neighbourhood) Apply(c Candidate) *Perceptron {
 func withConnections(p *Perceptron, connections ...int) *Perceptron {
 	p = p.Clone()
 	for _, at := range connections {
+		unit, _ := p.Locate(at)
+		p.heed(unit)
 		p.Links[at] = Present
 	}
 	return p
+}
+
+// heed gives a unit that the output ignores a faint weight there, without which
+// no connection to that unit has any slope.
+func (p *Perceptron) heed(unit int) {
+	const faint = 1e-3
+	weight := &p.Output()[unit]
+	*weight = math.Copysign(max(math.Abs(*weight), faint), *weight)
 }
 
 func (p *Perceptron) disconnect(at int) { p.Links[at], p.Weights[at] = Absent, 0 }

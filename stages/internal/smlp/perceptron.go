@@ -135,14 +135,16 @@ func (p *Perceptron) WithLink(state Link) []int {
 
 // Randomize draws every existing weight uniformly from ±spread.
 func (p *Perceptron) Randomize(rng *rand.Rand, spread float64) {
-	for i, link := range p.Links {
-		if link.Exists() {
-			p.Weights[i] = uniform(rng, spread)
-		}
+	for at := range p.Links {
+		p.draw(at, rng, spread)
 	}
 }
 
-func uniform(rng *rand.Rand, spread float64) float64 { return spread * (2*rng.Float64() - 1) }
+func (p *Perceptron) draw(at int, rng *rand.Rand, spread float64) {
+	if p.Links[at].Exists() {
+		p.Weights[at] = spread * (2*rng.Float64() - 1)
+	}
+}
 
 // SameStructure reports whether p and q have the same connections, whatever
 // the order of their units.

@@ -7,12 +7,16 @@ import (
 	"github.com/ngpipe/ngpipe/stages/internal/kernel"
 )
 
-// settle fits the loaded model well enough to compare it with others.
-func (f *fitter) settle(iterations int) Fit {
-	s := f.scorer()
-	for idle := 0; idle < 2 && iterations > 0; iterations-- {
-		if idle++; s.advance() > min(K["abs"], K["rel"]*(f.misfit+f.penalty())) {
-			idle = 0
+// settle fits the loaded model well enough to compare it with others. It gives
+// up once the iterations left would not, at their pace, bring the misfit down to goal.
+func (f *fitter) settle(iterations int, goal float64) Fit {
+	s, slow := f.scorer(), 0
+	var pace pace
+	for ; iterations > 0 && !pace.stalled() && slow < int(K["slow"]); iterations-- {
+		gain := s.advance()
+		pace.record(gain, min(K["abs"], K["rel"]*f.loss()))
+		if slow++; f.misfit-gain*float64(iterations) < goal {
+			slow = 0
 		}
 	}
 	return f.result()
@@ -108,35 +112,30 @@ func (f *fitter) loadWithout(p *Perceptron, free int, factor matrix) {
 	plain := p.Clone()
 	plain.disconnect(p.existing()[free])
 	f.load(withoutIdleUnits(plain))
-	if moved := withoutIdleUnits(severed(p, free, factor)); moved.Tractable() {
+	if moved := withoutIdleUnits(severed(p, free, factor)); moved.tractable() {
 		first := f.result()
-		if f.load(moved); !(f.result().Objective > first.Objective) {
+		if f.load(moved); !(f.loss() < first.loss()) {
 			f.load(first.Perceptron)
 		}
 	}
 }
 
-// prune removes connections from a fit one at a time, while each costs less
-// log-likelihood than price. It shows visit every model on the way.
-func (f *fitter) prune(fit Fit, price float64, visit func(Fit)) {
-	for pruned := true; pruned; {
-		visit(fit)
-		f.load(fit.Perceptron)
-		list, factor := f.weakest()
-		pruned = false
-		for _, w := range list[:min(len(list), int(K["tries"]))] {
-			if w.loss > K["hope"]*price {
-				break
-			}
-			f.loadWithout(fit.Perceptron, w.free, factor)
-			next := f.settle(int(K["pruneit"]))
-			if next.misfit-fit.misfit < price*float64(fit.Parameters()-next.Parameters()) {
-				fit, pruned = next, true
-				break
-			}
+// prune removes one of a fit's weakest connections, if that costs less log-likelihood than price.
+func (f *fitter) prune(fit Fit, price float64) (_ Fit, pruned bool) {
+	f.load(fit.Perceptron)
+	weak, factor := f.weakest()
+	for _, w := range weak[:min(len(weak), int(K["tries"]))] {
+		if w.loss > K["hope"]*price {
+			break
+		}
+		f.loadWithout(fit.Perceptron, w.free, factor)
+		goal := fit.misfit + price*float64(fit.Parameters()-f.model.Parameters())
+		if next := f.settle(int(K["pruneit"]), goal); next.misfit < goal {
+			return next, true
 		}
 	}
+	return fit, false
 }
 
 var K = map[string]float64{"abs": 0.01, "rel": 1e-3, "calm": 4, "vanish": 0.1, "tries": 3, "hope": 3, "pruneit": 15,
-	"it": 60, "dense": 20, "spread": 3, "dspread": 1, "budget": 64000, "wide": 2, "damp": 1e-3, "short": 12, "perfect": 1e-14}
+	"it": 30, "dense": 20, "spread": 3, "dspread": 1, "budget": 64000, "wide": 2, "perfect": 1e-14, "slow": 3, "goal": 1, "polish": 300, "fin": 2, "fin1": 0.25, "s0": 0.15, "s1": 0.35}

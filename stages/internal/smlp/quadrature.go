@@ -27,12 +27,12 @@ const (
 type quadrature struct {
 	units, points int
 	start         []float64 // the rule's weight times exp(ibt)
-	groups        []unitGroup
+	groups        []waveGroup
 }
 
-type unitGroup struct {
-	from, to int
-	waves    matrix // exp(it v·z), a column for each state z of the group
+type waveGroup struct {
+	unitGroup
+	waves matrix // exp(it v·z), a column for each state z of the group
 	// integrate takes the other groups' factors to E[σ|z]-½, then to E[σ'|z].
 	integrate matrix
 }
@@ -62,19 +62,19 @@ func (q *quadrature) prepare(output []float64) {
 		times[k], q.start[k], q.start[q.points+k] = t, weight*cos, weight*sin
 	}
 	if count := (q.units + groupUnits - 1) / groupUnits; count != len(q.groups) {
-		q.groups = make([]unitGroup, count)
+		q.groups = make([]waveGroup, count)
 	}
 	for i := range q.groups {
 		g := &q.groups[i]
-		g.from, g.to = i*groupUnits, min((i+1)*groupUnits, q.units)
+		g.cover(i*groupUnits, min((i+1)*groupUnits, q.units))
 		g.prepare(output[g.from:g.to], times)
 	}
 }
 
-func (g *unitGroup) prepare(weights, times []float64) {
+func (g *waveGroup) prepare(weights, times []float64) {
 	states, points := 1<<len(weights), len(times)
-	reshape(&g.waves, 2*points, states)
-	reshape(&g.integrate, 2*states, 2*points)
+	g.waves.Resize(2*points, states)
+	g.integrate.Resize(2*states, 2*points)
 	for k, t := range times {
 		re, im := g.waves.Row(k), g.waves.Row(points+k)
 		re[0], im[0] = 1, 0
@@ -96,9 +96,9 @@ func (q *quadrature) blockRows() int { return 16 }
 
 func (q *quadrature) average(out, hidden matrix, s *scratch) {
 	rows, size := hidden.Cols, 2*q.points
-	reshape(&s.states, len(q.groups)<<groupUnits, rows)
-	reshape(&s.factors, len(q.groups)*size, rows)
-	reshape(&s.prefixes, len(q.groups)+1, size*rows)
+	s.states.Resize(len(q.groups)<<groupUnits, rows)
+	s.factors.Resize(len(q.groups)*size, rows)
+	s.prefixes.Resize(len(q.groups)+2, size*rows)
 	for k, value := range q.start {
 		fill(s.prefixes.Data[k*rows:][:rows], value)
 	}
@@ -106,74 +106,47 @@ func (q *quadrature) average(out, hidden matrix, s *scratch) {
 		states, factor := q.statesOf(i, s), s.factors.RowRange(i*size, (i+1)*size)
 		stateProbabilities(states, hidden.RowRange(g.from, g.to))
 		kernel.Mul(factor, g.waves, states)
-		complexProduct(s.prefixes.Row(i+1), s.prefixes.Row(i), factor.Data[:size*rows])
+		s.complexProduct(s.prefixes.Row(i+1), s.prefixes.Row(i), factor.Data[:size*rows])
+	}
+	if out.Rows > 1 {
+		q.differentiate(out, hidden, s)
 	}
 	probability, imaginary := out.Row(0), s.prefixes.Row(len(q.groups))[q.points*rows:]
 	fill(probability, 0.5)
 	for k := range q.points {
-		for r, term := range imaginary[k*rows:][:rows] {
-			probability[r] += term
-		}
-	}
-	if out.Rows > 1 {
-		q.differentiate(out, s)
+		kernel.AddScaled(probability, 1, imaginary[k*rows:])
 	}
 }
 
 func (q *quadrature) statesOf(group int, s *scratch) matrix {
-	return s.states.RowRange(group<<groupUnits, group<<groupUnits+q.groups[group].waves.Cols)
+	return s.states.RowRange(group<<groupUnits, group<<groupUnits+q.groups[group].states())
 }
 
 // differentiate walks back over the groups. The product of the factors before
 // and after a group gives the output's mean for each of that group's states.
-func (q *quadrature) differentiate(out matrix, s *scratch) {
+func (q *quadrature) differentiate(out, hidden matrix, s *scratch) {
 	rows, size := out.Cols, 2*q.points
-	suffix := s.prefixes.Row(len(q.groups))
+	suffix := s.prefixes.Row(len(q.groups) + 1)
 	fill(suffix[:q.points*rows], 1)
 	clear(suffix[q.points*rows:])
 	for i := len(q.groups) - 1; i >= 0; i-- {
 		g, others := &q.groups[i], s.prefixes.Row(i)
-		complexProduct(others, others, suffix)
-		complexProduct(suffix, suffix, s.factors.Data[i*size*rows:][:size*rows])
-		reshape(&s.given, g.integrate.Rows, rows)
+		s.complexProduct(others, others, suffix)
+		s.complexProduct(suffix, suffix, s.factors.Data[i*size*rows:][:size*rows])
+		s.conditionals(g.states(), rows)
 		kernel.Mul(s.given, g.integrate, kernel.View(size, rows, others))
-		g.slopes(out, q.statesOf(i, s), s.given)
+		g.slopes(out, hidden, q.statesOf(i, s), s)
 	}
 }
 
-// slopes fills the group's rows of out from the means given each of its states.
-func (g *unitGroup) slopes(out, states, given matrix) {
-	units := out.Rows/2 - 1
-	for unit := g.from; unit < g.to; unit++ {
-		byHidden, byWeight, bit := out.Row(1+unit), out.Row(1+units+unit), 1<<(unit-g.from)
-		clear(byHidden)
-		clear(byWeight)
-		for on := bit; on < states.Rows; on = (on + 1) | bit {
-			pOn, pOff := states.Row(on), states.Row(on^bit)
-			valueOn, valueOff, steep := given.Row(on), given.Row(on^bit), given.Row(states.Rows+on)
-			for r := range byHidden {
-				byHidden[r] += (pOn[r] + pOff[r]) * (valueOn[r] - valueOff[r])
-				byWeight[r] += pOn[r] * steep[r]
-			}
-		}
-	}
-	if g.from > 0 {
-		return
-	}
-	byBias := out.Row(out.Rows - 1)
-	clear(byBias)
-	for z := range states.Rows {
-		steep := given.Row(states.Rows + z)
-		for r, p := range states.Row(z) {
-			byBias[r] += p * steep[r]
-		}
-	}
-}
-
-func complexProduct(dst, a, b []float64) {
+// complexProduct sets dst to a·b. It may be a, but not b.
+func (s *scratch) complexProduct(dst, a, b []float64) {
 	n := len(dst) / 2
-	re, im, aRe, aIm, bRe, bIm := dst[:n], dst[n:][:n], a[:n], a[n:][:n], b[:n], b[n:][:n]
-	for i := range re {
-		re[i], im[i] = aRe[i]*bRe[i]-aIm[i]*bIm[i], aRe[i]*bIm[i]+aIm[i]*bRe[i]
-	}
+	s.spare = resize(s.spare, 2*n)
+	kernel.MulElem(s.spare[:n], a, b[n:])
+	kernel.MulElem(s.spare[n:], a[n:], b[n:])
+	kernel.MulElem(dst[:n], a, b)
+	kernel.MulElem(dst[n:], a[n:], b)
+	kernel.AddScaled(dst[:n], -1, s.spare[n:])
+	kernel.AddScaled(dst[n:], 1, s.spare)
 }

@@ -1,6 +1,7 @@
 package smlp
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"math/rand/v2"
@@ -41,175 +42,207 @@ func AffordableStarts(p *Perceptron, d *Data) int {
 type round struct {
 	*Neighbourhood
 	RefitOptions
-	data    *Data
-	current Fit
+	ctx  context.Context
+	data *Data
 	// price is the log-likelihood that a parameter must be worth to survive pruning.
-	price float64
+	price      float64
+	candidates []Candidate
+	waves      uint64 // of tasks so far
 }
 
-// An attempt is one line of work on a candidate. Attempts share nothing, so
-// that the order in which they run does not matter.
-type attempt struct {
+// An outcome is a model that some work on a candidate led to.
+type outcome struct {
 	candidate int
-	run       func(f *fitter, rng *rand.Rand, visit func(Fit))
+	Fit
 }
 
-// Refit makes each promising move, fits the result, drops the connections that
-// it no longer needs, and scores it by the fall in the information criterion.
-// The candidates come best first.
+// Refit makes each promising move and fits the result. From the best results
+// it drops the connections that they no longer need. It scores each candidate
+// by the fall in the information criterion, best first.
 func (n *Neighbourhood) Refit(ctx context.Context, d *Data, o RefitOptions) ([]Candidate, error) {
-	r := &round{Neighbourhood: n, RefitOptions: o, data: d, current: Measure(n.model, d, o.Cores), price: 1}
+	r := &round{Neighbourhood: n, RefitOptions: o, ctx: ctx, data: d, price: 1}
 	if o.Penalty != AIC {
 		r.price = max(1, math.Log(d.Rows)/2)
 	}
-	var plan plan
-	if err := r.planConnections(ctx, &plan); err != nil {
-		return nil, err
-	}
-	r.planDisconnections(&plan)
-	r.planUnits(&plan)
-	found := make([][]Fit, len(plan.attempts))
-	r.each(ctx, len(found), 0, func(f *fitter, rng *rand.Rand, task int) {
-		plan.attempts[task].run(f, rng, func(fit Fit) {
-			if !fit.SameStructure(n.model) {
-				found[task] = append(found[task], fit)
-			}
-		})
-	})
-	return r.rank(plan, found), ctx.Err()
-}
-
-type plan struct {
-	candidates []Candidate
-	attempts   []attempt
-}
-
-// add lists a candidate with a number of attempts, which run counts from 0.
-func (p *plan) add(c Candidate, attempts int, run func(f *fitter, rng *rand.Rand, number int, visit func(Fit))) {
-	for number := range attempts {
-		p.attempts = append(p.attempts, attempt{len(p.candidates), func(f *fitter, rng *rand.Rand, visit func(Fit)) {
-			run(f, rng, number, visit)
-		}})
-	}
-	p.candidates = append(p.candidates, c)
-}
-
-// each runs tasks side by side, each with a random stream of its own.
-func (r *round) each(ctx context.Context, tasks, wave int, do func(f *fitter, rng *rand.Rand, task int)) {
-	inParallel(r.Cores, tasks, func(_, task int) {
-		if ctx.Err() == nil {
-			f := newFitter(r.data, 1)
-			defer f.release()
-			do(f, rand.New(rand.NewPCG(r.Seed, uint64(wave)<<32|uint64(task))), task)
+	var outcomes []outcome
+	for _, try := range []func() []outcome{r.connect, r.disconnect, r.addUnit, r.dropUnit} {
+		tried := try()
+		outcomes = slices.Concat(outcomes, tried, r.pruneBest(tried))
+		if err := ctx.Err(); err != nil {
+			return nil, err
 		}
+	}
+	return r.rank(slices.DeleteFunc(outcomes, func(o outcome) bool { return o.SameStructure(n.model) })), nil
+}
+
+// iterations is the most that one fit may take. Like the starts, they are many where they are cheap.
+func (r *round) iterations() int { return int(K["it"]) + 5*r.Starts }
+
+// list adds a candidate to the round and returns its place.
+func (r *round) list(move Move, unit, feature int) int {
+	r.candidates = append(r.candidates, Candidate{Move: move, Unit: unit, Feature: feature})
+	return len(r.candidates) - 1
+}
+
+func (r *round) fitter(cores int) *fitter {
+	f := newFitter(r.data, cores)
+	f.ctx = r.ctx
+	return f
+}
+
+// each runs tasks side by side. Each has a random stream of its own, so that their order does not matter.
+func (r *round) each(tasks int, do func(f *fitter, rng *rand.Rand, task int)) {
+	r.waves++
+	inParallel(r.Cores, tasks, func(_, task int) {
+		f := r.fitter(max(1, r.Cores/tasks))
+		defer f.release()
+		do(f, rand.New(rand.NewPCG(r.Seed, r.waves<<32|uint64(task))), task)
 	})
 }
 
-// planConnections shortlists by the score test and fits each connection from
-// several starts. Once one matches the data perfectly no start can beat it.
-func (r *round) planConnections(ctx context.Context, plan *plan) error {
-	candidates := r.Rank(r.data, ScoreTest)
-	candidates = candidates[:min(len(candidates), r.Shortlist)]
-	best := make([]Fit, len(candidates))
-	perfect := func(fit Fit) bool { return fit.misfit < K["perfect"]*r.data.Rows }
-	for start := 0; start <= r.Starts && (start == 0 || !slices.ContainsFunc(best, perfect)); start++ {
-		r.each(ctx, len(candidates), 1+start, func(f *fitter, rng *rand.Rand, i int) {
-			p, at := r.model.Clone(), r.model.At(candidates[i].Unit, candidates[i].Feature)
-			p.Links[at] = Present | held
+// connect shortlists by the score test and fits each connection from several
+// starts. Once one matches the data perfectly no start can beat it.
+func (r *round) connect() []outcome {
+	ranked := r.Rank(r.data, ScoreTest)
+	best := make([]outcome, min(len(ranked), r.Shortlist))
+	for i := range best {
+		best[i].candidate = r.list(Connect, ranked[i].Unit, ranked[i].Feature)
+	}
+	perfect := func(o outcome) bool { return o.misfit < K["perfect"]*r.data.Rows }
+	for start := 0; start == 0 || start <= r.Starts && r.ctx.Err() == nil && !slices.ContainsFunc(best, perfect); start++ {
+		r.each(len(best), func(f *fitter, rng *rand.Rand, i int) {
+			at := r.model.At(ranked[i].Unit, ranked[i].Feature)
+			p, goal := withConnections(r.model, at), math.Inf(1)
+			p.Links[at] |= held
 			if start > 0 {
-				p.Randomize(rng, K["spread"])
+				r.data.Scatter(p, rng, K["spread"])
+				goal = best[i].misfit
 			}
 			f.load(p)
-			if fit := f.settle(int(K["it"])); start == 0 || fit.Objective > best[i].Objective {
-				best[i] = fit
+			if fit := f.settle(r.iterations(), goal); start == 0 || fit.loss() < best[i].loss() {
+				best[i].Fit = fit
 			}
 		})
-		if err := ctx.Err(); err != nil {
-			return err
-		}
 	}
-	for i, c := range candidates {
-		plan.add(c, 1, func(f *fitter, _ *rand.Rand, _ int, visit func(Fit)) { f.prune(best[i], r.price, visit) })
-	}
-	return nil
+	return best
 }
 
-func (r *round) planDisconnections(plan *plan) {
-	f := newFitter(r.data, r.Cores)
+// disconnect shortlists by Wald's statistic.
+func (r *round) disconnect() []outcome {
+	f := r.fitter(r.Cores)
 	defer f.release()
 	f.load(r.model)
-	list, factor := f.weakest()
-	for _, w := range list[:min(len(list), r.Shortlist)] {
-		unit, feature := r.model.Locate(f.free[w.free])
-		plan.add(Candidate{Move: Disconnect, Unit: unit, Feature: feature}, 1, func(f *fitter, _ *rand.Rand, _ int, visit func(Fit)) {
-			f.loadWithout(r.model, w.free, factor)
-			f.prune(f.settle(int(K["it"])), r.price, visit)
-		})
+	weak, factor := f.weakest()
+	outcomes := make([]outcome, min(len(weak), r.Shortlist))
+	for i := range outcomes {
+		unit, feature := r.model.Locate(f.free[weak[i].free])
+		outcomes[i].candidate = r.list(Disconnect, unit, feature)
 	}
+	r.each(len(outcomes), func(f *fitter, _ *rand.Rand, i int) {
+		f.loadWithout(r.model, weak[i].free, factor)
+		outcomes[i].Fit = f.settle(r.iterations(), math.Inf(1))
+	})
+	return outcomes
 }
 
-func (r *round) planUnits(plan *plan) {
-	attempts := 3 + int(K["wide"]*float64(r.Starts))
-	if r.newUnit != nil {
-		grown := withUnit(r.model, r.newUnit)
-		plan.add(Candidate{Move: AddUnit, Unit: r.model.Units, Feature: NoFeature}, attempts, func(f *fitter, rng *rand.Rand, number int, visit func(Fit)) {
-			p := grown.Clone()
-			last := p.Units - 1
-			for feature, link := range p.inputLinks(last) {
-				if link == Absent {
-					p.Links[p.At(last, feature)] = Present
-					p.Weights[p.At(last, feature)] = uniform(rng, K["dspread"])
-				}
-			}
-			p.Output()[last] = uniform(rng, K["dspread"])
-			r.rewire(f, rng, p, number%3, visit)
-		})
+// A depth is how much of a model is thrown open after its units have changed.
+type depth int
+
+const (
+	keepConnections depth = iota
+	connectAll
+	startAfresh
+	depths
+)
+
+func (r *round) unitAttempts() int { return int(depths) + int(K["wide"]*float64(r.Starts)) }
+
+// addUnit starts a unit with every connection, since one with few has no slope to follow.
+func (r *round) addUnit() []outcome {
+	if r.grown == nil {
+		return nil
 	}
-	f := newFitter(r.data, r.Cores)
+	unit := r.model.Units
+	candidate, outcomes := r.list(AddUnit, unit, NoFeature), make([]outcome, r.unitAttempts())
+	r.each(len(outcomes), func(f *fitter, rng *rand.Rand, i int) {
+		p := r.grown.Clone()
+		r.data.scatterUnit(p, unit, rng, K["dspread"])
+		p.draw(p.outputAt(unit), rng, K["dspread"])
+		outcomes[i] = outcome{candidate, r.rewire(f, rng, p, depth(i)%depths)}
+	})
+	return outcomes
+}
+
+// dropUnit shortlists the units that are missed least before any refit.
+func (r *round) dropUnit() []outcome {
+	f := r.fitter(r.Cores)
 	defer f.release()
 	f.load(r.model)
+	var shrunk []outcome
 	for unit := range r.model.Units {
-		if !r.model.mayDrop(unit) {
-			continue
+		if r.model.mayDrop(unit) {
+			p := withoutUnit(r.model, unit, kernel.Dot(f.now.hidden.Row(unit), r.data.count)/r.data.Rows)
+			shrunk = append(shrunk, outcome{r.list(DropUnit, unit, NoFeature), Measure(p, r.data, r.Cores)})
 		}
-		shrunk := withoutUnit(r.model, unit, kernel.Dot(f.now.hidden.Row(unit), r.data.count)/r.data.Rows)
-		plan.add(Candidate{Move: DropUnit, Unit: unit, Feature: NoFeature}, 1+attempts/r.model.Units, func(f *fitter, rng *rand.Rand, number int, visit func(Fit)) {
-			r.rewire(f, rng, shrunk.Clone(), min(number, 2), visit)
-		})
 	}
+	shrunk = r.fewBest(shrunk)
+	outcomes := slices.Repeat(shrunk, 1+int(K["wide"]*float64(r.Starts))/r.model.Units)
+	r.each(len(outcomes), func(f *fitter, rng *rand.Rand, i int) {
+		outcomes[i].Fit = r.rewire(f, rng, outcomes[i].Clone(), min(depth(i/len(shrunk)), startAfresh))
+	})
+	return outcomes
 }
 
-func (r *round) rewire(f *fitter, rng *rand.Rand, p *Perceptron, depth int, visit func(Fit)) {
-	if depth > 0 {
+// rewire fits p and thins it out again, with a strength that varies from one attempt to the next.
+func (r *round) rewire(f *fitter, rng *rand.Rand, p *Perceptron, how depth) Fit {
+	if how >= connectAll {
 		p = withConnections(p, p.WithLink(Absent)...)
 	}
-	if depth > 1 {
-		p.Randomize(rng, K["dspread"])
+	if how == startAfresh {
+		r.data.Scatter(p, rng, K["dspread"])
 	}
 	f.load(p)
-	f.settle(int(K["dense"]))
-	f.sparsify(p, r.price/2*(K["s0"]+0.3+0.7*rng.Float64()))
+	f.settle(int(K["dense"]), math.Inf(1))
+	f.sparsify(p, r.price*(K["s0"]+K["s1"]*rng.Float64()))
 	f.load(withoutIdleUnits(p))
-	f.prune(f.settle(int(K["it"])), r.price, visit)
+	return f.settle(r.iterations(), math.Inf(1))
 }
 
-// rank gives each candidate the best model that its attempts found.
-func (r *round) rank(plan plan, found [][]Fit) []Candidate {
-	by := func(weights ...float64) []Candidate {
-		candidates := slices.Clone(plan.candidates)
-		for task, fits := range found {
-			c := &candidates[plan.attempts[task].candidate]
-			for _, fit := range fits {
-				gain := math.Inf(1)
-				for _, weight := range weights {
-					gain = min(gain, 2*(r.current.misfit-fit.misfit)-weight*float64(fit.Parameters()-r.current.Parameters()))
-				}
-				if c.refitted == nil || gain > c.Score {
-					c.Score, c.refitted = gain, fit.Perceptron
-				}
+// fewBest picks the outcomes that deserve more work.
+func (r *round) fewBest(outcomes []outcome) []outcome {
+	cost := func(o outcome) float64 { return o.misfit + r.price*float64(o.Parameters()) }
+	best := slices.SortedStableFunc(slices.Values(outcomes), func(a, b outcome) int { return cmp.Compare(cost(a), cost(b)) })
+	return best[:min(len(best), int(K["fin"]+K["fin1"]*float64(r.Starts)))]
+}
+
+// pruneBest returns every model on the way from the best outcomes to their pruned forms.
+func (r *round) pruneBest(outcomes []outcome) []outcome {
+	best := r.fewBest(outcomes)
+	paths := make([][]outcome, len(best))
+	r.each(len(paths), func(f *fitter, _ *rand.Rand, i int) {
+		for fit, pruned := f.prune(best[i].Fit, r.price); pruned; fit, pruned = f.prune(fit, r.price) {
+			paths[i] = append(paths[i], outcome{best[i].candidate, fit})
+		}
+	})
+	return slices.Concat(paths...)
+}
+
+// rank gives each candidate the best of its outcomes.
+func (r *round) rank(outcomes []outcome) []Candidate {
+	current := Measure(r.model, r.data, r.Cores)
+	// by scores with the least gain under any of some penalties for a parameter.
+	by := func(penalties ...float64) []Candidate {
+		candidates := slices.Clone(r.candidates)
+		for _, o := range outcomes {
+			gain := math.Inf(1)
+			for _, penalty := range penalties {
+				gain = min(gain, 2*(current.misfit-o.misfit)-penalty*float64(o.Parameters()-current.Parameters()))
+			}
+			if c := &candidates[o.candidate]; c.Refitted == nil || gain > c.Score {
+				c.Score, c.Refitted = gain, &o.Fit
 			}
 		}
-		candidates = slices.DeleteFunc(candidates, func(c Candidate) bool { return c.refitted == nil })
+		candidates = slices.DeleteFunc(candidates, func(c Candidate) bool { return c.Refitted == nil })
 		sortBestFirst(candidates)
 		return candidates
 	}

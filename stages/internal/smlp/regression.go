@@ -69,11 +69,11 @@ func (g regression) information(fires []float64) matrix {
 	for r, h := range fires {
 		variance[r] = g.count[r] * h * (1 - h)
 	}
-	reshape(&weighted, g.x.Rows, g.x.Cols)
+	weighted.Resize(g.x.Rows, g.x.Cols)
 	for i := range g.x.Rows {
 		kernel.MulElem(weighted.Row(i), g.x.Row(i), variance)
 	}
-	reshape(&fisher, g.x.Rows, g.x.Rows)
+	fisher.Resize(g.x.Rows, g.x.Rows)
 	kernel.Mul(fisher, weighted, transposed(g.x))
 	return fisher
 }

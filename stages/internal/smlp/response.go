@@ -11,9 +11,6 @@ import (
 // quadrature would ruin a logarithm: the model answers Floor + (1-2·Floor)·p.
 const Floor = 1e-9
 
-// MaxEnumerated is the most units whose hidden states are ever enumerated.
-const MaxEnumerated = 16
-
 // maxBlockRows bounds the rows that are worked on together.
 const maxBlockRows = 256
 
@@ -23,15 +20,15 @@ type marginalizer interface {
 	prepare(output []float64)
 	// blockRows is how many rows average should get at once.
 	blockRows() int
-	// average sets row 0 of out to p(y=1|x), given the units' probabilities of
-	// firing. If out has more rows, they get the derivatives by those
-	// probabilities and then by the output's weights and bias.
+	// average fills out, which is laid out as response.output but lacks the
+	// floor, given the units' probabilities of firing.
 	average(out, hidden matrix, s *scratch)
 }
 
 // scratch is one goroutine's working memory for a block of rows.
 type scratch struct {
-	states, factors, prefixes, given matrix
+	states, factors, prefixes, given, sums matrix
+	spare                                  []float64
 }
 
 // A response is what a perceptron makes of some inputs, a column each.
@@ -52,7 +49,7 @@ type evaluator struct {
 // cheaper picks the way to marginalize by costs that BenchmarkMarginalizers measures.
 func (e *evaluator) cheaper(p *Perceptron) marginalizer {
 	points := horizon / quadratureStep(p.Output())
-	if p.Units <= MaxEnumerated && float64(int(1)<<p.Units) <= points*float64(p.Units) {
+	if p.Units <= MaxEnumerated && float64(int(1)<<p.Units) <= 10*points*float64(p.Units) {
 		return &e.enumeration
 	}
 	return &e.quadrature
@@ -68,8 +65,8 @@ func (e *evaluator) respondBy(m marginalizer, r *response, p *Perceptron, x matr
 	if slopes {
 		outputs = 2*p.Units + 2
 	}
-	reshape(&r.hidden, p.Units, x.Cols)
-	reshape(&r.output, outputs, x.Cols)
+	r.hidden.Resize(p.Units, x.Cols)
+	r.output.Resize(outputs, x.Cols)
 	m.prepare(p.Output())
 	rows := m.blockRows()
 	blocks := (x.Cols + rows - 1) / rows
@@ -98,12 +95,6 @@ func (r *response) fillBlock(m marginalizer, p *Perceptron, x matrix, from, to i
 	for i, raw := range probability {
 		probability[i] = Floor + (1-2*Floor)*raw
 	}
-	if out.Rows == 1 {
-		return
-	}
-	for unit := range p.Units {
-		kernel.LogisticSlope(out.Row(1+unit), hidden.Row(unit))
-	}
 }
 
 // inputWeights views the hidden layer as a matrix with a row a unit.
@@ -121,7 +112,7 @@ func (p *Perceptron) Probabilities(inputs, out []float64) {
 	)
 	for from := 0; from < len(out); from += chunk {
 		rows := min(chunk, len(out)-from)
-		reshape(&x, p.Features+1, rows)
+		x.Resize(p.Features+1, rows)
 		for i := range rows {
 			setColumn(x, i, inputs[(from+i)*p.Features:][:p.Features])
 		}

@@ -31,7 +31,7 @@ func randomInputs(rng *rand.Rand, rows, features int) []float64 {
 
 func asColumns(inputs []float64, features int) matrix {
 	var x matrix
-	reshape(&x, features+1, len(inputs)/features)
+	x.Resize(features+1, len(inputs)/features)
 	for r := range x.Cols {
 		setColumn(x, r, inputs[r*features:][:features])
 	}
@@ -97,7 +97,7 @@ func TestQuadratureEqualsEnumeration(t *testing.T) {
 }
 
 func BenchmarkMarginalizers(b *testing.B) {
-	for _, units := range []int{4, 8, 9, 10, 11, 12} {
+	for _, units := range []int{4, 8, 10, 12, 13, 14, 16} {
 		var e evaluator
 		rng := seeded(1)
 		p, x := randomModel(rng, units, 8, true, 1, 3), asColumns(randomInputs(rng, 1000, 8), 8)

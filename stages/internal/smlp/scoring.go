@@ -10,15 +10,6 @@ import (
 // factors. Past it, conjugate gradients need only products with that matrix.
 const maxFactored = 400
 
-// maxReach bounds the output's activation where quadrature is the only way,
-// since its points grow in step with it.
-const maxReach = 4000
-
-// Tractable reports whether p's probabilities can be computed in bounded time and memory.
-func (p *Perceptron) Tractable() bool {
-	return p.Units <= MaxEnumerated || reach(p.Output()) <= maxReach
-}
-
 // A scorer takes damped Fisher scoring steps on the marginal likelihood, and
 // adapts the damping to how well each step's gain was foreseen.
 type scorer struct {
@@ -26,13 +17,16 @@ type scorer struct {
 	damping float64
 }
 
-func (f *fitter) scorer() scorer { return scorer{f, K["damp"] * f.data.Rows} }
+func (f *fitter) scorer() scorer { return scorer{f, 1e-3 * f.data.Rows} }
 
 // advance takes one step and returns how much it raised the objective: 0 when
-// no step does.
+// no step does, or when the work has been called off.
 func (s *scorer) advance() float64 {
+	if s.ctx.Err() != nil {
+		return 0
+	}
 	s.linearize()
-	loss := s.misfit + s.penalty()
+	loss := s.loss()
 	for i, at := range s.free {
 		s.before[i] = s.model.Weights[at]
 	}
@@ -63,7 +57,7 @@ func (s *scorer) tryStep() float64 {
 	for i, at := range s.free {
 		s.model.Weights[at] = s.before[i] + s.step[i]
 	}
-	if !s.model.Tractable() {
+	if !s.model.tractable() {
 		return math.Inf(1)
 	}
 	return s.measure(&s.trial, true)
