@@ -69,6 +69,15 @@ type loopKeys struct {
 	Stages freeTable `toml:"stages" type:"table" doc:"The stages of one round, each under its name."`
 }
 
+// CommonKeys returns structs, filled with their defaults, that describe the keys of a recipe, of every stage and of a loop.
+func CommonKeys() (recipe, stage, loop any) {
+	recipeDefaults, loopDefaults := defaultRecipeKeys, defaultLoopKeys
+	return &recipeDefaults, &struct {
+		shapeKeys
+		variantKeys
+	}{defaultShapeKeys, defaultVariantKeys}, &loopDefaults
+}
+
 var (
 	defaultRecipeKeys  = recipeKeys{Seed: 1}
 	defaultLoopKeys    = loopKeys{MaxRounds: 100, Patience: 1, axisKeys: axisKeys{Replicates: 1}}

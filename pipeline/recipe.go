@@ -60,6 +60,9 @@ func BuiltInRecipe(name string, files fs.FS) (*Recipe, error) {
 	return &Recipe{Name: name, File: name + ".toml", Dir: dir, Text: text, builtIn: files}, err
 }
 
+// IsBuiltIn reports whether the recipe lies in the binary.
+func (r *Recipe) IsBuiltIn() bool { return r.builtIn != nil }
+
 // readText reads and closes a file, so that its byte-order mark and its sort of line end make no difference.
 func readText(file fs.File, err error) (string, error) {
 	if err != nil {

@@ -42,6 +42,7 @@ func (p *Plan) script(c *Check, keys variantKeys) *scripting.Bundle {
 		for _, err := range joined.Unwrap() {
 			if fault, ok := errors.AsType[*scripting.Error](err); ok {
 				c.faults.AddText(fault.Place, "%s: %s", c.stage.name, fault.Message)
+				p.watched[p.Recipe.resolve(tree.FlagPos(key), fault.File())] = true
 			} else {
 				c.Fail(key, "%v", err)
 			}

@@ -82,7 +82,11 @@ type HookSpec struct {
 	// Arg is the struct that the hook is called with; its fields have json and doc tags.
 	Arg reflect.Type
 	// Returns is the TypeScript type of the hook's result and of its `value`.
+	// In it, Candidate is an item of the argument's `candidates`.
 	Returns string
+	// Declarations is TypeScript for a hook that is shown more of its inputs than others are: it
+	// declares what Returns names, and the inputs' type under the kind's name followed by Input.
+	Declarations string
 }
 
 // A Group names a part of an output, or several parts of one sort. Each [PartType] is a group too.

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/ngpipe/ngpipe/cache"
@@ -93,6 +94,11 @@ func (s *Step) String() string {
 // HasOutput reports whether the step ran or was cached.
 func (s *Step) HasOutput() bool { return s.entry != nil }
 
+// HasMessages reports whether the node said anything.
+func (s *Step) HasMessages() bool {
+	return s.entry != nil && slices.ContainsFunc(s.entry.Parts, func(part cache.Part) bool { return part.Name == messagesPart })
+}
+
 // Result returns all of the step's output. It is empty if the step has none.
 func (s *Step) Result() *Result {
 	r := &Result{Point: s.Point(), Stage: s.stage.name, Round: s.Round, Seconds: s.Seconds(), store: s.run.store, setup: s.Setup()}
@@ -130,6 +136,9 @@ func (s *Step) Files() []cache.Part {
 	}
 	return files
 }
+
+// NamedFiles lists the files that the node's key covers.
+func (s *Step) NamedFiles() []NamedFile { return s.files }
 
 // after makes the step wait for another.
 func (s *Step) after(other *Step) {

@@ -59,6 +59,11 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Place + ": " + e.Message }
 
+// File is the file of the error's place.
+func (e *Error) File() string { return lineAndColumn.ReplaceAllString(e.Place, "") }
+
+var lineAndColumn = regexp.MustCompile(`:\d+:\d+$`)
+
 // Build bundles a module. Its error joins one *Error a fault.
 func Build(source Source) (*Bundle, error) {
 	loader := api.LoaderJS

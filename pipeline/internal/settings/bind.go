@@ -138,7 +138,7 @@ func (b Binder) scalar(v *tree.Value, into reflect.Value, key Key, name string) 
 }
 
 func (b Binder) bound(v *tree.Value, x float64, key Key, name string) {
-	if !b.Trusted && slices.ContainsFunc(key.Bounds, func(bound Bound) bool { return !bound.allows(x) }) {
+	if !b.Trusted && !key.Allows(x) {
 		b.fail(v.Pos, "%s must be %s, not %v", name, key.Range(), v)
 	}
 }

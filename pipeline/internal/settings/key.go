@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -38,6 +39,11 @@ func (b Bound) allows(x float64) bool {
 		return x > b.Value
 	}
 	return x < b.Value
+}
+
+// Allows reports whether a number is within the key's bounds.
+func (k Key) Allows(x float64) bool {
+	return !slices.ContainsFunc(k.Bounds, func(bound Bound) bool { return !bound.allows(x) })
 }
 
 var boundWords = map[string]string{"min": "at least", "max": "at most", "above": "above", "below": "below"}

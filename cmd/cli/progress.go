@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+)
+
+// progress follows a run's events: with bars on a terminal, and with plain lines elsewhere.
+type progress struct {
+	out            io.Writer
+	bars           *bars // nil off a terminal
+	planned, ended int
+	lines          int
+	lastLine       time.Time
+}
+
+// Off a terminal, each of the first nodes that run gets a line, and after that one in a while does.
+const (
+	everyLine     = 200
+	endedInterval = time.Second
+	slowInterval  = 10 * time.Second
+)
+
+func newProgress(out io.Writer) *progress {
+	p := &progress{out: out, lastLine: time.Now()}
+	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		p.bars = &bars{out: out}
+	}
+	return p
+}
+
+func (p *progress) follow(event pipeline.Event) {
+	step := event.Step
+	switch event.Type {
+	case pipeline.Planned:
+		p.planned++
+	case pipeline.Replanned:
+		p.planned, p.ended = 0, 0
+		p.print("a stored result was damaged; computing it again")
+	case pipeline.Ended:
+		if p.ended++; step.Status == pipeline.Failed {
+			p.print(failureText(step))
+		}
+	}
+	switch quiet := time.Since(p.lastLine); {
+	case p.bars != nil:
+		p.bars.follow(event, p.ended, p.planned)
+	case event.Type == pipeline.Progressed && quiet > slowInterval:
+		p.print(fmt.Sprintf("[%d/%d] %v: %.0f%% %s", p.ended, p.planned, step, 100*event.Share, event.Detail))
+	case event.Type == pipeline.Ended && step.Status == pipeline.Ran && (p.lines < everyLine || quiet > endedInterval):
+		p.print(fmt.Sprintf("[%d/%d] %v  %s", p.ended, p.planned, step, duration(step.Seconds())))
+	}
+}
+
+func failureText(step *pipeline.Step) string {
+	text := fmt.Sprintf("failed: %v: %s", step, step.Failure)
+	if step.Log != "" {
+		text += "\n" + indented(step.Log)
+	}
+	return text
+}
+
+func (p *progress) print(line string) {
+	out := p.out
+	if p.bars != nil && p.bars.screen != nil {
+		out = p.bars.screen
+	}
+	fmt.Fprintln(out, printable(line))
+	p.lines, p.lastLine = p.lines+1, time.Now()
+}
+
+func (p *progress) close() {
+	if p.bars != nil {
+		p.bars.close()
+	}
+}

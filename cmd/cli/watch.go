@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/ngpipe/ngpipe/cache"
+	"github.com/ngpipe/ngpipe/pipeline"
+)
+
+// watchPoll is how often files are looked at. Unlike notifications, that works through links and on network disks.
+const watchPoll = 50 * time.Millisecond
+
+// watch runs a recipe, and again after each change, until ctx ends. A fault is reported and waits to be mended.
+func (a *app) watch(ctx context.Context, args []string, f runFlags) error {
+	recipe, err := a.findRecipe(args[0])
+	if err != nil {
+		return err
+	}
+	files := watched{}
+	if !recipe.IsBuiltIn() {
+		files.add(recipe.File)
+	}
+	for {
+		p, err := a.open(args, f.recipeFlags, false)
+		if faults, ok := errors.AsType[*pipeline.RecipeError](err); ok {
+			files.add(faults.Files...)
+		} else if err == nil {
+			files.add(p.plan.Files()...)
+			err = a.run(ctx, p, args, f)
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		a.report(ctx, err)
+		fmt.Fprintf(a.stderr, "watching %s; Ctrl-C stops\n", count(len(files), "file"))
+		changed, err := files.wait(ctx)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(a.stderr, "\n%s %s changed\n", time.Now().Format(time.TimeOnly), printable(shortPath(changed)))
+		f.force = false
+	}
+}
+
+// watched holds how each file looked when it was last seen.
+type watched map[string]look
+
+type look struct {
+	stamp          cache.Stamp
+	size, modified int64 // for systems without stamps
+}
+
+func lookAt(path string) look {
+	info, err := os.Stat(path)
+	if err != nil {
+		return look{}
+	}
+	return look{cache.StampOf(path), info.Size(), info.ModTime().UnixNano()}
+}
+
+func (w watched) add(paths ...string) {
+	for _, path := range paths {
+		if _, known := w[path]; !known {
+			w[path] = lookAt(path)
+		}
+	}
+}
+
+// wait returns a file that has changed, once all have been still for a moment, as they are when an editor has saved.
+func (w watched) wait(ctx context.Context) (changed string, err error) {
+	for still := false; changed == "" || !still; {
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case <-time.After(watchPoll * time.Duration(1+len(w)/1000)):
+		}
+		still = true
+		for path, before := range w {
+			if now := lookAt(path); now != before {
+				w[path], changed, still = now, path, false
+			}
+		}
+	}
+	return changed, nil
+}

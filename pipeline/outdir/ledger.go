@@ -1,0 +1,146 @@
+package outdir
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/ngpipe/ngpipe/cache"
+)
+
+const tempPrefix = ".tmp-"
+
+// A ledger records what was written into one stage's folder. A lost one only makes its files the user's.
+type ledger struct {
+	Dir
+	file    string
+	records map[string]record
+	changed bool
+}
+
+// A record lists the contents that are ours at a path: two while a file is being replaced, so that a kill orphans neither.
+type record struct {
+	Seen cache.Fingerprint
+	Next cache.Hash
+}
+
+func openLedger(d Dir, stage string) *ledger {
+	l := &ledger{Dir: d, file: filepath.Join(d.Path, ledgersDir, stage), records: map[string]record{}}
+	if data, err := os.ReadFile(l.file); err == nil {
+		gob.NewDecoder(bytes.NewReader(data)).Decode(&l.records)
+		maps.DeleteFunc(l.records, func(name string, _ record) bool { return !filepath.IsLocal(name) })
+	}
+	return l
+}
+
+func (l *ledger) pathOf(name string) string { return filepath.Join(l.Path, filepath.FromSlash(name)) }
+
+func (l *ledger) tempPath() string {
+	return filepath.Join(l.Path, ledgersDir, tempPrefix+rand.Text())
+}
+
+func (l *ledger) set(name string, r record) {
+	l.changed = l.changed || l.records[name] != r
+	l.records[name] = r
+}
+
+func (l *ledger) update(w *wanted) error {
+	for name := range l.records {
+		if w.excludes(name) {
+			l.remove(name)
+		}
+	}
+	var due []string
+	for name, part := range w.files {
+		if l.needsWriting(name, part.Hash) {
+			due = append(due, name)
+		}
+	}
+	if err := l.save(); err != nil {
+		return err
+	}
+	slices.Sort(due)
+	var damage error
+	for _, name := range due {
+		if err := l.write(name, w.files[name]); errors.Is(err, cache.ErrDamaged) {
+			damage = err // go on, so that one more pass can mend them all
+		} else if err != nil {
+			return fmt.Errorf("copying out %s: %w", l.pathOf(name), err)
+		}
+	}
+	return errors.Join(damage, l.save())
+}
+
+// look returns what is at a path now, and whether it may be replaced or removed.
+func (l *ledger) look(name string) (now cache.Fingerprint, ours bool) {
+	r := l.records[name]
+	now, err := r.Seen.Refresh(l.pathOf(name))
+	if err != nil {
+		return now, errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+	}
+	return now, now.Hash == r.Seen.Hash || now.Hash == r.Next
+}
+
+func (l *ledger) remove(name string) {
+	if _, ours := l.look(name); ours {
+		for at := name; at != "." && os.Remove(l.pathOf(at)) == nil; { // and the folders that this empties
+			at = path.Dir(at)
+		}
+	} else {
+		l.Warn(fmt.Sprintf("%s is no longer a result, but you have edited it, so it is kept", l.pathOf(name)))
+	}
+	delete(l.records, name)
+	l.changed = true
+}
+
+func (l *ledger) needsWriting(name string, content cache.Hash) bool {
+	switch now, ours := l.look(name); {
+	case now.Hash == content:
+		l.set(name, record{Seen: now})
+	case ours:
+		l.set(name, record{now, content})
+		return true
+	default:
+		l.Warn(fmt.Sprintf("%s is kept, since ngpipe did not write it as it stands; move it away to get the current result", l.pathOf(name)))
+	}
+	return false
+}
+
+func (l *ledger) write(name string, part cache.Part) error {
+	temp, target := l.tempPath(), l.pathOf(name)
+	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
+		return err
+	}
+	if err := l.Store.Extract(part, temp); err != nil {
+		return err
+	}
+	if err := os.Rename(temp, target); err != nil {
+		return err
+	}
+	l.set(name, record{Seen: cache.Fingerprint{Hash: part.Hash}})
+	return nil
+}
+
+func (l *ledger) save() error {
+	if !l.changed {
+		return nil
+	}
+	if l.changed = false; len(l.records) == 0 {
+		return os.RemoveAll(l.file)
+	}
+	var data bytes.Buffer
+	temp := l.tempPath()
+	if err := errors.Join(gob.NewEncoder(&data).Encode(l.records), os.WriteFile(temp, data.Bytes(), 0o666)); err != nil {
+		return err
+	}
+	return os.Rename(temp, l.file)
+}

@@ -1,0 +1,133 @@
+// Package outdir copies the files of a run out of the cache, to where people look for them.
+// It replaces or removes only files that it wrote and that nobody has edited.
+package outdir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/gofrs/flock"
+
+	"github.com/ngpipe/ngpipe/cache"
+	"github.com/ngpipe/ngpipe/pipeline"
+)
+
+// ledgersDir holds, for each stage, the record of what was written.
+const ledgersDir = ".written"
+
+// A Dir is the folder of one recipe's files.
+type Dir struct {
+	Path  string
+	Store *cache.Store
+	// Warn is told of each file that is left alone.
+	Warn func(message string)
+}
+
+// Folder is where a step's files go, below the recipe's folder and with forward slashes.
+func Folder(step *pipeline.Step) string {
+	folder := step.Stage()
+	for _, c := range step.Point() {
+		folder += "/" + Component(c)
+	}
+	if step.InLoop() {
+		folder += "/round=" + strconv.Itoa(step.Round)
+	}
+	return folder
+}
+
+// Component names the folder of a coordinate, as AXIS=VALUE with all escaped that a file system could misread.
+func Component(c pipeline.Coordinate) string {
+	const longest = 120
+	var name strings.Builder
+	text := c.Axis + "=" + c.Label.String()
+	for i, r := range text {
+		if name.Len() > longest {
+			return name.String() + "~" + cache.HashOf([]byte(text)).String()[:12]
+		}
+		if strings.ContainsRune(`/\:*?"<>|%`, r) || unicode.IsControl(r) || (i == 0 || i == len(text)-1) && (r == '.' || r == ' ') {
+			fmt.Fprintf(&name, "%%%02X", r)
+		} else {
+			name.WriteRune(r)
+		}
+	}
+	return name.String()
+}
+
+// Publish brings the files of the selected steps up to date. With wholeStages, files of nodes that those
+// stages no longer have are removed; with wholeRecipe, those of stages that are gone too.
+func (d Dir) Publish(run *pipeline.Run, wholeStages, wholeRecipe bool) error {
+	stages, hasFiles := map[string]*wanted{}, false
+	for _, step := range run.Selected() {
+		w := stages[step.Stage()]
+		if w == nil {
+			w = &wanted{files: map[string]cache.Part{}}
+			stages[step.Stage()] = w
+		}
+		if files := step.Files(); len(files) > 0 || !wholeStages {
+			w.add(Folder(step), files, !wholeStages)
+			hasFiles = hasFiles || len(files) > 0
+		}
+	}
+	ledgers := filepath.Join(d.Path, ledgersDir)
+	known, err := os.ReadDir(ledgers)
+	if errors.Is(err, fs.ErrNotExist) && !hasFiles {
+		return nil
+	} else if err := os.MkdirAll(ledgers, 0o777); err != nil {
+		return err
+	}
+	// Where the file system cannot lock, each file still lands whole.
+	lock := flock.New(filepath.Join(ledgers, ".lock"), flock.SetPermissions(0o666))
+	lock.Lock()
+	defer lock.Unlock()
+	for _, entry := range known {
+		if name := entry.Name(); strings.HasPrefix(name, tempPrefix) {
+			os.Remove(filepath.Join(ledgers, name))
+		} else if wholeRecipe && stages[name] == nil && !strings.HasPrefix(name, ".") {
+			stages[name] = &wanted{}
+		}
+	}
+	var failures []error
+	for stage, w := range stages {
+		failures = append(failures, openLedger(d, stage).update(w))
+	}
+	return errors.Join(failures...)
+}
+
+// wanted is the files that one stage's folder should hold.
+type wanted struct {
+	files map[string]cache.Part
+	// within, unless it is nil, limits what may be removed to these folders.
+	within map[string]bool
+}
+
+func (w *wanted) add(folder string, files []cache.Part, limit bool) {
+	if limit && w.within == nil {
+		w.within = map[string]bool{}
+	}
+	if limit {
+		w.within[folder] = true
+	}
+	for _, file := range files {
+		w.files[folder+"/"+file.Name] = file
+	}
+}
+
+// excludes reports whether a file that was written earlier should go.
+func (w *wanted) excludes(name string) bool {
+	if _, stays := w.files[name]; stays || w.within == nil {
+		return !stays
+	}
+	for name = path.Dir(name); name != "."; name = path.Dir(name) {
+		if w.within[name] {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,20 @@
+// Package stages lists the built-in kinds.
+package stages
+
+import (
+	"slices"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/assess"
+	"github.com/ngpipe/ngpipe/stages/dataset"
+	"github.com/ngpipe/ngpipe/stages/train"
+)
+
+// Kinds returns every built-in kind.
+func Kinds() []pipeline.Kind {
+	return slices.Concat(
+		assess.Kinds(),
+		dataset.Kinds(),
+		train.Kinds(),
+	)
+}
