@@ -7,6 +7,7 @@ import (
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/assess"
 	"github.com/ngpipe/ngpipe/stages/dataset"
+	"github.com/ngpipe/ngpipe/stages/report"
 	"github.com/ngpipe/ngpipe/stages/train"
 )
 
@@ -15,6 +16,7 @@ func Kinds() []pipeline.Kind {
 	return slices.Concat(
 		assess.Kinds(),
 		dataset.Kinds(),
+		report.Kinds(),
 		train.Kinds(),
 	)
 }

@@ -85,6 +85,16 @@ func Times(ratio float64) string {
 	return Digits(ratio, 2) + "×"
 }
 
+// Signed is a format that writes the sign of positive numbers too.
+func Signed(format Format) Format {
+	return func(v float64) string {
+		if v > 0 {
+			return "+" + format(v)
+		}
+		return format(v)
+	}
+}
+
 // P writes a p-value with its relation: p = 0.021, p < 0.001.
 func P(p float64) string {
 	if p < 0.001 {

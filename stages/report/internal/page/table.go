@@ -13,6 +13,8 @@ import (
 type Table struct {
 	Columns []Column
 	Rows    [][]Cell
+	// Shown is how many rows the page has room for.
+	Shown int
 	// Typeset asks for the table as Markdown and LaTeX too.
 	Typeset bool
 }
@@ -39,7 +41,7 @@ func (t *Table) html() string {
 		fmt.Fprintf(&b, `<th scope="col"%s>%s</th>`, c.class(), html.EscapeString(c.Name))
 	}
 	b.WriteString("</tr></thead><tbody>")
-	for _, row := range t.Rows {
+	for _, row := range t.Rows[:min(len(t.Rows), t.Shown)] {
 		b.WriteString("\n<tr>")
 		for i, cell := range row {
 			b.WriteString("<td" + t.Columns[i].class() + ">" + cell.html() + "</td>")

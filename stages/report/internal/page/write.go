@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"html/template"
+	"maps"
 	"runtime"
 	"slices"
 	"strconv"
@@ -129,7 +130,10 @@ func (b *blockView) draw(formats []string) error {
 			b.Plot = newPlot(xy)
 		}
 		add("svg", "SVG", wide.SVG())
-		for _, format := range slices.Compact(slices.Sorted(slices.Values(formats))) {
+		for _, format := range slices.Sorted(maps.Keys(printers)) {
+			if !slices.Contains(formats, format) {
+				continue
+			}
 			data, err := printers[format](wide)
 			if err != nil {
 				return fmt.Errorf("drawing %s.%s: %w", b.ID, format, err)

@@ -3,7 +3,6 @@ package rank
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
@@ -26,7 +25,7 @@ const fewestPairs = 6
 func (r Ranking) Answers() []page.Answer {
 	switch winner := r.Winner(); {
 	case len(r.Standings) == 1:
-		return []page.Answer{r.result(), r.precision()}
+		return []page.Answer{r.result(), r.Precision()}
 	case !stats.Finite(winner.Value):
 		return []page.Answer{{Question: WhatWon, Value: "Nothing", Detail: r.Label + ": no setting has a " + string(r.Summary) + ", as too many runs " + r.Text(r.Worst()) + "."}}
 	}
@@ -44,8 +43,8 @@ func (r Ranking) basis(s Standing) string {
 	return "as the " + string(r.Summary) + " of " + number.Count(len(s.Runs), r.Repeat)
 }
 
-// level counts the standings that have the winner's figure.
-func (r Ranking) level() int {
+// Level counts the standings that have the winner's figure.
+func (r Ranking) Level() int {
 	behind := slices.IndexFunc(r.Standings, func(s Standing) bool { return s.Value != r.Winner().Value })
 	if behind < 0 {
 		return len(r.Standings)
@@ -57,7 +56,7 @@ func (r Ranking) whatWon() page.Answer {
 	winner := r.Winner()
 	figure := fmt.Sprintf("%s: %s %s", r.Label, r.Text(winner.Value), r.basis(winner))
 	answer := page.Answer{Question: WhatWon, Value: winner.Label, Detail: figure + ", the best of " + number.Count(len(r.Standings), "setting") + "."}
-	switch level := r.level(); level {
+	switch level := r.Level(); level {
 	case 1:
 	case 2:
 		answer.Value = "A tie: " + winner.Label + " and " + r.Standings[1].Label
@@ -69,7 +68,7 @@ func (r Ranking) whatWon() page.Answer {
 }
 
 func (r Ranking) margin() page.Answer {
-	level := r.level()
+	level := r.Level()
 	if level == len(r.Standings) {
 		return page.Answer{Question: ByHowMuch, Value: "No difference", Detail: "Every setting has the same " + string(r.Summary) + "."}
 	}
@@ -103,10 +102,12 @@ func (m Measure) Gap(value, other float64) string {
 		low, high, way = other, value, " higher"
 	}
 	switch {
+	case !stats.Finite(value - other):
+		return number.Absent
 	case value == other:
 		return "No difference"
 	case m.Summary == Share:
-		return number.Short(100*(high-low)) + " points" + way
+		return points(high-low) + way
 	case m.Additive || low <= 0:
 		return m.Format(high-low) + way
 	case high >= 2*low:
@@ -161,7 +162,8 @@ func (r Ranking) result() page.Answer {
 	return page.Answer{Question: Result, Value: r.Text(only.Value), Detail: r.Label + ", " + r.basis(only) + "."}
 }
 
-func (r Ranking) precision() page.Answer {
+// Precision says how sure the figure of a lone setting is.
+func (r Ranking) Precision() page.Answer {
 	only := r.Winner()
 	switch {
 	case len(only.Runs) <= 1:
@@ -180,21 +182,15 @@ func (m Measure) Span(i stats.Interval) string {
 	return m.Text(i.Low) + " to " + m.Text(i.High)
 }
 
-// Difference writes the rival's typical distance from the winner, with its sign.
-func (r Ranking) Difference(d Duel) string {
-	difference := d.Differences.Median()
-	if r.Summary != Median {
-		difference = d.Differences.Mean()
+// Difference summarises a rival's distances from the winner, and gives the measure that they are in.
+func (r Ranking) Difference(d Duel) (Estimate, Measure) {
+	m := r.Measure
+	if m.Summary == Share {
+		m.Summary, m.Format = Mean, points
 	}
-	size := r.Text(math.Abs(difference))
-	switch {
-	case !stats.Finite(difference):
-		return number.Absent
-	case r.Summary == Share:
-		size = number.Short(100*math.Abs(difference)) + " points"
-	}
-	if difference < 0 {
-		return "−" + size
-	}
-	return "+" + size
+	m.Format = number.Signed(m.Format)
+	m.signed = true
+	return m.Estimate(d.Differences), m
 }
+
+func points(share float64) string { return number.Short(100*share) + " points" }

@@ -32,6 +32,9 @@ type Measure struct {
 	Additive bool
 	// ToGoal is for the epochs or seconds to a goal, where an infinite value is a miss. Elsewhere it is a failed run.
 	ToGoal bool
+
+	// signed is for differences, which are infinite where only one side missed.
+	signed bool
 }
 
 // Worst is the value of a run that missed its goal or failed.
@@ -50,7 +53,7 @@ func (m Measure) Worst() float64 {
 // Text writes a value in the measure's unit.
 func (m Measure) Text(v float64) string {
 	switch {
-	case !math.IsInf(v, 0):
+	case !math.IsInf(v, 0) || m.signed:
 		return m.Format(v)
 	case m.ToGoal:
 		return "missed"

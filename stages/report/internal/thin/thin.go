@@ -2,14 +2,66 @@
 package thin
 
 import (
+	"cmp"
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
 )
 
 // Curve is a line through points in order of x.
 type Curve struct{ X, Y []float64 }
+
+// Add appends a point, unless it is not finite.
+func (c *Curve) Add(x, y float64) {
+	if stats.Finite(x) && stats.Finite(y) {
+		c.X, c.Y = append(c.X, x), append(c.Y, y)
+	}
+}
+
+// Sorted is the curve with its points put in order of x.
+func (c Curve) Sorted() Curve {
+	if slices.IsSorted(c.X) {
+		return c
+	}
+	rows := make([]int, len(c.X))
+	sorted := Curve{X: slices.Clone(c.X)}
+	floats.ArgsortStable(sorted.X, rows)
+	for _, row := range rows {
+		sorted.Y = append(sorted.Y, c.Y[row])
+	}
+	return sorted
+}
+
+// Span is the first and last x of some curves. Without a point it is 0 to 0.
+func Span(curves []Curve) (first, last float64) {
+	ends := Curve{}
+	for _, c := range curves {
+		if len(c.X) > 0 {
+			ends.Add(c.X[0], c.X[len(c.X)-1])
+		}
+	}
+	if len(ends.X) == 0 {
+		return 0, 0
+	}
+	return slices.Min(ends.X), slices.Max(ends.Y)
+}
+
+// Sample keeps every stride-th point of a cloud, and those that lie furthest out in each direction.
+func Sample(cloud Curve, stride int) (kept Curve) {
+	if len(cloud.X) == 0 {
+		return kept
+	}
+	extremes := []int{floats.MinIdx(cloud.X), floats.MaxIdx(cloud.X), floats.MinIdx(cloud.Y), floats.MaxIdx(cloud.Y)}
+	for row, x := range cloud.X {
+		if row%stride == 0 || slices.Contains(extremes, row) {
+			kept.Add(x, cloud.Y[row])
+		}
+	}
+	return kept
+}
 
 // Grid numbers the cell that holds x. Larger x never has a lower number.
 type Grid func(x float64) int64
@@ -19,6 +71,16 @@ type Grid func(x float64) int64
 func Octaves(bits int) Grid {
 	const mantissaBits = 52
 	return func(x float64) int64 { return int64(math.Float64bits(max(x, 0)) >> (mantissaBits - bits)) }
+}
+
+// Logarithmic is the finest of the Octaves, up to bits, that has at most about a cell for every two pixels from first to last.
+func Logarithmic(first, last float64, bits int) Grid {
+	const cells = 450
+	octaves := math.Log2(last / cmp.Or(first, min(last, 1)))
+	for bits > 0 && math.Ldexp(octaves, bits) > cells {
+		bits--
+	}
+	return Octaves(bits)
 }
 
 // Even cuts span into between cells and twice as many. Its step is a power of two, so that the grids of

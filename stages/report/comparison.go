@@ -1,0 +1,220 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/parts"
+	"github.com/ngpipe/ngpipe/stages/report/internal/number"
+	"github.com/ngpipe/ngpipe/stages/report/internal/page"
+	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
+	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
+)
+
+const (
+	// mostCharted and mostMeasures bound the rows of the ranking's chart and the columns of the comparison.
+	mostCharted  = 16
+	mostMeasures = 6
+	// namedSettings is how many settings keep a colour when there are too few for all.
+	namedSettings = scene.SeriesColors - 2
+)
+
+// ranked lists the settings with the best first, or without a contest in the recipe's order.
+func (s *study) ranked(c *contest) []*group {
+	ordered := slices.Clone(s.settings)
+	if c != nil {
+		for i, standing := range c.Standings {
+			ordered[i] = s.settings[standing.Index]
+		}
+	}
+	return ordered
+}
+
+// recolor gives the colours to the best settings when there are too few for all.
+func (s *study) recolor(c *contest) {
+	if len(s.settings) <= scene.SeriesColors {
+		return
+	}
+	for i, g := range s.ranked(c) {
+		if g.color = scene.Muted; i < namedSettings {
+			g.color = scene.Series(i)
+		}
+		if c != nil {
+			c.Standings[i].Color = g.color
+		}
+	}
+}
+
+func (s *study) rankingBlock(c *contest) page.Block {
+	block := page.Block{Name: "ranking", Title: c.Label, Figure: c.Chart(mostCharted, s.rulesFor(c.measure))}
+	way := "Lower"
+	if c.Higher {
+		way = "Higher"
+	}
+	block.Caption = way + " is better." + s.averaging()
+	if len(s.settings) > mostCharted {
+		block.Caption += fmt.Sprintf(" These are the best %d of %s.", mostCharted, number.Count(len(s.settings), "setting"))
+	}
+	if c.ToGoal {
+		block.Caption += " In a median, a run that missed the goal counts as longer than any that reached it."
+	}
+	return block
+}
+
+// averaging says over which conditions each figure was averaged.
+func (s *study) averaging() string {
+	conditions := slices.DeleteFunc(slices.Clone(s.Across), func(axis string) bool { return !s.hasAxis(axis) })
+	if len(conditions) == 0 {
+		return ""
+	}
+	return " Each " + s.repeatName() + " is averaged over " + strings.Join(conditions, " and ") + "."
+}
+
+// columns lists what the comparison shows, the ranking's own measure first.
+func (s *study) columns(c *contest) (measures []measure) {
+	var names []string
+	if c != nil {
+		names = append(names, c.measure.name)
+	}
+	switch {
+	case s.has(epochsToGoal):
+		names = append(names, reachedGoal, epochsToGoal, secondsToGoal, validationColumn, "min_sse", "optimizer_bytes")
+	case s.isTraining():
+		names = append(names, validationColumn, "min_sse", "epochs", seconds, "optimizer_bytes")
+	default:
+		names = append(names, slices.DeleteFunc(slices.Clone(s.metrics), func(name string) bool {
+			return len(s.settings) > 1 && s.isConstant(name) || strings.HasPrefix(name, baselinePrefix) || s.has("error") && name == "rmse"
+		})...)
+		names = append(names[:min(len(names), mostMeasures-1)], seconds)
+	}
+	for i, name := range names {
+		if s.has(name) && slices.Index(names, name) == i {
+			measures = append(measures, s.measure(name))
+		}
+	}
+	return measures
+}
+
+func (s *study) isConstant(metric string) bool {
+	done := s.done()
+	return !slices.ContainsFunc(done, func(r *run) bool { return r.value(metric) != done[0].value(metric) })
+}
+
+func (s *study) comparisonBlock(c *contest) page.Block {
+	measures, shared := s.columns(c), sharedNotes(s.done())
+	table := &page.Table{Typeset: true, Columns: []page.Column{{Name: "Setting"}}}
+	for _, m := range measures {
+		table.Columns = append(table.Columns, page.Column{Name: m.Label, Numeric: true})
+	}
+	winners := 0
+	if c != nil {
+		winners = c.Level() % len(s.settings) // none if all are level
+	}
+	var full pipeline.TableStack
+	for i, g := range s.ranked(c) {
+		cells, figures := []page.Cell{{Text: g.label, Note: ownNotes(g, shared), Color: g.color, Strong: i < winners}}, map[string]float64{}
+		for _, m := range measures {
+			runs := g.runs
+			// A failure counts against a setting where it is ranked. Its other figures are of the runs that there are.
+			if !m.ToGoal && m.name != reachedGoal && (c == nil || m.name != c.measure.name) {
+				runs = succeeded(runs)
+			}
+			e := s.estimate(runs, m)
+			cells = append(cells, spreadCell(m, e))
+			for suffix, v := range map[string]float64{
+				"": e.Value, "_min": e.Runs.Range().Low, "_max": e.Runs.Range().High,
+				"_interval_low": e.Interval.Low, "_interval_high": e.Interval.High, "_runs": float64(len(e.Runs)),
+			} {
+				figures[m.name+suffix] = v
+			}
+		}
+		table.Rows = append(table.Rows, cells)
+		full.Add(g.point, rowOf(figures))
+	}
+	caption := ""
+	if s.repeats > 1 {
+		caption = fmt.Sprintf("The %s of %s, with their range beneath; a share has its 95%% interval.", s.measure(seconds).Summary, number.Count(s.repeats, s.repeatName()))
+	}
+	return tableBlock("comparison", "Comparison", table, full.Table(), caption+s.averaging())
+}
+
+// spreadCell is an estimate over its range, or a share over its interval.
+func spreadCell(m measure, e rank.Estimate) page.Cell {
+	cell := page.Cell{Text: m.Text(e.Value)}
+	switch spread := e.Runs.Range(); {
+	case len(e.Runs) < 2:
+	case m.Summary == rank.Share:
+		cell.Note = m.Span(e.Interval)
+	case m.Text(spread.Low) != m.Text(spread.High):
+		cell.Note = m.Span(spread)
+	}
+	return cell
+}
+
+// sharedNotes are those on which all of the runs agree.
+func sharedNotes(runs []*run) map[string]string {
+	if len(runs) == 0 {
+		return nil
+	}
+	shared := maps.Clone(runs[0].notes)
+	for _, r := range runs {
+		maps.DeleteFunc(shared, func(name, text string) bool { return r.notes[name] != text })
+	}
+	return shared
+}
+
+// ownNotes gives what a setting's notes add to its label, such as the optimizer that auto picked.
+func ownNotes(g *group, shared map[string]string) string {
+	const most = 3
+	texts := map[string]bool{}
+	for _, r := range g.runs {
+		for name, text := range r.notes {
+			if _, common := shared[name]; !common && !strings.Contains(g.label, text) {
+				texts[name+": "+text] = true
+			}
+		}
+	}
+	sorted := slices.Sorted(maps.Keys(texts))
+	if len(sorted) > most {
+		sorted = append(sorted[:most], "…")
+	}
+	return strings.Join(sorted, ", ")
+}
+
+type duelRow struct {
+	Rival      string  `json:"rival"`
+	Difference float64 `json:"difference"`
+	Low        float64 `json:"interval_low"`
+	High       float64 `json:"interval_high"`
+	Wins       int     `json:"winner_better"`
+	Losses     int     `json:"winner_worse"`
+	Ties       int     `json:"tied"`
+	P          float64 `json:"p"`
+}
+
+// pairedBlock sets each rival against the winner, replicate by replicate.
+func (s *study) pairedBlock(c *contest) page.Block {
+	table := &page.Table{Typeset: true, Columns: []page.Column{{Name: "Setting"}}}
+	for _, name := range []string{"Difference", "Better", "Worse", "Tied", "Sign test"} {
+		table.Columns = append(table.Columns, page.Column{Name: name, Numeric: true})
+	}
+	var rows []duelRow
+	count := func(n int) page.Cell { return page.Cell{Text: number.Short(float64(n))} }
+	for _, rival := range c.Standings[1:] {
+		duel := c.Duel(rival)
+		difference, signed := c.Difference(duel)
+		rows = append(rows, duelRow{rival.Label, difference.Value, difference.Interval.Low, difference.Interval.High, duel.Wins, duel.Losses, duel.Ties, duel.P()})
+		table.Rows = append(table.Rows, []page.Cell{
+			{Text: rival.Label, Color: rival.Color}, {Text: signed.Text(difference.Value), Note: signed.Span(difference.Interval)},
+			count(duel.Losses), count(duel.Wins), count(duel.Ties), {Text: number.P(duel.P())},
+		})
+	}
+	caption := fmt.Sprintf("%s: each setting minus %s on the same %s, with the 95%% interval beneath, and on how many it did better or worse.", c.Label, c.Winner().Label, c.Repeat)
+	if s.hasAxis(parts.FoldAxis) {
+		caption += " Folds share training rows, so these tests overstate the evidence somewhat."
+	}
+	return tableBlock("paired", "Against "+c.Winner().Label+", "+c.Repeat+" by "+c.Repeat, table, pipeline.TableOf(rows), caption)
+}

@@ -1,0 +1,75 @@
+package report
+
+import (
+	"math"
+	"strconv"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/internal/smlp"
+	"github.com/ngpipe/ngpipe/stages/parts"
+	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
+	"github.com/ngpipe/ngpipe/stages/report/internal/page"
+)
+
+// mostEdges is the size of the largest network that is drawn. Its table has the weights of any.
+const mostEdges = 4000
+
+// networkBlocks draws a run's stochastic perceptron, beside its teacher if it had one.
+func networkBlocks(r *run) ([]page.Block, error) {
+	if !r.Has(pipeline.Model) {
+		return nil, nil
+	}
+	model, err := parts.Model.Get(r.Result)
+	if err != nil || model.Perceptron == nil || model.Perceptron.Connections() > mostEdges {
+		return nil, err
+	}
+	chart := figure.Networks{Panels: []figure.Network{panel("Found", model.Perceptron)}}
+	for _, feature := range model.Encoding.Inputs.Features() {
+		chart.Inputs = append(chart.Inputs, feature.Name)
+	}
+	block := page.Block{Name: "structure", Title: "The network", Caption: "A heavier line is a larger weight. Hover for weights and biases."}
+	teacher, err := teacherOf(r)
+	if teacher != nil && teacher.Features == model.Perceptron.Features {
+		chart.Panels = append(chart.Panels, panel("Teacher", teacher.AlignedTo(model.Perceptron)))
+		block.Title += ", beside its teacher"
+	} else {
+		chart.Panels[0].Title = ""
+	}
+	block.Figure = chart
+	return []page.Block{block}, err
+}
+
+// teacherOf loads a dataset only for a run that was measured against a teacher, since a user's table may be large.
+func teacherOf(r *run) (*smlp.Perceptron, error) {
+	if math.IsNaN(r.value("distance")) {
+		return nil, nil
+	}
+	for _, ancestor := range lineage(r.Result) {
+		if ancestor.Has(parts.Dataset.Group) {
+			dataset, err := parts.Dataset.Get(ancestor)
+			if err != nil {
+				return nil, err
+			}
+			return dataset.Truth, nil
+		}
+	}
+	return nil, nil
+}
+
+func panel(title string, p *smlp.Perceptron) figure.Network {
+	weight := func(unit, feature int) float64 {
+		if !p.Links[p.At(unit, feature)].Exists() {
+			return math.NaN()
+		}
+		return p.Weights[p.At(unit, feature)]
+	}
+	network := figure.Network{Title: title, OutputBias: weight(p.Units, p.Units)}
+	for u := range p.Units {
+		unit := figure.Unit{Name: strconv.Itoa(u + 1), Bias: weight(u, p.Features), Output: p.Output()[u]}
+		for feature := range p.Features {
+			unit.Weights = append(unit.Weights, weight(u, feature))
+		}
+		network.Units = append(network.Units, unit)
+	}
+	return network
+}

@@ -1,0 +1,139 @@
+package report
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
+	"github.com/ngpipe/ngpipe/stages/report/internal/number"
+	"github.com/ngpipe/ngpipe/stages/report/internal/page"
+	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
+)
+
+type reference struct {
+	Label  string             `toml:"label" required:"true" doc:"Where the figures come from."`
+	Input  string             `toml:"input" doc:"The input to set them beside; by default each that has their metrics."`
+	Where  selection          `toml:"where" doc:"The labels of the setting that they belong to; without any, they are a line across the chart."`
+	Values map[string]float64 `toml:"values" required:"true" doc:"The figures, by the name of their metric."`
+}
+
+// level is the error that a reference reached at its epochs, if it gives both.
+func (ref reference) level() (level, bool) {
+	_, timed := ref.Values["epochs"]
+	for _, name := range [][2]string{{"min_sse", sseColumn}, {sseColumn, sseColumn}, {validationColumn, validationColumn}} {
+		if value, found := ref.Values[name[0]]; found {
+			return level{name[1], value}, timed
+		}
+	}
+	return level{}, false
+}
+
+func (s *study) referencesOf(g *group) []reference {
+	return slices.DeleteFunc(slices.Clone(s.References), func(ref reference) bool {
+		return len(ref.Where) == 0 || !ref.Where.matches(g.point) || ref.Input != "" && ref.Input != g.runs[0].input
+	})
+}
+
+// marksFor gives the references' figures for one setting and metric.
+func (s *study) marksFor(g *group, metric string) (marks []figure.Reference) {
+	for _, ref := range s.referencesOf(g) {
+		if value, found := ref.Values[metric]; found {
+			marks = append(marks, figure.Reference{Label: ref.Label, X: value})
+		}
+	}
+	return marks
+}
+
+// pointsFor gives the references' points on one setting's curve.
+func (s *study) pointsFor(g *group, column string) (points []figure.Reference) {
+	for _, ref := range s.referencesOf(g) {
+		if l, found := ref.level(); found && l.column == column {
+			points = append(points, figure.Reference{Label: ref.Label, X: ref.Values["epochs"], Y: l.value})
+		}
+	}
+	return points
+}
+
+// rulesFor gives the references that belong to no one setting.
+func (s *study) rulesFor(m measure) (rules []figure.Rule) {
+	for _, ref := range s.References {
+		if value, found := ref.Values[m.name]; found && len(ref.Where) == 0 && s.named(ref.Input) {
+			rules = append(rules, figure.Rule{Label: ref.Label + ": " + m.Text(value), Value: value})
+		}
+	}
+	return rules
+}
+
+type referenceRow struct {
+	Setting   string  `json:"setting"`
+	Source    string  `json:"source"`
+	Metric    string  `json:"metric"`
+	Reference float64 `json:"reference"`
+	Here      float64 `json:"here"`
+	Low       float64 `json:"interval_low"`
+	High      float64 `json:"interval_high"`
+}
+
+// referenceBlocks sets each figure of each reference beside the runs that it selects.
+func (s *study) referenceBlocks() []page.Block {
+	table := &page.Table{Typeset: true, Columns: []page.Column{
+		{Name: "Setting"}, {Name: "Measure"}, {Name: "Reference", Numeric: true}, {Name: "Here", Numeric: true}, {Name: "Reference against here", Numeric: true},
+	}}
+	var rows []referenceRow
+	for _, ref := range s.References {
+		if len(ref.Where) == 0 && len(s.settings) > 1 {
+			continue
+		}
+		for _, g := range s.groupBy(ref.Where.pick(s.runs, ref.Input), s.isChoice) {
+			for _, name := range slices.Sorted(maps.Keys(ref.Values)) {
+				if !s.has(name) {
+					continue
+				}
+				m, theirs := s.likeForLike(ref, name), ref.Values[name]
+				ours := s.estimate(g.runs, m)
+				rows = append(rows, referenceRow{g.label, ref.Label, m.Label, theirs, ours.Value, ours.Interval.Low, ours.Interval.High})
+				table.Rows = append(table.Rows, []page.Cell{
+					{Text: g.label}, {Text: m.Label}, {Text: m.Text(theirs), Note: ref.Label}, spreadCell(m, ours), agreement(m, theirs, ours),
+				})
+			}
+		}
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+	return []page.Block{tableBlock("references", "Beside the references", table, pipeline.TableOf(rows), "")}
+}
+
+// likeForLike turns a reference's epochs into the epochs that the runs took to the reference's own error.
+func (s *study) likeForLike(ref reference, name string) measure {
+	l, found := ref.level()
+	if name != "epochs" || !found || !s.isTraining() {
+		return s.measure(name)
+	}
+	m := rank.Measure{Label: "Epochs to " + s.levelText(l), Format: number.Short, Summary: rank.Median, ToGoal: true}
+	return measure{m, name, func(r *run) float64 {
+		if r.trace == nil {
+			return math.NaN()
+		}
+		return r.trace.arrivals[l].epoch
+	}}
+}
+
+// agreement says how far a reference lies from our figure, and whether our runs leave room for it.
+func agreement(m measure, theirs float64, ours rank.Estimate) page.Cell {
+	cell := page.Cell{Text: m.Gap(theirs, ours.Value)}
+	span, name := ours.Runs.Range(), "the range"
+	if m.Summary == rank.Share {
+		span, name = ours.Interval, "the interval"
+	}
+	switch {
+	case len(ours.Runs) < 2:
+	case span.Low <= theirs && theirs <= span.High:
+		cell.Note = "within " + name
+	default:
+		cell.Note = "outside " + name
+	}
+	return cell
+}

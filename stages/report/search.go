@@ -1,0 +1,264 @@
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
+	"github.com/ngpipe/ngpipe/stages/report/internal/number"
+	"github.com/ngpipe/ngpipe/stages/report/internal/page"
+	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
+	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
+	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
+)
+
+const (
+	candidatesTable = "candidates"
+	// mostCandidates are drawn for each of mostRounds rounds. The CSV has them all.
+	mostCandidates = 12
+	mostRounds     = 50
+)
+
+// A round is one turn of a loop.
+type round struct {
+	number int
+	// values holds the metrics of the round's nodes; a later node's replace an earlier one's.
+	values     map[string]float64
+	candidates pipeline.Table
+	// criterion is the name of what the round's check compared.
+	criterion string
+}
+
+func (s *study) isLoop() bool {
+	return slices.ContainsFunc(s.runs, func(r *run) bool { return len(r.Rounds) > 0 })
+}
+
+// structure shows a run's network, and how a loop arrived at it.
+func (s *study) structure(r *run) (section page.Section, err error) {
+	if section.Blocks, err = networkBlocks(r); err != nil {
+		return section, err
+	}
+	rounds, err := readRounds(r)
+	if err != nil || len(rounds) == 0 {
+		return section, err
+	}
+	if !slices.ContainsFunc(rounds, func(r round) bool { return math.IsNaN(r.value("current") + r.value("proposed") + r.value("accepted")) }) {
+		section.Answers = searchAnswers(r, rounds)
+		section.Add(criterionBlock(rounds), movesBlock(rounds))
+	} else {
+		section.Add(plainBlock("rounds", "Rounds", roundsTable(rounds)))
+	}
+	section.Add(candidateBlocks(rounds)...)
+	return section, nil
+}
+
+func readRounds(r *run) (rounds []round, err error) {
+	for _, node := range r.Rounds {
+		if len(rounds) == 0 || rounds[len(rounds)-1].number != node.Round {
+			rounds = append(rounds, round{number: node.Round, values: map[string]float64{}})
+		}
+		current := &rounds[len(rounds)-1]
+		metrics, err := node.Metrics()
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(current.values, metrics)
+		if _, checks := metrics["accepted"]; checks {
+			current.criterion = criterionOf(node, metrics)
+		}
+		if current.candidates == nil {
+			if current.candidates, err = tableOf(node, candidatesTable, "move", "unit", "input", "score", "chosen"); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return rounds, nil
+}
+
+// criterionOf names what a check compared: AIC, BIC or a hook's own measure.
+func criterionOf(check *pipeline.Result, metrics map[string]float64) string {
+	var keys struct{ Criterion string }
+	if setup := check.Setup(); setup != nil && !setup.Script.Has("criterion") && json.Unmarshal(setup.Settings, &keys) == nil {
+		if _, measured := metrics[keys.Criterion]; measured {
+			return strings.ToUpper(keys.Criterion)
+		}
+	}
+	return "Criterion"
+}
+
+func (r round) value(name string) float64 { return lookUp(r.values, name) }
+
+func (r round) point() pipeline.Point {
+	return pipeline.Point{{Axis: "round", Label: pipeline.NumberLabel(r.number)}}
+}
+
+func (r round) accepted() bool { return r.value("accepted") == 1 }
+
+// kept is the criterion of the model that the round ended with.
+func (r round) kept() float64 {
+	if r.accepted() {
+		return r.value("proposed")
+	}
+	return r.value("current")
+}
+
+// candidate describes a row of the round's candidates.
+func (r round) candidate(row int) string {
+	move, unit, input := cellText(r.candidates[0], row), "unit "+cellText(r.candidates[1], row), cellText(r.candidates[2], row)
+	switch move {
+	case "connect":
+		return "connect " + input + " to " + unit
+	case "disconnect":
+		return "cut " + input + " from " + unit
+	case "add_unit":
+		return "add a unit"
+	case "drop_unit":
+		return "drop " + unit
+	}
+	return move
+}
+
+func (r round) move() string {
+	if r.candidates != nil {
+		if row := slices.Index(r.candidates[4].Numbers, 1); row >= 0 {
+			return r.candidate(row)
+		}
+	}
+	return "no move"
+}
+
+func searchAnswers(r *run, rounds []round) []page.Answer {
+	last := rounds[len(rounds)-1]
+	name, start, end := last.criterion, rounds[0].value("current"), last.kept()
+	kept := len(slices.DeleteFunc(slices.Clone(rounds), func(r round) bool { return !r.accepted() }))
+	found := page.Answer{Question: rank.WhatWon, Value: "The model of round " + number.Short(float64(last.number)),
+		Detail: fmt.Sprintf("The search kept %s in %s.", number.Count(kept, "move"), number.Count(len(rounds), "round"))}
+	if units, connections := r.value("units"), r.value("connections"); !math.IsNaN(units + connections) {
+		found.Value = number.Count(int(units), "unit") + ", " + number.Count(int(connections), "connection")
+	}
+	if distance := r.value("distance"); distance == 0 {
+		found.Detail += " The structure is exactly the teacher's."
+	} else if distance > 0 {
+		found.Detail += " It differs from the teacher in " + number.Count(int(distance), "connection") + "."
+	}
+	gain := page.Answer{Question: rank.ByHowMuch, Value: name + " " + rank.Measure{Additive: true, Format: number.Short}.Gap(end, start),
+		Detail: fmt.Sprintf("%s against %s for the starting model.", fiveDigits(end), fiveDigits(start))}
+	if end == start {
+		gain.Value = "No better than the start"
+	}
+	return []page.Answer{found, gain, searchCertainty(last)}
+}
+
+// closeCall is the difference in AIC or BIC below which the data hardly tell two models apart.
+const closeCall = 2
+
+func searchCertainty(last round) page.Answer {
+	answer := page.Answer{Question: rank.HowSure}
+	margin := last.value("proposed") - last.value("current")
+	const caveat = " The search is greedy, so a better structure may lie several moves away."
+	switch {
+	case last.accepted():
+		answer.Value, answer.Detail = "Stopped early", "The last round still kept its move: raise max_rounds to go on."
+	case last.move() == "no move" || margin <= 0:
+		answer.Value, answer.Detail = "No further move", "The last round proposed nothing that was kept."+caveat
+	default:
+		answer.Value = "Next move " + number.Digits(margin, 2) + " worse"
+		answer.Detail = fmt.Sprintf("To %s would raise %s by that much", last.move(), last.criterion)
+		if margin < closeCall && last.criterion != "Criterion" {
+			answer.Detail += ", too little to tell the two apart"
+		}
+		answer.Detail += "." + caveat
+	}
+	return answer
+}
+
+func criterionBlock(rounds []round) page.Block {
+	kept := figure.Series{Name: "model kept", Color: scene.Series(0), Shape: figure.LineWithDots, Notes: []string{"the start"}}
+	refused := figure.Series{Name: "proposal refused", Color: scene.Series(1), Shape: figure.Rings}
+	kept.Add(0, rounds[0].value("current"))
+	for _, r := range rounds {
+		kept.Add(float64(r.number), r.kept())
+		if r.accepted() {
+			kept.Notes = append(kept.Notes, r.move())
+			continue
+		}
+		refused.Add(float64(r.number), r.value("proposed"))
+		kept.Notes, refused.Notes = append(kept.Notes, "unchanged"), append(refused.Notes, r.move())
+	}
+	name := rounds[0].criterion
+	chart := figure.XY{X: figure.Axis{Label: "Round", Whole: true, Scaling: figure.Linear}, Y: figure.Axis{Label: name, Scaling: figure.Linear}, Series: []figure.Series{kept}}
+	if len(refused.X) > 0 {
+		chart.Series = append(chart.Series, refused)
+	}
+	return page.Block{Name: name + "-by-round", Title: name + " by round", Caption: "Lower is better. Hover for each round's move.", Figure: chart}
+}
+
+func movesBlock(rounds []round) page.Block {
+	table := &page.Table{Columns: []page.Column{
+		{Name: "Round"}, {Name: "Move"}, {Name: "Kept"}, {Name: rounds[0].criterion + " proposed", Numeric: true}, {Name: "Change", Numeric: true},
+		{Name: "Units", Numeric: true}, {Name: "Connections", Numeric: true},
+	}}
+	var moves []string
+	for _, r := range rounds {
+		kept := "no"
+		if r.accepted() {
+			kept = "yes"
+		}
+		moves = append(moves, r.move())
+		table.Rows = append(table.Rows, []page.Cell{
+			{Text: number.Short(float64(r.number))}, {Text: r.move()}, {Text: kept}, {Text: fiveDigits(r.value("proposed"))},
+			{Text: number.Signed(number.Short)(r.value("proposed") - r.value("current"))}, {Text: number.Short(r.value("units"))}, {Text: number.Short(r.value("connections"))},
+		})
+	}
+	full := slices.Insert(roundsTable(rounds), 1, pipeline.Texts("move", moves))
+	return tableBlock("rounds", "Rounds", table, full, "Units and connections are those of the model that the round ended with.")
+}
+
+func roundsTable(rounds []round) pipeline.Table {
+	var all pipeline.TableStack
+	for _, r := range rounds {
+		all.Add(r.point(), rowOf(r.values))
+	}
+	return all.Table()
+}
+
+func candidateBlocks(rounds []round) (blocks []page.Block) {
+	var all pipeline.TableStack
+	for _, r := range rounds {
+		if r.candidates == nil || r.candidates[3].IsText() {
+			continue
+		}
+		all.Add(r.point(), r.candidates)
+		if len(blocks) < mostRounds {
+			blocks = append(blocks, r.candidateBlock())
+		}
+	}
+	if len(blocks) == 0 {
+		return nil
+	}
+	whole := plainBlock(candidatesTable, "Candidates of every round", all.Table())
+	whole.Folded = true
+	return append(blocks, whole)
+}
+
+func (r round) candidateBlock() page.Block {
+	chart := figure.Rows{Axis: figure.Axis{Label: "Score (higher is better)"}}
+	scores, chosen := r.candidates[3].Numbers, r.candidates[4]
+	for row, score := range scores[:min(len(scores), mostCandidates)] {
+		bar := figure.Row{Label: r.candidate(row), Color: scene.Muted, Value: score, Interval: stats.Unknown()}
+		if cellText(chosen, row) == "1" {
+			bar.Color = scene.Series(0)
+		}
+		chart.Rows = append(chart.Rows, bar)
+	}
+	return page.Block{
+		Name: fmt.Sprintf("candidates-%d", r.number), Title: fmt.Sprintf("Candidates of round %d: %s", r.number, r.move()), Figure: chart, Folded: r.number > 1,
+		Caption: cmp.Or(leftOut(len(chart.Rows), len(scores), "candidate"), "All candidates.") + " The chosen one is blue.",
+	}
+}

@@ -1,0 +1,113 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/ngpipe/ngpipe/stages/report/internal/number"
+	"github.com/ngpipe/ngpipe/stages/report/internal/page"
+)
+
+// section draws whatever the study's metrics and tables allow, so that any kind that gives the same shapes gets the same figures.
+func (s *study) section() (page.Section, error) {
+	section := page.Section{Name: s.title, Title: s.title, Summary: s.summary()}
+	if len(s.done()) == 0 {
+		return section, nil
+	}
+	c := s.contest()
+	s.recolor(c)
+	if c != nil && (len(s.runs) > 1 || s.has(s.Metric)) {
+		section.Answers = c.Answers()
+	}
+	if c != nil && len(s.runs) > 1 {
+		section.Add(s.rankingBlock(c))
+	}
+	if len(s.runs) > 1 && len(s.metrics) > 0 {
+		section.Add(s.comparisonBlock(c))
+	}
+	section.Add(s.sweeps(c)...)
+	section.Add(s.curves(c)...)
+	if c != nil && len(s.settings) > 1 && s.repeats > 1 {
+		section.Add(s.pairedBlock(c))
+	}
+	section.Add(s.referenceBlocks()...)
+
+	closeUp, err := s.closeUp(c)
+	if err != nil {
+		return section, err
+	}
+	if len(s.runs) == 1 && closeUp.Answers != nil {
+		section.Answers = closeUp.Answers
+	}
+	charts, err := s.ownCharts()
+	if err != nil {
+		return section, err
+	}
+	tables, err := s.tableBlocks(len(section.Blocks)+len(closeUp.Blocks) > 0)
+	section.Add(slices.Concat(closeUp.Blocks, charts, tables)...)
+	return section, err
+}
+
+// closeUp gives the figures that can show only one run, and that run's own answers.
+func (s *study) closeUp(c *contest) (closeUp page.Section, err error) {
+	r := s.typical(c)
+	switch {
+	case r.trace != nil && c != nil:
+		closeUp.Answers = s.trainingAnswers(r, c)
+	case s.isEvaluation():
+		closeUp, err = s.evaluation(r)
+	default:
+		closeUp, err = s.structure(r)
+	}
+	if len(s.runs) > 1 {
+		for i := range closeUp.Blocks {
+			closeUp.Blocks[i].Caption = "One typical run: " + s.describe(r.point) + ". " + closeUp.Blocks[i].Caption
+		}
+	}
+	return closeUp, err
+}
+
+// typical is the run that lies nearest to the figure of the best setting that has any.
+func (s *study) typical(c *contest) *run {
+	if c == nil {
+		return s.done()[0]
+	}
+	best := slices.IndexFunc(s.ranked(c), func(g *group) bool { return len(succeeded(g.runs)) > 0 })
+	standing := c.Standings[best]
+	distance := func(r *run) float64 { return math.Abs(c.measure.of(r) - standing.Value) }
+	return slices.MinFunc(succeeded(s.settings[standing.Index].runs), func(a, b *run) int { return cmp.Compare(distance(a), distance(b)) })
+}
+
+// summary is a line such as "train · 5 optimizer × 10 replicate · 3.2 s".
+func (s *study) summary() string {
+	var kinds, shape []string
+	total := 0.0
+	for _, r := range s.runs {
+		if kind := cmp.Or(r.Kind, "loop"); !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+		total += r.Seconds
+	}
+	for _, axis := range s.axes {
+		if isRepeat(axis.Name) {
+			shape = append(shape, number.Count(len(axis.Labels), axis.Name))
+		} else if axis.Name != stageAxis {
+			shape = append(shape, number.Count(len(axis.Labels), "value")+" of "+axis.Name)
+		}
+	}
+	words := []string{strings.Join(kinds, " and "), strings.Join(shape, " × ")}
+	if failed := len(s.runs) - len(s.done()); failed > 0 {
+		words = append(words, number.Short(float64(failed))+" of "+number.Count(len(s.runs), "node")+" failed")
+	}
+	notes := sharedNotes(s.done())
+	for _, name := range slices.Sorted(maps.Keys(notes)) {
+		words = append(words, name+": "+notes[name])
+	}
+	if total > 0 {
+		words = append(words, number.Seconds(total))
+	}
+	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " · ")
+}

@@ -1,0 +1,176 @@
+package report
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/parts"
+	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
+	"github.com/ngpipe/ngpipe/stages/report/internal/number"
+	"github.com/ngpipe/ngpipe/stages/report/internal/page"
+)
+
+// The page shows the start of a large table, and the CSV file has all of it.
+const (
+	mostRows    = 60
+	mostColumns = 30
+	mostLetters = 600
+	// mostStacked is the number of rows after which a table takes in no further run.
+	mostStacked = 1_000_000
+)
+
+// tableBlocks lists the study's metrics and tables as they are. They are folded if figures already tell of them.
+func (s *study) tableBlocks(drawn bool) (blocks []page.Block, err error) {
+	if len(s.runs) == 1 {
+		if blocks, err = s.soleRun(s.runs[0]); err != nil {
+			return nil, err
+		}
+	} else if len(s.metrics) > 0 {
+		blocks = []page.Block{plainBlock("runs", "Every run", s.runsTable())}
+		blocks[0].Folded = true
+	}
+	for _, name := range s.tables {
+		if name == curveTable && s.isTraining() || name == predictionsTable && s.has(baselinePrefix+"error") {
+			// Their figures have files of their own, and those of a sweep would be many megabytes.
+			continue
+		}
+		block, err := s.stackedBlock(name)
+		if err != nil {
+			return nil, err
+		}
+		block.Folded = drawn || len(s.runs) > 1 && len(s.metrics) == 0
+		blocks = append(blocks, block)
+	}
+	return blocks, nil
+}
+
+// soleRun shows what a study's only run said, and its metrics beside any baseline.
+func (s *study) soleRun(r *run) (blocks []page.Block, err error) {
+	messages, err := r.Messages()
+	messages = slices.DeleteFunc(messages, func(line string) bool { return strings.Contains(line, "{recipe}") })
+	if len(messages) > 0 {
+		blocks = append(blocks, page.Block{Name: "messages", Title: "Messages", Listing: strings.Join(messages, "\n")})
+	}
+	if len(s.metrics) == 0 {
+		return blocks, err
+	}
+	table := &page.Table{Typeset: true, Columns: []page.Column{{Name: "Metric"}, {Name: "Value", Numeric: true}, {Name: "Baseline", Numeric: true}}}
+	if !slices.ContainsFunc(s.metrics, func(name string) bool { return s.has(baselinePrefix + name) }) {
+		table.Columns = table.Columns[:2]
+	}
+	for _, name := range s.metrics {
+		if own, isBaseline := strings.CutPrefix(name, baselinePrefix); !isBaseline || !s.has(own) {
+			format := s.measure(name).exact()
+			row := []page.Cell{{Text: name}, {Text: format(r.value(name))}, {Text: format(r.value(baselinePrefix + name))}}
+			table.Rows = append(table.Rows, row[:len(table.Columns)])
+		}
+	}
+	return append(blocks, tableBlock("metrics", "Metrics", table, s.runsTable(), "")), err
+}
+
+// runsTable has a row for each run, with its axes, notes and metrics.
+func (s *study) runsTable() pipeline.Table {
+	var all pipeline.TableStack
+	for _, r := range s.runs {
+		var row pipeline.Table
+		for _, name := range slices.Sorted(maps.Keys(r.notes)) {
+			if _, taken := r.values[name]; taken {
+				row = append(row, pipeline.Texts(name+" (note)", []string{r.notes[name]}))
+			} else {
+				row = append(row, pipeline.Texts(name, []string{r.notes[name]}))
+			}
+		}
+		if r.Failure != "" {
+			row = append(row, pipeline.Texts("failure", []string{r.Failure}))
+		}
+		all.Add(r.point, append(row, rowOf(r.values)...))
+	}
+	return all.Table()
+}
+
+// stackedBlock puts the runs' tables of one name under one another.
+func (s *study) stackedBlock(name string) (page.Block, error) {
+	var all pipeline.TableStack
+	runs := slices.DeleteFunc(s.done(), func(r *run) bool { return !slices.Contains(r.TableNames(), name) })
+	taken := 0
+	for rows := 0; taken < len(runs) && rows < mostStacked; taken++ {
+		table, err := runs[taken].Table(name)
+		if err != nil {
+			return page.Block{}, err
+		}
+		all.Add(runs[taken].point, table)
+		rows += table.Len()
+	}
+	block := plainBlock(name, "Table "+name, all.Table())
+	if taken < len(runs) {
+		block.Caption += " The file has the first " + number.Count(taken, "run") + "; ngpipe show prints any run's table."
+	}
+	return block, nil
+}
+
+func plainBlock(name, title string, full pipeline.Table) page.Block {
+	table := &page.Table{}
+	shown := full[:min(len(full), mostColumns)]
+	for _, column := range shown {
+		table.Columns = append(table.Columns, page.Column{Name: column.Name, Numeric: !column.IsText()})
+	}
+	for row := range min(full.Len(), mostRows) {
+		cells := make([]page.Cell, len(shown))
+		for i, column := range shown {
+			if column.IsText() {
+				cells[i].Text = clip(column.Texts[row], mostLetters)
+			} else {
+				cells[i].Text = fiveDigits(column.Numbers[row])
+			}
+		}
+		table.Rows = append(table.Rows, cells)
+	}
+	return tableBlock(name, title, table, full, leftOut(len(table.Rows), full.Len(), "row")+" "+leftOut(len(shown), len(full), "column"))
+}
+
+// tableBlock pairs a table to read with the numbers behind it.
+func tableBlock(name, title string, table *page.Table, full pipeline.Table, caption string) page.Block {
+	table.Shown = mostRows
+	caption += " " + leftOut(mostRows, len(table.Rows), "row")
+	return page.Block{Name: name, Title: title, Table: table, CSV: csvOf(full), Caption: strings.TrimSpace(caption)}
+}
+
+func leftOut(shown, all int, noun string) string {
+	if shown >= all {
+		return ""
+	}
+	return "The first " + number.Short(float64(shown)) + " of " + number.Count(all, noun) + "."
+}
+
+func clip(text string, letters int) string {
+	for at := range text {
+		if letters--; letters < 0 {
+			return text[:at] + "…"
+		}
+	}
+	return text
+}
+
+func csvOf(table pipeline.Table) []byte {
+	var file bytes.Buffer
+	_ = parts.WriteCSV(&file, table) // a buffer's Write cannot fail
+	return file.Bytes()
+}
+
+// seriesCSV lists the points that a chart draws.
+func seriesCSV(chart figure.XY) []byte {
+	var all pipeline.TableStack
+	for _, series := range chart.Series {
+		table := pipeline.Table{
+			pipeline.Texts("series", slices.Repeat([]string{series.Name}, len(series.X))), pipeline.Numbers("x", series.X), pipeline.Numbers("y", series.Y),
+		}
+		if len(series.Low) > 0 {
+			table = append(table, pipeline.Numbers("low", series.Low), pipeline.Numbers("high", series.High))
+		}
+		all.Add(nil, table)
+	}
+	return csvOf(all.Table())
+}

@@ -1,0 +1,163 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
+	"github.com/ngpipe/ngpipe/stages/report/internal/number"
+	"github.com/ngpipe/ngpipe/stages/report/internal/page"
+	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
+	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
+	"github.com/ngpipe/ngpipe/stages/report/internal/thin"
+)
+
+const (
+	rateColumn = "effective_rate"
+	// logEpochs is the length of training from which epochs are drawn on a logarithmic axis.
+	logEpochs = 500
+)
+
+// judged is the error that the goal applies to.
+func (s *study) judged() string {
+	return s.runs[slices.IndexFunc(s.runs, func(r *run) bool { return r.trace != nil })].trace.judged
+}
+
+func (s *study) goalText() string { return s.levelText(level{s.judged(), *s.goal}) }
+
+func (s *study) levelText(l level) string {
+	if l.column == sseColumn {
+		return "SSE " + number.Digits(l.value, 4)
+	}
+	return "validation error " + s.measure(validationColumn).exact()(l.value)
+}
+
+func (s *study) columnAxis(column string) figure.Axis {
+	switch column {
+	case sseColumn:
+		return figure.Axis{Label: "Sum of squared errors"}
+	case validationColumn:
+		return s.measure(column).Axis()
+	case rateColumn:
+		return figure.Axis{Label: "Effective learning rate"}
+	case "learning_rate":
+		return figure.Axis{Label: "Learning rate"}
+	}
+	return figure.Axis{Label: column}
+}
+
+// curves draws the judged error by epoch and by time, and then each other column of the curves by epoch.
+func (s *study) curves(c *contest) []page.Block {
+	if !s.isTraining() {
+		return nil
+	}
+	groups, judged := s.legible(c), s.judged()
+	columns := map[string]bool{}
+	for _, r := range s.runs {
+		if r.trace != nil {
+			for column := range r.trace.byEpoch {
+				columns[column] = true
+			}
+		}
+	}
+	delete(columns, judged)
+	blocks := []page.Block{s.byEpoch(groups, judged)}
+	byTime := s.curveBlock(groups, judged, "time", figure.Axis{Label: "Seconds", Scaling: blocks[0].Figure.(figure.XY).X.Scaling}, func(t *trace) thin.Curve { return t.byTime })
+	byTime.Caption, byTime.Folded = "Times are those of the run that filled the cache, in which nodes may have shared the machine.", len(s.settings) == 1
+	blocks = append(blocks, byTime)
+	for _, column := range slices.Sorted(maps.Keys(columns)) {
+		block := s.byEpoch(groups, column)
+		block.Caption, block.Folded = "", column != rateColumn && column != sseColumn
+		if column == rateColumn {
+			block.Caption = "The learning rate times the smallest eigenvalue of the inverse Fisher matrix."
+		}
+		blocks = append(blocks, block)
+	}
+	return blocks
+}
+
+func (s *study) byEpoch(groups []*group, column string) page.Block {
+	return s.curveBlock(groups, column, epochColumn, figure.Axis{Label: "Epoch", Whole: true}, func(t *trace) thin.Curve { return t.byEpoch[column] })
+}
+
+func (s *study) curveBlock(groups []*group, column, by string, x figure.Axis, curve func(*trace) thin.Curve) page.Block {
+	chart := figure.XY{X: x, Y: s.columnAxis(column)}
+	curves := make([][]thin.Curve, len(groups))
+	for i, g := range groups {
+		for _, r := range g.runs {
+			if r.trace != nil {
+				curves[i] = append(curves[i], curve(r.trace))
+			}
+		}
+	}
+	first, last := thin.Span(slices.Concat(curves...))
+	if by == epochColumn && last < logEpochs && !unevenLengths(curves) {
+		chart.X.Scaling = figure.Linear
+	}
+	grid := thin.Octaves(finestOctave)
+	if chart.X.Scaling != figure.Linear {
+		grid = thin.Logarithmic(first, last, finestOctave)
+	}
+	for i, g := range groups {
+		series := figure.Series{Name: g.label, Color: g.color, Band: thin.Merge(curves[i], grid)}
+		if by == epochColumn {
+			series.References = s.pointsFor(g, column)
+		}
+		if len(series.X) > 0 {
+			chart.Series = append(chart.Series, series)
+		}
+	}
+	if s.goal != nil && column == s.judged() {
+		chart.Rules = []figure.Rule{{Label: "goal", Value: *s.goal}}
+	}
+	block := page.Block{Name: column + "-by-" + by, Title: chart.Y.Label + " by " + by, Figure: chart, CSV: seriesCSV(chart)}
+	if len(s.runs) > len(groups) {
+		block.Caption = "Each line is a median, and its band spans all of its runs. A run that has ended keeps its last value. "
+	}
+	block.Caption += "Drag to zoom, and click a name to hide its line."
+	return block
+}
+
+// unevenLengths reports whether one group ends ten times sooner than another, and would be squeezed on a linear axis.
+func unevenLengths(groups [][]thin.Curve) bool {
+	shortest, longest := math.Inf(1), 0.0
+	for _, curves := range groups {
+		if _, last := thin.Span(curves); last > 0 {
+			shortest, longest = min(shortest, last), max(longest, last)
+		}
+	}
+	return longest >= 10*shortest
+}
+
+// legible gives the settings to draw. When colours run out, the best keep theirs and the rest share one grey band.
+func (s *study) legible(c *contest) []*group {
+	if len(s.settings) <= scene.SeriesColors {
+		return s.settings
+	}
+	ordered := s.ranked(c)
+	rest := &group{label: "the other " + number.Count(len(ordered)-namedSettings, "setting"), color: scene.Muted}
+	for _, g := range ordered[namedSettings:] {
+		rest.runs = append(rest.runs, g.runs...)
+	}
+	return append(ordered[:namedSettings], rest)
+}
+
+// trainingAnswers is for a study of one run.
+func (s *study) trainingAnswers(r *run, c *contest) []page.Answer {
+	curve, axis := r.trace.byEpoch[r.trace.judged], s.columnAxis(r.trace.judged)
+	if len(curve.X) == 0 {
+		return c.Answers()
+	}
+	m := s.measure(r.trace.judged)
+	first, lowest := curve.Y[0], slices.Min(curve.Y)
+	result := page.Answer{Question: rank.Result, Value: c.Label + ": " + c.Text(c.Winner().Value), Detail: fmt.Sprintf(
+		"Training ran for %s, in %s.", number.Count(int(curve.X[len(curve.X)-1]), "epoch"), number.Seconds(r.Seconds))}
+	if r.value(reachedGoal) == 0 {
+		result.Detail += " It did not reach " + s.goalText() + "."
+	}
+	progress := page.Answer{Question: rank.ByHowMuch, Value: m.Gap(lowest, first), Detail: fmt.Sprintf(
+		"%s: %s at epoch %s, against %s at the start.", axis.Label, m.Text(lowest), number.Short(curve.X[slices.Index(curve.Y, lowest)]), m.Text(first))}
+	return []page.Answer{result, progress, c.Precision()}
+}
