@@ -67,6 +67,10 @@ func NewData(features int, inputs, outputs, weights []float64) *Data {
 	for feature := range features + 1 {
 		d.power = append(d.power, kernel.Dot(d.x.Row(feature), d.x.Row(feature))/float64(d.x.Cols))
 	}
+	// A distribution's weights add up to its number of rows, but for rounding.
+	if whole := math.Round(d.Rows); math.Abs(d.Rows-whole) < 1e-9*whole {
+		d.Rows = whole
+	}
 	d.byInput = sync.OnceValue(func() matrix { return transposed(d.x) })
 	return d
 }

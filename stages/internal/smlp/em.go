@@ -63,7 +63,7 @@ func outputLikelihoods(p *Perceptron, temperature float64) (likelihood, genuine 
 		for y, own := range [2]float64{(1 - 2*Floor) * (1 - s), (1 - 2*Floor) * s} {
 			tempered := Floor + own
 			if temperature != 1 {
-				tempered = exp(math.Log(tempered) / temperature)
+				tempered = max(exp(math.Log(tempered)/temperature), 1e-250) // never 0, to be divided by
 			}
 			likelihood.Row(y)[state], genuine.Row(y)[state] = tempered, tempered*own/(Floor+own)
 			for unit := range p.Units {

@@ -49,34 +49,35 @@ type Options struct {
 	// Iterations is the most to take.
 	Iterations int
 	Cores      int
-	// Temperature, if set, gives EM's temperature for an iteration, counted from 1.
-	Temperature func(iteration int) (float64, error)
-	// Observe, if set, sees each iteration's result and may end the fit.
-	Observe func(Fit) (stop bool, err error)
+	// Temperature, if set, gives EM's temperature for the iteration that follows a fit.
+	Temperature func(last Fit) (float64, error)
+	// Stop, if set, sees the start and each iteration's result, and decides in place of Converged whether to end.
+	Stop func(Fit) (bool, error)
 }
 
 // Maximize fits a copy of p to d from its present weights.
-func Maximize(p *Perceptron, d *Data, o Options) (Fit, error) {
+func Maximize(p *Perceptron, d *Data, o Options) (fit Fit, err error) {
 	f := newFitter(d, o.Cores)
 	defer f.release()
 	f.load(p.Clone())
-	s, fit := f.scorer(), f.result()
+	s := f.scorer()
 	var pace pace
-	for iteration := 1; iteration <= o.Iterations && !fit.Converged; iteration++ {
-		gain, err := o.iterate(&s, iteration)
-		if err != nil {
-			return Fit{}, err
-		}
-		pace.record(gain, o.tolerance()*f.loss())
+	for iteration := 0; ; iteration++ {
 		fit = f.result()
 		fit.Iterations, fit.Converged = iteration, pace.stalled()
-		if o.Observe != nil {
-			if stop, err := o.Observe(fit); stop || err != nil {
-				return fit, err
-			}
+		stop := fit.Converged
+		if o.Stop != nil {
+			stop, err = o.Stop(fit)
 		}
+		if stop || err != nil || iteration == o.Iterations {
+			return fit, err
+		}
+		gain, err := o.iterate(&s, fit)
+		if err != nil {
+			return fit, err
+		}
+		pace.record(gain, o.tolerance()*f.loss())
 	}
-	return fit, nil
 }
 
 // A pace follows the gains of a fit's iterations.
@@ -105,21 +106,20 @@ func (o Options) tolerance() float64 {
 }
 
 // iterate returns the objective's gain, which is infinite while annealing goes on.
-func (o Options) iterate(s *scorer, iteration int) (gain float64, err error) {
+func (o Options) iterate(s *scorer, last Fit) (gain float64, err error) {
 	if !o.EM {
 		return s.advance(), nil
 	}
 	temperature := 1.0
 	if o.Temperature != nil {
-		if temperature, err = o.Temperature(iteration); err != nil {
+		if temperature, err = o.Temperature(last); err != nil {
 			return 0, err
 		}
 	}
-	loss := s.loss()
 	expect(s.model, s.data, temperature).maximize(s.model, s.data)
 	s.misfit = s.measure(&s.now, false)
 	if temperature != 1 {
 		return math.Inf(1), nil
 	}
-	return loss - s.loss(), nil
+	return last.loss() - s.loss(), nil
 }

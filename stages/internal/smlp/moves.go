@@ -118,13 +118,15 @@ func sortBestFirst(candidates []Candidate) {
 }
 
 // Apply returns the model after a candidate from Rank or Refit. A connection
-// that was not refitted starts at 0.
+// that was not refitted starts next to 0, since 0 itself reads as absent in Layers.
 func (n *Neighbourhood) Apply(c Candidate) *Perceptron {
 	var p *Perceptron
 	if c.Refitted != nil {
 		p = c.Refitted.Clone()
 	} else {
-		p = withConnections(n.model, n.model.At(c.Unit, c.Feature))
+		at := n.model.At(c.Unit, c.Feature)
+		p = withConnections(n.model, at)
+		p.Weights[at] = 1e-12
 	}
 	for i := range p.Links {
 		p.Links[i] &^= held

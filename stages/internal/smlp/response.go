@@ -11,6 +11,10 @@ import (
 // quadrature would ruin a logarithm: the model answers Floor + (1-2·Floor)·p.
 const Floor = 1e-9
 
+// leastFiring is added to each unit's probability. It is too small to change a
+// result, and keeps their products out of the slow subnormal range.
+const leastFiring = 1e-20
+
 // maxBlockRows bounds the rows that are worked on together.
 const maxBlockRows = 256
 
@@ -89,6 +93,7 @@ func (r *response) fillBlock(m marginalizer, p *Perceptron, x matrix, from, to i
 	kernel.Mul(hidden, p.inputWeights(), columns(x, from, to))
 	for unit := range p.Units {
 		kernel.Logistic(hidden.Row(unit), hidden.Row(unit))
+		kernel.AddScaled(hidden.Row(unit), leastFiring, x.Row(p.Features)[from:])
 	}
 	m.average(out, hidden, s)
 	probability := out.Row(0)

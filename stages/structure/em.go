@@ -1,0 +1,126 @@
+package structure
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/scripting"
+	"github.com/ngpipe/ngpipe/stages/internal/smlp"
+	"github.com/ngpipe/ngpipe/stages/parts"
+)
+
+const (
+	temperatureHook = "temperature"
+	stopHook        = "stop"
+
+	methodEM      = "em"
+	methodScoring = "scoring"
+
+	// restartSpread is wider than a first start's, to reach optima that lie apart.
+	restartSpread = 3
+)
+
+var emHooks = []pipeline.HookSpec{
+	{
+		Name: temperatureHook, Arg: reflect.TypeFor[moment](), Returns: "number",
+		Doc: "Gives the temperature of an E-step, for deterministic annealing: the posterior is raised to 1/temperature. A fit can converge only at 1.",
+	},
+	{
+		Name: stopHook, Arg: reflect.TypeFor[moment](), Returns: "boolean",
+		Doc: "Says whether to end a fit after an iteration. Its value is whether the fit has converged.",
+	},
+}
+
+// A moment is what the hooks of `em` are told.
+type moment struct {
+	Iteration     int     `json:"iteration" doc:"The iteration, from 1: for stop the one that has ended, for temperature the one that begins."`
+	Restart       int     `json:"restart" doc:"0 for the fit from the model's own weights, and from 1 for the restarts."`
+	LogLikelihood float64 `json:"logLikelihood" doc:"That of the current weights, summed over the training rows."`
+	Objective     float64 `json:"objective" doc:"The log-likelihood with the prior."`
+}
+
+type iteration struct {
+	Iteration     int     `json:"iteration"`
+	LogLikelihood float64 `json:"log_likelihood"`
+	Objective     float64 `json:"objective"`
+}
+
+type em struct {
+	Method     string   `toml:"method" enum:"auto,em,scoring" doc:"The EM algorithm, or damped Fisher scoring, which maximizes the same objective in far fewer iterations. auto is scoring, unless there is a temperature hook."`
+	Iterations int      `toml:"iterations" min:"0" max:"10000000" doc:"The most iterations of one fit, which ends sooner if it converges; 0 only measures."`
+	Restarts   int      `toml:"restarts" min:"0" max:"100000" doc:"How many more fits to make from random weights. The one with the highest objective is kept."`
+	Prior      *float64 `toml:"prior" min:"0" max:"1e12" doc:"The objective is the log-likelihood less prior/2 times the squared weights. The model keeps its prior for later stages, and starts with 0.01, or with 0 on an exact distribution."`
+}
+
+func (e *em) Check(c *pipeline.Check) {
+	if e.Method == methodScoring {
+		c.RejectHook(temperatureHook, `scoring has no E-step to anneal; use method = "em"`)
+	}
+}
+
+func (e *em) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
+	t, p, err := loadTask(node, "model")
+	if err != nil {
+		return err
+	}
+	method := methodScoring
+	if e.Method == methodEM || node.Hook(temperatureHook) != nil {
+		method = methodEM
+	}
+	if method == methodEM && p.Units > smlp.MaxEnumerated {
+		return tooManyStates(p, "the EM algorithm", `method = "scoring", without a temperature hook,`)
+	}
+	if p = p.Clone(); e.Prior != nil {
+		p.Prior = *e.Prior
+	}
+	var best smlp.Fit
+	var bestTrace []iteration
+	random := node.Rand(pipeline.Weights)
+	for restart := 0; restart == 0 || restart <= e.Restarts && e.Iterations > 0; restart++ {
+		if restart > 0 {
+			t.rows.Scatter(p, random, restartSpread)
+		}
+		fit, trace, err := e.fit(ctx, node, t.rows, p, method, restart)
+		if err != nil {
+			return err
+		}
+		if restart == 0 || fit.Objective > best.Objective {
+			best, bestTrace = fit, trace
+		}
+	}
+	parts.Model.Put(out, t.model(best.Perceptron))
+	out.Note("method", method)
+	out.Table("iterations", pipeline.TableOf(bestTrace))
+	out.Metric("iterations", float64(best.Iterations))
+	out.Metric("converged", flag(best.Converged))
+	return t.describe(out, best, node.Cores())
+}
+
+func tooManyStates(p *smlp.Perceptron, asked, instead string) error {
+	return fmt.Errorf("the model is too large for %s, which visits every hidden state: it has %d hidden units, and the limit is %d; %s takes up to %d",
+		asked, p.Units, smlp.MaxEnumerated, instead, smlp.MaxUnits)
+}
+
+// fit makes one fit, and lists its iterations from 0.
+func (e *em) fit(ctx context.Context, node *pipeline.Node, rows *smlp.Data, p *smlp.Perceptron, method string, restart int) (smlp.Fit, []iteration, error) {
+	var trace []iteration
+	fit, err := smlp.Maximize(p, rows, smlp.Options{
+		EM: method == methodEM, Iterations: e.Iterations, Cores: node.Cores(),
+		Temperature: func(last smlp.Fit) (float64, error) {
+			return node.Hook(temperatureHook).Number(moment{last.Iterations + 1, restart, last.LogLikelihood, last.Objective}, 1, scripting.Positive)
+		},
+		Stop: func(fit smlp.Fit) (bool, error) {
+			trace = append(trace, iteration{fit.Iterations, fit.LogLikelihood, fit.Objective})
+			if fit.Iterations == 0 || ctx.Err() != nil {
+				return false, ctx.Err()
+			}
+			node.Progress((float64(restart)+float64(fit.Iterations)/float64(e.Iterations))/float64(e.Restarts+1), func() string {
+				return fmt.Sprintf("iteration %d, log-likelihood %.6g", fit.Iterations, fit.LogLikelihood)
+			})
+			return node.Hook(stopHook).Bool(moment{fit.Iterations, restart, fit.LogLikelihood, fit.Objective}, fit.Converged)
+		},
+	})
+	return fit, trace, err
+}

@@ -1,0 +1,188 @@
+package structure
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/internal/smlp"
+	"github.com/ngpipe/ngpipe/stages/parts"
+)
+
+const (
+	allowHook  = "allow"
+	selectHook = "select"
+
+	refit = "refit"
+
+	// leastShortlist is the default shortlist where fits are costly.
+	leastShortlist = 6
+)
+
+var scoreHooks = []pipeline.HookSpec{
+	{
+		Name: allowHook, Arg: reflect.TypeFor[allowArg](), Returns: "boolean",
+		Doc: "Says whether a change may be made, alone or as part of another. It is also asked about each connection of a unit to be added.",
+	},
+	{
+		Name: selectHook, Arg: reflect.TypeFor[selectArg](), Returns: "Candidate | null",
+		Doc: "Picks one of the candidates, or null to leave the model as it is, which ends a search. Its value is the first.",
+	},
+}
+
+type allowArg struct {
+	Candidate change `json:"candidate" doc:"The change in question."`
+}
+
+type selectArg struct {
+	Candidates []candidate `json:"candidates" doc:"The scored changes, best first."`
+}
+
+type change struct {
+	Move    smlp.Move `json:"move" doc:"connect, disconnect, add_unit or drop_unit."`
+	Unit    int       `json:"unit" doc:"The hidden unit, from 1."`
+	Feature int       `json:"feature" doc:"The feature, from 1, or 0 for a move on a whole unit."`
+	Input   string    `json:"input" doc:"The feature's name, or an empty text."`
+}
+
+func changeOf(c smlp.Candidate, features []data.Feature) change {
+	named := change{Move: c.Move, Unit: c.Unit + 1, Feature: c.Feature + 1}
+	if c.Feature != smlp.NoFeature {
+		named.Input = features[c.Feature].Name
+	}
+	return named
+}
+
+type candidate struct {
+	change
+	Score       float64 `json:"score" doc:"Higher is better. For refit, it is the fall in the information criterion."`
+	Units       int     `json:"units" doc:"How many hidden units the model would have."`
+	Connections int     `json:"connections" doc:"How many input connections it would have."`
+}
+
+type candidateRow struct {
+	candidate
+	Chosen bool `json:"chosen"`
+}
+
+func allMoves() []smlp.Move {
+	return []smlp.Move{smlp.Connect, smlp.Disconnect, smlp.AddUnit, smlp.DropUnit}
+}
+
+type score struct {
+	Criterion string       `toml:"criterion" enum:"refit,score_test,ikeda,ikeda_em,gradient,random" doc:"How to score: by fitting each candidate, by Rao's score test, by Ikeda's eq. 14 or eq. 15, by the size of the gradient, or by chance."`
+	Moves     []smlp.Move  `toml:"moves" enum:"connect,disconnect,add_unit,drop_unit" doc:"The changes that refit may make. The other criteria only connect."`
+	Penalty   smlp.Penalty `toml:"penalty" enum:"auto,aic,bic" doc:"What refit ranks by. auto suits a check by either: it prefers a change that lowers both, and else goes by AIC."`
+	Starts    *int         `toml:"starts" min:"0" max:"10000" doc:"How many fits from random weights refit gives each connection, and twice as many a new unit. By default, as many as keep a round short."`
+	Shortlist *int         `toml:"shortlist" min:"1" doc:"The most connections that refit tries adding, and the most that it tries removing. By default, as many as keep a round short, and at least 6."`
+}
+
+func (s *score) Check(c *pipeline.Check) {
+	isOther := func(move smlp.Move) bool { return move != smlp.Connect }
+	if len(s.Moves) == 0 {
+		c.Fail("moves", "moves must list at least one move")
+	} else if s.Criterion != refit && !slices.Equal(s.Moves, allMoves()) && slices.ContainsFunc(s.Moves, isOther) {
+		c.Fail("moves", `the criterion %q scores only the move "connect"; the other moves need "refit"`, s.Criterion)
+	}
+}
+
+func (s *score) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
+	t, p, err := loadTask(node, "model")
+	if err != nil {
+		return err
+	}
+	features := t.encoding.Inputs.Features()
+	near, err := s.neighbours(node, t, p)
+	if err != nil {
+		return err
+	}
+	ranked, err := s.rank(ctx, node, near, t.rows, p)
+	if err != nil {
+		return err
+	}
+	candidates := make([]candidate, len(ranked))
+	for i, c := range ranked {
+		candidates[i] = candidate{changeOf(c, features), c.Score, p.Units, p.Connections() + 1}
+		if c.Refitted != nil {
+			candidates[i].Units, candidates[i].Connections = c.Refitted.Units, c.Refitted.Connections()
+		}
+	}
+	chosen := -1
+	if len(candidates) > 0 {
+		if chosen, err = node.Hook(selectHook).Pick(selectArg{candidates}, "candidates", 0); err != nil {
+			return err
+		}
+	}
+	moved := p
+	if chosen >= 0 {
+		moved = near.Apply(ranked[chosen])
+	}
+	parts.Model.Put(out, t.model(moved))
+	describeChoice(out, candidates, chosen)
+	if before, known := t.distance(p); known {
+		after, _ := t.distance(moved)
+		out.Metric("correct", flag(after < before))
+	}
+	return nil
+}
+
+func (s *score) neighbours(node *pipeline.Node, t *task, p *smlp.Perceptron) (*smlp.Neighbourhood, error) {
+	if err := smlp.CheckSearch(p.Units, p.Features); err != nil {
+		return nil, withWidestColumn(err, t.encoding)
+	}
+	if (s.Criterion == "ikeda" || s.Criterion == "ikeda_em") && p.Units > smlp.MaxEnumerated {
+		return nil, tooManyStates(p, fmt.Sprintf("the criterion %q", s.Criterion), `"score_test" or "refit"`)
+	}
+	moves, features := s.Moves, t.encoding.Inputs.Features()
+	if s.Criterion != refit {
+		moves = []smlp.Move{smlp.Connect}
+	}
+	return smlp.Neighbours(p, moves, func(c smlp.Candidate) (bool, error) {
+		return node.Hook(allowHook).Bool(allowArg{changeOf(c, features)}, true)
+	})
+}
+
+// rank is given the rows alone, and so cannot see a teacher's structure.
+func (s *score) rank(ctx context.Context, node *pipeline.Node, near *smlp.Neighbourhood, rows *smlp.Data, p *smlp.Perceptron) ([]smlp.Candidate, error) {
+	random := node.Rand(pipeline.Weights)
+	if s.Criterion != refit {
+		return near.Rank(rows, map[string]smlp.Criterion{
+			"score_test": smlp.ScoreTest, "ikeda": smlp.Ikeda, "ikeda_em": smlp.IkedaEM, "gradient": smlp.Gradient, "random": chance(random),
+		}[s.Criterion]), nil
+	}
+	affordable := smlp.AffordableStarts(p, rows)
+	o := smlp.RefitOptions{Penalty: s.Penalty, Starts: affordable, Shortlist: max(leastShortlist, affordable), Seed: random.Uint64(), Cores: node.Cores()}
+	if s.Starts != nil {
+		o.Starts = *s.Starts
+	}
+	if s.Shortlist != nil {
+		o.Shortlist = *s.Shortlist
+	}
+	return near.Refit(ctx, rows, o)
+}
+
+func chance(random *rand.Rand) smlp.Criterion {
+	return func(_ *smlp.Perceptron, _ *smlp.Data, connections []int) []float64 {
+		scores := make([]float64, len(connections))
+		for i := range scores {
+			scores[i] = random.Float64()
+		}
+		return scores
+	}
+}
+
+func describeChoice(out *pipeline.Output, candidates []candidate, chosen int) {
+	rows, move := make([]candidateRow, len(candidates)), "none"
+	for i, c := range candidates {
+		if rows[i] = (candidateRow{c, i == chosen}); i == chosen {
+			move = string(c.Move)
+		}
+	}
+	out.Table("candidates", pipeline.TableOf(rows))
+	out.Metric("candidates", float64(len(rows)))
+	out.Note("move", move)
+}

@@ -1,0 +1,55 @@
+// Package structure holds the kinds that fit stochastic perceptrons and search for their structure.
+package structure
+
+import (
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/internal/smlp"
+	"github.com/ngpipe/ngpipe/stages/parts"
+)
+
+// Kinds lists the package's kinds.
+func Kinds() []pipeline.Kind {
+	gives := []pipeline.Group{pipeline.Model}
+	modelInput := func(name, doc string) pipeline.InputSpec {
+		return pipeline.InputSpec{Name: name, Doc: doc, Needs: pipeline.Model}
+	}
+	return []pipeline.Kind{
+		{
+			Name: "teacher", Version: 1, Gives: []pipeline.Group{parts.Dataset.Group, pipeline.Model},
+			Doc: "Data from a stochastic perceptron on uniform binary inputs x1, x2, …, with the classes 0 and 1 in y. Gives that perceptron too, as a model and as the table `network`.",
+			New: func() pipeline.Stage {
+				return &teacher{Features: 4, shape: shape{Hidden: 4, Connections: diagonal}, WeightRange: 3, Rows: 1000, Noise: data.NoNoise}
+			},
+		},
+		{
+			Name: "structure", Version: 1, Gives: gives, Inputs: []pipeline.InputSpec{parts.DataInput},
+			Doc: "A stochastic perceptron to start from, for a dataset whose target has two classes.",
+			New: func() pipeline.Stage { return &start{shape: shape{Hidden: 4, Connections: diagonal, Bias: true}} },
+		},
+		{
+			Name: "em", Version: 1, Gives: gives, Hooks: emHooks,
+			Doc:    "Fits a stochastic perceptron's weights. Gives the model, the tables `iterations` and `network`, and the metrics `log_likelihood`, `parameters`, `units`, `connections`, `aic`, `bic`, `iterations` and `converged`.",
+			Inputs: []pipeline.InputSpec{parts.DataInput, modelInput("model", "The stochastic perceptron to fit.")},
+			New:    func() pipeline.Stage { return &em{Method: auto, Iterations: 1000} },
+		},
+		{
+			Name: "score", Version: 1, Gives: gives, Hooks: scoreHooks,
+			Doc:    "Scores changes to a stochastic perceptron's structure, and makes the best. Gives the model, the table `candidates`, and on a teacher's data the metric `correct`.",
+			Inputs: []pipeline.InputSpec{parts.DataInput, modelInput("model", "The fitted stochastic perceptron to change.")},
+			New: func() pipeline.Stage {
+				return &score{Criterion: refit, Moves: allMoves(), Penalty: smlp.Lean}
+			},
+		},
+		{
+			Name: "aic", Version: 1, Gives: gives, Hooks: aicHooks,
+			Doc: "Gives the proposed model if its structure is new and better, and else the current one. Its metrics are `accepted`, the criterion's values `current` and `proposed`, and those of `em` for the model kept.",
+			Inputs: []pipeline.InputSpec{
+				parts.DataInput, modelInput("current", "The stochastic perceptron so far."), modelInput("proposed", "Its fitted rival."),
+			},
+			New: func() pipeline.Stage { return &aic{Criterion: smlp.AIC} },
+		},
+	}
+}
+
+const auto = "auto"
