@@ -125,7 +125,7 @@ func (c *chart) strands(table pipeline.Table) (strands []strand, err error) {
 	for row, value := range y.Numbers {
 		name, position := "", 0.0
 		if c.By != "" {
-			name = c.By + " " + cellText(by, row)
+			name = c.By + " = " + cellText(by, row)
 		}
 		if c.Type == "bar" {
 			name = joined(name, cellText(x, row))

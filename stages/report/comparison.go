@@ -84,9 +84,11 @@ func (s *study) columns(c *contest) (measures []measure) {
 		names = append(names, reachedGoal, epochsToGoal, secondsToGoal, validationColumn, "min_sse", "optimizer_bytes")
 	case s.isTraining():
 		names = append(names, validationColumn, "min_sse", "epochs", seconds, "optimizer_bytes")
+	case s.isEvaluation():
+		names = append(names, "wrong_bits", "wrong_words", "error", "log_loss", "mae", "r2")
 	default:
 		names = append(names, slices.DeleteFunc(slices.Clone(s.metrics), func(name string) bool {
-			return len(s.settings) > 1 && s.isConstant(name) || strings.HasPrefix(name, baselinePrefix) || s.has("error") && name == "rmse"
+			return len(s.settings) > 1 && s.isConstant(name)
 		})...)
 		names = append(names[:min(len(names), mostMeasures-1)], seconds)
 	}
@@ -136,7 +138,10 @@ func (s *study) comparisonBlock(c *contest) page.Block {
 	}
 	caption := ""
 	if s.repeats > 1 {
-		caption = fmt.Sprintf("The %s of %s, with their range beneath; a share has its 95%% interval.", s.measure(seconds).Summary, number.Count(s.repeats, s.repeatName()))
+		caption = fmt.Sprintf("The %s of %s, with their range beneath.", s.measure(seconds).Summary, number.Count(s.repeats, s.repeatName()))
+		if slices.ContainsFunc(measures, func(m measure) bool { return m.Summary == rank.Share }) {
+			caption += " A share has its 95% interval beneath."
+		}
 	}
 	return tableBlock("comparison", "Comparison", table, full.Table(), caption+s.averaging())
 }

@@ -43,6 +43,7 @@ func (s *study) evaluation(r *run) (section page.Section, err error) {
 		interval = stats.Wilson(r.value("error"), r.value("rows"))
 	} else if predictions != nil && !predictions[1].IsText() && !predictions[2].IsText() {
 		section.Add(predictionBlock(predictions))
+		section.Blocks[0].Folded = s.has("wrong_bits") // bits give only two strips
 		interval = stats.RMSEInterval(r.value("error"), r.value("rows"), rowErrors(predictions))
 	}
 	if !math.IsNaN(r.value(baselinePrefix+"error") + r.value("rows")) {

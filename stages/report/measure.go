@@ -101,7 +101,10 @@ func (s *study) measure(name string) measure {
 	if name == s.Metric && s.Goal != "" {
 		m.Higher = s.Goal == "max"
 	}
-	isError := name == "error" || name == "validation_error" || name == "baseline_error"
+	isError := name == "error" || name == validationColumn
+	if isError && !s.classes && (s.isEvaluation() || s.hasModel) {
+		m.Label = strings.NewReplacer("error", "RMSE", "Error", "RMSE").Replace(m.Label)
+	}
 	switch {
 	case m.Summary == rank.Share, isError && s.classes:
 		m.Format = number.Percent

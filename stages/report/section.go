@@ -21,6 +21,9 @@ func (s *study) section() (page.Section, error) {
 	s.recolor(c)
 	if c != nil && (len(s.runs) > 1 || s.has(s.Metric)) {
 		section.Answers = c.Answers()
+		if s.has(epochsToGoal) && !s.has(s.Metric) && !c.ToGoal {
+			section.Answers[0].Detail += " No setting reached " + s.goalText() + " in more than half of its runs."
+		}
 	}
 	if c != nil && len(s.runs) > 1 {
 		section.Add(s.rankingBlock(c))

@@ -35,8 +35,8 @@ type study struct {
 	metrics, tables []string
 	// goal is the error that training was to reach, if any.
 	goal *float64
-	// classes says that errors are shares of wrong classes.
-	classes bool
+	// classes says that errors are shares of wrong classes. Those of any other model are RMSEs.
+	classes, hasModel bool
 }
 
 // A run is one node. Its values are its metrics, and those that the report derives.
@@ -157,7 +157,7 @@ func (s *study) load(ctx context.Context) error {
 		return nil
 	}
 	model, err := parts.Model.Get(done[0].Result)
-	s.classes = err == nil && model.Encoding.Classes() != nil
+	s.hasModel, s.classes = true, err == nil && model.Encoding.Classes() != nil
 	return err
 }
 
@@ -220,7 +220,7 @@ func (s *study) describe(point pipeline.Point) string {
 		if strings.HasPrefix(string(c.Label), `"`) && !slices.ContainsFunc(s.axes, elsewhere) {
 			words = append(words, c.Label.String())
 		} else {
-			words = append(words, c.Axis+" "+c.Label.String())
+			words = append(words, c.Axis+" = "+c.Label.String())
 		}
 	}
 	return cmp.Or(strings.Join(words, ", "), s.title)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
+	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
 	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
 	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
@@ -80,7 +81,7 @@ func (s *study) through(m measure, best pipeline.Point, axes ...string) (runs []
 		where[c.Axis] = c.Label
 	}
 	if s.repeats > 1 {
-		caption = "The " + string(m.Summary) + " over " + s.repeatName() + "s. "
+		caption = "Each value is the " + string(m.Summary) + " of " + number.Count(s.repeats, s.repeatName()) + ". "
 	}
 	if len(held) > 0 {
 		caption += "At " + s.describe(held) + ". "

@@ -26,7 +26,7 @@ type heatLayout struct {
 func (f Heat) Draw(width float64) scene.Scene {
 	l := heatLayout{Heat: f, shade: f.Value.fit(0, f.Values...), top: margin + lineHeight + 4}
 	l.left = margin + min(scene.Widest(f.Rows), 0.3*width) + 8
-	l.cellWidth = min((width-margin-l.left)/float64(len(f.Columns)), max(88, scene.Widest(f.Columns)+10))
+	l.cellWidth = min((width-margin-l.left)/float64(len(f.Columns)), max(110, scene.Widest(f.Columns)+10))
 	l.cellHeight = min(40, max(l.cellWidth, 14), 640/float64(len(f.Rows)))
 	right, bottom := l.left+l.cellWidth*float64(len(f.Columns)), l.top+l.cellHeight*float64(len(f.Rows))
 

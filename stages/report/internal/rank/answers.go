@@ -106,7 +106,7 @@ func (m Measure) Gap(value, other float64) string {
 		return number.Absent
 	case value == other:
 		return "No difference"
-	case m.Summary == Share:
+	case m.Axis().Percent() && (m.Higher || low == 0 || high < 2*low):
 		return points(high-low) + way
 	case m.Additive || low <= 0:
 		return m.Format(high-low) + way
@@ -116,39 +116,44 @@ func (m Measure) Gap(value, other float64) string {
 	return number.Digits(100*(high-low)/other, 2) + "%" + way
 }
 
-// closest is the duel that says least for the winner. The winner is clear only if it wins even that one.
-func (r Ranking) closest() Duel {
-	doubt := func(d Duel) float64 {
-		if d.Losses > d.Wins {
-			return 2 - d.P()
-		}
-		return d.P()
+// doubt is the lower the more surely the winner is ahead.
+func (d Duel) doubt() float64 {
+	if d.Losses > d.Wins {
+		return 2 - d.P()
 	}
-	duels := make([]Duel, len(r.Standings)-1)
-	for i, rival := range r.Standings[1:] {
-		duels[i] = r.Duel(rival)
-	}
-	return slices.MaxFunc(duels, func(a, b Duel) int {
-		return cmp.Or(cmp.Compare(min(a.Count(), 1), min(b.Count(), 1)), cmp.Compare(doubt(a), doubt(b)))
-	})
+	return d.P()
 }
 
+// certainty goes by the duel that says least for the winner, who is clear only by winning even that one.
 func (r Ranking) certainty() page.Answer {
-	duel := r.closest()
-	if duel.Count() <= 1 {
+	var duels []Duel
+	beaten := 0
+	for _, rival := range r.Standings[1:] {
+		if duel := r.Duel(rival); duel.Count() > 1 {
+			if duels = append(duels, duel); duel.doubt() <= stats.Level {
+				beaten++
+			}
+		}
+	}
+	if len(duels) == 0 {
 		return unrepeated("One run a setting cannot tell a better setting from a luckier start.")
 	}
-	record := fmt.Sprintf("%s beat %s, its closest rival, in %d of %s", r.Winner().Label, duel.Rival.Label, duel.Wins, number.Count(duel.Count(), r.Repeat))
-	if duel.Ties > 0 {
-		record += fmt.Sprintf(" and lost in %d", duel.Losses)
+	closest := slices.MaxFunc(duels, func(a, b Duel) int { return cmp.Compare(a.doubt(), b.doubt()) })
+	record := fmt.Sprintf("Ahead of %s in %d of %s", closest.Rival.Label, closest.Wins, number.Count(closest.Count(), r.Repeat))
+	if closest.Ties > 0 {
+		record += fmt.Sprintf(" and behind in %d", closest.Losses)
 	}
-	test := " (sign test, " + number.P(duel.P()) + ")."
+	test := " (sign test, " + number.P(closest.P()) + ")."
 	answer := page.Answer{Question: HowSure, Value: "Not settled", Detail: record + ", which chance could do" + test}
 	switch {
-	case duel.Wins > duel.Losses && duel.P() <= stats.Level:
+	case beaten == len(duels) && beaten > 1:
+		answer.Value, answer.Detail = "Clear", record+test+" No rival comes closer."
+	case beaten == len(duels):
 		answer.Value, answer.Detail = "Clear", record+test
-	case duel.Count() < fewestPairs:
-		answer.Detail = fmt.Sprintf("%s. It takes %d %ss to rule out chance.", record, fewestPairs, r.Repeat)
+	case closest.Count() < fewestPairs:
+		answer.Detail = fmt.Sprintf("%s. It takes at least %d to rule out chance.", record, fewestPairs)
+	case beaten > 0:
+		answer.Detail += fmt.Sprintf(" Clearly ahead of %s of the %s.", number.Short(float64(beaten)), number.Count(len(duels), "rival"))
 	}
 	return answer
 }
@@ -185,8 +190,11 @@ func (m Measure) Span(i stats.Interval) string {
 // Difference summarises a rival's distances from the winner, and gives the measure that they are in.
 func (r Ranking) Difference(d Duel) (Estimate, Measure) {
 	m := r.Measure
+	if m.Axis().Percent() {
+		m.Format = points
+	}
 	if m.Summary == Share {
-		m.Summary, m.Format = Mean, points
+		m.Summary = Mean
 	}
 	m.Format = number.Signed(m.Format)
 	m.signed = true

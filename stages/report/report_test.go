@@ -1,0 +1,190 @@
+package report_test
+
+import (
+	"encoding/xml"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// Replicate r of a setting reaches SSE 1 at epoch scale × r, if it trains that long.
+const race = `
+epochs = 100
+copies = 7
+sweep.method = [{ name = "slow", scale = 20 }, { name = "quick", scale = 2 }, { name = "stuck", scale = 40 }]
+`
+
+func TestTrainingIsRankedByEpochsToTheGoal(t *testing.T) {
+	w := draw(t, recipe(race, "reach = 1"))
+	w.wantAnswers("quick", "10× lower", "Clear")
+	w.wantColumn("fit-comparison.csv", "method", "quick", "slow", "stuck")
+	w.wantColumn("fit-comparison.csv", "epochs_to_goal", "8", "80", "+Inf") // the median of slow's five hits alone would be 60
+	w.wantColumn("fit-comparison.csv", "seconds_to_goal", "0.0078125", "0.078125", "+Inf")
+	w.wantColumn("fit-paired.csv", "difference", "72", "+Inf")
+	w.wantText("fit-comparison.md", "| slow | 80 (20 to missed) | 71.4% (35.9% to 91.8%) |")
+	w.wantText("fit-comparison.tex", `\textbf{quick} & 8 (2 to 14) & 100\%`)
+	w.wantText("fit-sse-by-epoch.svg", "quick", "goal")
+}
+
+func TestTheLowestErrorRanksWhenNothingReachesTheGoal(t *testing.T) {
+	w := draw(t, recipe(race, "reach = 0"))
+	w.wantAnswers("quick", "10× lower", "Clear")
+	w.wantText("report.html", "No setting reached SSE 0")
+}
+
+func TestAReferenceIsMetAtItsOwnError(t *testing.T) {
+	w := draw(t, recipe(race, `references = [{ label = "paper", where.method = "quick", values = { min_sse = 0.5, epochs = 5 } }]`))
+	w.wantColumn("fit-references.csv", "metric", "Epochs to SSE 0.5", "Lowest SSE")
+	w.wantColumn("fit-references.csv", "here", "16", "0.08")
+}
+
+func TestTheRecipeChoosesTheMetricAndItsDirection(t *testing.T) {
+	fit := `sweep.size = [{ name = 1, metrics.gain = 3 }, { name = 2, metrics.gain = 12 }]`
+	draw(t, recipe(fit, "")).wantAnswers()
+	draw(t, recipe(fit, "metric = 'gain'")).wantAnswers("size = 1", "4× lower", "Unknown")
+	w := draw(t, recipe(fit, "metric = 'gain'\ngoal = 'max'"))
+	w.wantAnswers("size = 2", "4× higher", "Unknown")
+	w.wantColumn("fit-gain-by-size.csv", "y", "3", "12")
+}
+
+func TestTwoAxesMakeAHeatMapAndConditionsAreAveraged(t *testing.T) {
+	w := draw(t, recipe("sweep.epochs = [1, 4]\nsweep.scale = [8, 16]", "across = ['epochs']"))
+	w.wantColumn("fit-min_sse-map.csv", "min_sse", "8", "16", "2", "4")
+	w.wantColumn("fit-comparison.csv", "min_sse", "5", "10")
+}
+
+func TestComparedInputsShareOneRanking(t *testing.T) {
+	w := draw(t, recipe(race, "reach = 1\ninputs.peer = 'other'\ncompare = ['runs', 'peer']\n[stages.other]\nkind = 'scripted'\nepochs = 9\nscale = 1\ncopies = 7"))
+	w.wantAnswers("peer", "2× lower", "Clear")
+}
+
+func TestFailedNodesAreListedAndCountAgainstTheirSetting(t *testing.T) {
+	w := draw(t, recipe(`sweep.method = [{ name = "wild", fail = "diverged at epoch 3" }, { name = "tame", epochs = 5, scale = 1 }]`, ""))
+	w.wantAnswers("tame", "The others failed", "Unknown")
+	w.wantText("report.html", "1 node gave no result")
+	w.wantColumn("failures-nodes.csv", "node", "method=wild")
+	w.wantText("failures-nodes.csv", "diverged at epoch 3")
+	draw(t, recipe("fail = 'no data'", "metric = 'gain'")).wantText("report.html", "no data")
+}
+
+func TestZeroErrorsAndSingleRuns(t *testing.T) {
+	draw(t, recipe("epochs = 10\nscale = 5", "")).wantAnswers("Lowest SSE: 0.5", "10× lower", "Unknown")
+	for _, fit := range []string{"epochs = 1", "epochs = 900\ncopies = 3", "sweep.epochs = [1, 900]"} {
+		w := draw(t, recipe(fit, ""))
+		w.wantText("fit-sse-by-epoch.svg", ">0</text>")
+		if strings.Contains(w.file("report.html"), "NaN") {
+			t.Errorf("%s: the page has a NaN", fit)
+		}
+	}
+}
+
+func TestOwnCharts(t *testing.T) {
+	const fit = `numbers = { x = [3, 1, 2, 1], y = [30, 10, 20, 5] }` + "\n" + `texts.kind = ["a", "a", "a", "b"]`
+	w := draw(t, recipe(fit, `formats = ["pdf", "png"]
+charts = [{ title = "lines", table = "own", x = "x", y = "y", by = "kind" }, { title = "bars", table = "own", x = "kind", y = "y" }]`))
+	w.wantColumn("fit-lines.csv", "y", "10", "20", "30", "5")
+	w.wantColumn("fit-bars.csv", "y", "20", "5")
+	w.wantColumn("fit-own.csv", "x", "3", "1", "2", "1")
+	w.wantText("fit-lines.pdf", "%PDF")
+	w.wantText("fit-bars.png", "IHDR")
+}
+
+func TestAKeyThatNamesNothingIsAnError(t *testing.T) {
+	for keys, want := range map[string]string{
+		"metric = 'min_see'":                                      `no metric "min_see"; did you mean "min_sse"?`,
+		"across = ['mehtod']":                                     `no axis "mehtod"`,
+		"references = [{ label = 'x', values.mse = 1 }]":          `reference 1: there is no metric "mse"`,
+		"charts = [{ table = 'curves', x = 'epoch', y = 'sse' }]": `chart 1: there is no table "curves"`,
+		"charts = [{ table = 'curve', x = 'epoch', y = 'see' }]":  `chart 1: y: there is no column "see"`,
+	} {
+		if got := newProject(t).Try(t.Context(), recipe(race, keys)).Result("report").Failure; !strings.Contains(got, want) {
+			t.Errorf("%s: %q, want %q", keys, got, want)
+		}
+	}
+	if got := newProject(t).Faults(recipe(race, "headline = 'run'")); !strings.Contains(got, `no input "run"`) {
+		t.Error(got)
+	}
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	const text = `=1+1</script><b onclick="x">&|\relax`
+	w := draw(t, recipe(
+		fmt.Sprintf("epochs = 3\ntexts.'%s' = ['%[1]s']\nsweep.method = [{ name = '%[1]s', scale = 1 }, { name = 'b', fail = '%[1]s' }]", text),
+		fmt.Sprintf("title = '%s'\nnotes = '%[1]s'\nreferences = [{ label = '%[1]s', values.min_sse = 1 }]", text)))
+	w.wantText("report.html", "<h1>"+text)
+	w.wantColumn("fit-own.csv", "'"+text, "'"+text)
+	for _, name := range w.FileNames() {
+		content := w.file(name)
+		banned := map[string][]string{".html": {"<b onclick", "1</script>"}, ".svg": {"<b "}, ".md": {"<b ", "&|"}, ".tex": {`\relax`, ">&"}, ".csv": {`,"=`, "\n\"="}}
+		for _, mark := range banned[path.Ext(name)] {
+			if strings.Contains(content, mark) {
+				t.Errorf("%s has %s", name, mark)
+			}
+		}
+		if path.Ext(name) == ".svg" && xml.Unmarshal([]byte(content), new(struct{})) != nil {
+			t.Errorf("%s is not well formed", name)
+		}
+	}
+}
+
+func TestProvenance(t *testing.T) {
+	p := newProject(t)
+	p.Write("rate.js", "export const learningRate = () => 0.125")
+	text := `seed = 77
+[stages.data]
+kind = "code"
+generator = "xor"
+[stages.fit]
+kind = "train"
+inputs.data = "data"
+optimizer = "ogl"
+script = "rate.js"
+[stages.report]
+kind = "report"
+inputs.runs = "fit"`
+	written{t, p.Run(text, "fit.epochs=3").Result("report")}.wantText("report.html", text, "seed 77", "fit.epochs=3", "() => 0.125", `"xor"`)
+}
+
+// manyRuns has settings × copies runs, of which each first replicate has a spike one epoch wide.
+func manyRuns(settings, copies, epochs int) string {
+	scales := make([]string, settings)
+	for i := range scales {
+		scales[i] = strconv.Itoa(i + 1)
+	}
+	return recipe(fmt.Sprintf("sweep.scale = [%s]\ncopies = %d\nepochs = %d\nspike_at = %d", strings.Join(scales, ","), copies, epochs, epochs*7/9), "reach = 0.5")
+}
+
+// The page's size grows with the logarithm of the epochs; BenchmarkThousandRuns measures it at full length.
+func TestAThousandRunsStaySmallAndKeepTheirSpikes(t *testing.T) {
+	for _, shape := range [][3]int{{1000, 1, 600}, {8, 2, 100_000}} {
+		w := draw(t, manyRuns(shape[0], shape[1], shape[2]))
+		if size := len(w.file("report.html")); size > 2<<20 {
+			t.Errorf("%v: the page has %d bytes", shape, size)
+		}
+		if !slices.Contains(w.column("fit-sse-by-epoch.csv", "high"), strconv.Itoa(spike)) {
+			t.Errorf("%v: the spike is lost", shape)
+		}
+	}
+}
+
+// BenchmarkThousandRuns redraws a report over 1,000 runs of 100,000 epochs, which fill 2.4 GB of cache.
+func BenchmarkThousandRuns(b *testing.B) {
+	for _, settings := range []int{8, 1000} {
+		b.Run(fmt.Sprint(settings, " settings"), func(b *testing.B) {
+			p, text := newProject(b), manyRuns(settings, 1000/settings, 100_000)
+			w := written{b, p.Run(text).Result("report")}
+			for i := 0; b.Loop(); i++ {
+				p.Run(text, fmt.Sprintf("report.title=%d.", i))
+			}
+			size := 0
+			for _, name := range w.FileNames() {
+				size += len(w.file(name))
+			}
+			b.ReportMetric(float64(len(w.file("report.html")))/1e6, "MB-page")
+			b.ReportMetric(float64(size)/1e6, "MB-folder")
+		})
+	}
+}
