@@ -8,6 +8,7 @@ import (
 	"github.com/ngpipe/ngpipe/stages/assess"
 	"github.com/ngpipe/ngpipe/stages/dataset"
 	"github.com/ngpipe/ngpipe/stages/report"
+	"github.com/ngpipe/ngpipe/stages/structure"
 	"github.com/ngpipe/ngpipe/stages/train"
 )
 
@@ -17,6 +18,7 @@ func Kinds() []pipeline.Kind {
 		assess.Kinds(),
 		dataset.Kinds(),
 		report.Kinds(),
+		structure.Kinds(),
 		train.Kinds(),
 	)
 }
