@@ -65,16 +65,16 @@ func (c Column) asNumbers() (Column, error) {
 
 // Indexes gives each row's place in Categories, or Unseen. For a target, that is its class.
 func (f Field) Indexes(c Column) []int32 {
-	places, indexes := f.places(c.Labels), make([]int32, len(c.Codes))
+	places, indexes := f.Places(c.Labels), make([]int32, len(c.Codes))
 	for i, code := range c.Codes {
 		indexes[i] = places[code+1]
 	}
 	return indexes
 }
 
-// places maps a column's code+1 to its place in Categories. A label that matches none exactly may match
+// Places maps a column's code+1 to its place in Categories. A label that matches none exactly may match
 // the only one that has the same Gist, since programs and people differ on 1 or 1.0, and on yes or Yes.
-func (f Field) places(labels []string) []int32 {
+func (f Field) Places(labels []string) []int32 {
 	exact := make(map[string]int32, len(f.Categories))
 	for i, category := range f.Categories {
 		exact[category] = int32(i)
@@ -146,7 +146,7 @@ func NewEncoder[T Float](fields Fields, columns []Column) Encoder[T] {
 	places := make([][]int32, len(fields))
 	for i, f := range fields {
 		if f.Type != Number {
-			places[i] = f.places(columns[i].Labels)
+			places[i] = f.Places(columns[i].Labels)
 		}
 	}
 	return Encoder[T]{fields, columns, places}
@@ -186,7 +186,7 @@ func (f Field) Gap(c Column) (gap Gap) {
 	if !c.Categorical {
 		return gap
 	}
-	places := f.places(c.Labels)
+	places := f.Places(c.Labels)
 	for _, code := range c.Codes {
 		if code == Missing {
 			gap.Missing++

@@ -12,6 +12,14 @@ func Kinds() []pipeline.Kind {
 	gives := []pipeline.Group{parts.Dataset.Group}
 	return []pipeline.Kind{
 		{
+			Name: "csv", Version: 1, Gives: gives, New: newCSV,
+			Doc: "A table of text, with the columns to predict and its training, validation and test rows.",
+			Inputs: []pipeline.InputSpec{{
+				Name: filesInput, Needs: pipeline.Files, Optional: true,
+				Doc: "A stage that writes files, among which the paths then lie.",
+			}},
+		},
+		{
 			Name: "code", Version: 1, Gives: gives, New: newCode,
 			Doc: "Every message of a linear code over GF(2) with its code word. A bit 0 is -1, and a bit 1 is +1.",
 		},

@@ -1,0 +1,251 @@
+package sheet
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ngpipe/ngpipe/stages/data"
+)
+
+// A Column is a whole column of a file. Its labels are distinct, and in the order of their first rows.
+type Column struct {
+	data.Column
+	// Lines has the line on which each label first stands.
+	Lines []int
+}
+
+// Read reads a table that a program wrote. A column is numbers if all of its values are, and else text.
+func Read(in io.Reader, name string) ([]data.Column, error) {
+	r, err := Open(in, Options{Name: name})
+	if err != nil {
+		return nil, err
+	}
+	loaded, err := r.load(context.Background(), Plan{Types: slices.Repeat([]Type{Text}, len(r.Names)), Cores: 1})
+	if err != nil {
+		return nil, err
+	}
+	columns := make([]data.Column, len(loaded))
+	for i, c := range loaded {
+		if numbers, stray := r.asNumbers(c); stray < 0 {
+			c = numbers
+		}
+		columns[i] = c.Column
+	}
+	return columns, nil
+}
+
+// Load reads all rows, with a type for each column. A column that is skipped has only its name.
+// An Auto column becomes numbers or text, and is refused if it is numbers with words among them.
+func (r *Reader) Load(ctx context.Context, types []Type, cores int) ([]Column, error) {
+	plan := Plan{Types: slices.Clone(types), Cores: cores}
+	for i, t := range types {
+		if t == Auto {
+			plan.Types[i] = r.guesses[i]
+		}
+	}
+	columns, err := r.load(ctx, plan)
+	for i := 0; i < len(columns) && err == nil; i++ {
+		if types[i] == Auto && columns[i].Categorical {
+			columns[i], err = r.settle(columns[i], i)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if endsWithSums(columns) {
+		r.notes = append(r.notes, "passed over the last row, which holds the sums of the columns")
+		for i, c := range columns {
+			if c.Len() > 0 {
+				columns[i].Column = c.Slice(0, c.Len()-1)
+			}
+		}
+	}
+	return columns, nil
+}
+
+func (r *Reader) load(ctx context.Context, plan Plan) ([]Column, error) {
+	c := &collector{Reader: r, columns: make([]Column, len(r.Names)), codes: make([]map[string]int32, len(r.Names))}
+	for i, t := range plan.Types {
+		if c.columns[i].Name = r.Names[i]; t == Text {
+			c.columns[i].Categorical, c.codes[i] = true, map[string]int32{}
+		}
+		if t != Skip {
+			c.width++
+		}
+	}
+	err := r.Stream(ctx, plan, func() Consumer { return c })
+	return c.columns, err
+}
+
+// A collector joins blocks into whole columns.
+type collector struct {
+	*Reader
+	columns     []Column
+	codes       []map[string]int32
+	recode      []int32
+	width       int // columns that are not skipped
+	rows, bytes int
+	room        int // for rows
+}
+
+func (*collector) Prepare(*Block) error { return nil }
+
+func (c *collector) Commit(b *Block) error {
+	c.rows, c.bytes = c.rows+len(b.Lines), c.bytes+b.bytes
+	if c.rows > c.room {
+		if err := c.makeRoom(); err != nil {
+			return err
+		}
+	}
+	for i, piece := range b.Columns {
+		if whole := &c.columns[i]; piece.Categorical {
+			whole.Codes = c.appendCodes(withRoom(whole.Codes, c.room), i, b)
+		} else if len(piece.Numbers) > 0 {
+			whole.Numbers = append(withRoom(whole.Numbers, c.room), piece.Numbers...)
+		}
+	}
+	return nil
+}
+
+// makeRoom expects the rest of the file to be like its start, so that columns are allocated once.
+// Memory that stays untouched costs nothing.
+func (c *collector) makeRoom() error {
+	most := data.MaxCells / max(c.width, 1)
+	expected := int(float64(c.rows) * float64(c.options.Size) / float64(c.bytes))
+	if c.rows > most || expected > most+most/2 {
+		return c.Fault(0, NoColumn, fmt.Sprintf("about %d rows of %d columns pass the limit of %d values: use a sample of the rows, or fewer columns",
+			max(c.rows, expected), c.width, data.MaxCells))
+	}
+	c.room = min(most, max(c.rows, expected+expected/8, c.room+c.room/2))
+	return nil
+}
+
+func withRoom[T any](values []T, room int) []T {
+	if cap(values) >= room {
+		return values
+	}
+	return append(make([]T, 0, room), values...)
+}
+
+func (c *collector) appendCodes(codes []int32, column int, b *Block) []int32 {
+	const unmet = data.Missing - 1
+	whole, piece := &c.columns[column], b.Columns[column]
+	c.recode = append(c.recode[:0], data.Missing)
+	for range piece.Labels {
+		c.recode = append(c.recode, unmet)
+	}
+	for row, code := range piece.Codes {
+		if c.recode[code+1] == unmet {
+			label := piece.Labels[code]
+			known, found := c.codes[column][label]
+			if !found {
+				known = int32(len(whole.Labels))
+				c.codes[column][label] = known
+				whole.Labels, whole.Lines = append(whole.Labels, label), append(whole.Lines, b.Lines[row])
+			}
+			c.recode[code+1] = known
+		}
+		codes = append(codes, c.recode[code+1])
+	}
+	return codes
+}
+
+// asNumbers converts a column of text, or returns the first of its labels that is no number. Else stray is -1.
+func (r *Reader) asNumbers(c Column) (numbers Column, stray int) {
+	values := []float64{math.NaN()}
+	for i, label := range c.Labels {
+		x, ok := r.spelling.number([]byte(label))
+		if !ok {
+			return c, i
+		}
+		if slices.Contains(r.spelling.sentinels, x) {
+			x = math.NaN()
+		}
+		values = append(values, x)
+	}
+	if len(c.Labels) > 1 && !slices.ContainsFunc(c.Labels, func(label string) bool { return isNumber([]byte(label)) }) {
+		return c, 0 // such as - and none
+	}
+	numbers.Column = data.Numbers(c.Name, make([]float64, len(c.Codes)))
+	for row, code := range c.Codes {
+		numbers.Numbers[row] = values[code+1]
+	}
+	return numbers, -1
+}
+
+// fewValues is the most distinct numbers that may be codes for categories.
+const fewValues = 12
+
+// settle decides on a column whose first rows were not plain numbers.
+func (r *Reader) settle(c Column, column int) (Column, error) {
+	numbers, stray := r.asNumbers(c)
+	if stray < 0 {
+		return numbers, nil
+	}
+	counts := make([]int, len(c.Labels)+1)
+	for _, code := range c.Codes {
+		counts[code+1]++
+	}
+	type tally struct{ rows, distinct int }
+	var plain, adorned, words tally
+	fractions := false
+	for i, label := range c.Labels {
+		sort := &words
+		if isNumber([]byte(label)) {
+			sort = &plain
+		} else if hasNumeral(label) {
+			sort, fractions = &adorned, fractions || fraction.MatchString(label)
+		} else if r.spelling.isMissingNumber([]byte(label)) {
+			continue
+		}
+		*sort = tally{sort.rows + counts[i+1], sort.distinct + 1}
+	}
+	if plain.rows > adorned.rows+words.rows ||
+		plain.distinct > max(fewValues, adorned.distinct+words.distinct) ||
+		plain.rows+adorned.rows > words.rows && (fractions || plain.distinct+adorned.distinct > fewValues) {
+		return c, r.notANumber(c.Lines[stray], column, c.Labels[stray])
+	}
+	return c, nil
+}
+
+var fraction = regexp.MustCompile(`\d[.,]\d`)
+
+// hasNumeral reports whether a word is one number with something around it, as in 12 kg, <5, (3) or USD 9.50.
+// Codes such as P12 are not.
+func hasNumeral(word string) bool {
+	const digits = "0123456789"
+	start, end := strings.IndexAny(word, digits), strings.LastIndexAny(word, digits)+1
+	if start < 0 || len(word)-(end-start) > 12 || !isNumber([]byte(word[start:end])) {
+		return false
+	}
+	return strings.Trim(word[:start], "<>≤≥=~≈(+-−$€£. ") == "" || fraction.MatchString(word[start:end])
+}
+
+// endsWithSums reports whether each number in the last row is the sum of those above it, and larger than any of them.
+func endsWithSums(columns []Column) bool {
+	sums := 0
+	for _, c := range columns {
+		if len(c.Numbers) < 4 || c.IsMissing(len(c.Numbers)-1) {
+			continue
+		}
+		above, last := c.Numbers[:len(c.Numbers)-1], c.Numbers[len(c.Numbers)-1]
+		sum, largest := 0.0, 0.0
+		for _, x := range above {
+			if !math.IsNaN(x) {
+				sum, largest = sum+x, max(largest, math.Abs(x))
+			}
+		}
+		if math.Abs(sum-last) > 1e-4*math.Abs(last) {
+			return false
+		}
+		if math.Abs(last) > 2*largest {
+			sums++
+		}
+	}
+	return sums > 0
+}

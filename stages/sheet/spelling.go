@@ -1,0 +1,153 @@
+package sheet
+
+import (
+	"bytes"
+	"math"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// missingWords stand for a missing value in any column, and missingNumbers only among numbers,
+// since elsewhere they are often categories.
+var (
+	missingWords   = []string{"", "?", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null", `\N`}
+	missingNumbers = []string{"-", "--", "–", "—", ".", "..", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "missing"}
+)
+
+// A spelling is how a file writes numbers and missing values.
+type spelling struct {
+	mark byte // the decimal mark that plain numbers have, or noMark if even that is in doubt
+	// settled says that the mark is certain, so that the other one groups thousands.
+	settled   bool
+	missing   map[string]bool
+	sentinels []float64 // numbers that stand for a missing value
+}
+
+func newSpelling(f Format) spelling {
+	s := spelling{mark: '.', settled: f.Decimal != "", missing: map[string]bool{}}
+	if s.settled {
+		s.mark = f.Decimal[0]
+	}
+	for _, word := range missingWords {
+		s.missing[word] = word == "" || !slices.Contains(f.Literal, word)
+	}
+	for _, word := range f.Missing {
+		s.missing[clean(word)] = true
+		if x, ok := parseWritten([]byte(word), '.'); ok {
+			s.sentinels = append(s.sentinels, x)
+		}
+	}
+	return s
+}
+
+// clean gives a label or a name one form, whatever spaces surround it and however its accents are stored.
+func clean(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		text = strings.Map(func(r rune) rune {
+			switch {
+			case r == 0 || r == '\r' && strings.Contains(text, "\r\n") || r == '\ufeff' || r == '\u200b':
+				return -1
+			case r == '\r':
+				return '\n'
+			case unicode.Is(unicode.Zs, r):
+				return ' '
+			}
+			return r
+		}, norm.NFC.String(text))
+	}
+	return unguard(strings.TrimSpace(text))
+}
+
+// isMissingNumber reports whether a cell that is no number stands for a missing one.
+func (s *spelling) isMissingNumber(cell []byte) bool {
+	if s.missing[string(cell)] {
+		return true
+	}
+	word := clean(string(cell))
+	return s.missing[word] || slices.Contains(missingNumbers, strings.ToLower(word))
+}
+
+// number reads a cell of a column of numbers. A missing value is NaN.
+func (s *spelling) number(cell []byte) (x float64, ok bool) {
+	if s.missing[string(cell)] {
+		return math.NaN(), true
+	}
+	switch x, end, plain := parsePlain(cell, 0, s.mark); {
+	case plain && end == len(cell):
+		return x, true
+	case s.settled:
+		if x, ok = parseWritten(cell, s.mark); ok {
+			return x, true
+		}
+	default:
+		if r := readBothWays(cell); r.withPoint && !r.doubtful() {
+			return r.byPoint, true
+		} else if r.withComma && !r.withPoint {
+			return r.byComma, true
+		}
+	}
+	return math.NaN(), s.isMissingNumber(cell)
+}
+
+// markVotes counts the cells that only one decimal mark explains.
+type markVotes struct {
+	point, comma int
+	// grouped says that 3.750 stands beside 980, as if its point grouped thousands.
+	grouped bool
+}
+
+// learn settles the decimal mark by the first rows, and returns what each column seems to hold: Number, or else Text.
+func (s *spelling) learn(rows []record, width int, separator byte) []Type {
+	guesses := make([]Type, width)
+	var all markVotes
+	for column := range guesses {
+		numbers, words, votes := s.examine(rows, column)
+		if guesses[column] = Text; numbers > 0 && words == 0 {
+			guesses[column] = Number
+		}
+		if numbers > words {
+			all = markVotes{all.point + votes.point, all.comma + votes.comma, all.grouped || votes.grouped}
+		}
+	}
+	switch {
+	case s.settled:
+	case all.comma > 0 && all.point > 0: // each cell must then speak for itself
+		s.mark = noMark
+	case all.comma > 0:
+		s.mark, s.settled = ',', true
+	case all.point > 0:
+		s.settled = true
+	case separator == ';' || all.grouped && separator != ',':
+		s.mark = noMark
+	}
+	return guesses
+}
+
+func (s *spelling) examine(rows []record, column int) (numbers, words int, votes markVotes) {
+	whole, roundThousands := false, false
+	for _, row := range rows {
+		c := row.cells[column]
+		r := readBothWays(c)
+		switch marked := bytes.ContainsAny(c, ".,"); {
+		case !r.withPoint && !r.withComma:
+			if !s.isMissingNumber(c) {
+				words++
+			}
+			continue
+		case !marked:
+			whole = true
+		case r.doubtful():
+			roundThousands = roundThousands || bytes.HasSuffix(c, []byte("0"))
+		case r.withPoint:
+			votes.point++
+		default:
+			votes.comma++
+		}
+		numbers++
+	}
+	votes.grouped = whole && roundThousands
+	return numbers, words, votes
+}
