@@ -93,7 +93,7 @@ func (s *study) levels(r *run, judged string) (levels []level) {
 
 // timesOf gives the seconds at each row of a curve. Without a record of them, epochs are taken to be equally long.
 func timesOf(r *run, curve pipeline.Table) ([]float64, error) {
-	if times := numbers(curve, seconds); times != nil {
+	if times := numbers(curve, seconds); times != nil && slices.IsSorted(times) {
 		return times, nil
 	}
 	times, err := r.Timing(curveTable)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -92,38 +93,54 @@ func Even(span float64, cells int) Grid {
 
 // Keep copies the lowest, the highest and the last point of each cell, and the curve's first. It drops points
 // that are not finite.
-func Keep(c Curve, grid Grid) Curve {
-	var kept Curve
-	low, high, last := -1, -1, -1
+func Keep(c Curve, grid Grid) (kept Curve) {
 	written := -1
 	write := func(rows ...int) {
 		for _, row := range rows {
 			if row > written {
-				kept.X, kept.Y, written = append(kept.X, c.X[row]), append(kept.Y, c.Y[row]), row
+				kept.Add(c.X[row], c.Y[row])
+				written = row
 			}
 		}
 	}
-	var cell int64
-	for row, y := range c.Y {
-		if !stats.Finite(y) || !stats.Finite(c.X[row]) {
+	write(slices.IndexFunc(c.Y, stats.Finite))
+	for from := 0; from < len(c.X); {
+		to := from + grid.run(c.X[from:])
+		if low, high, last := extremes(c.Y[from:to]); last >= 0 {
+			write(from+min(low, high), from+max(low, high), from+last)
+		}
+		from = to
+	}
+	return kept
+}
+
+// run counts the leading values that share a cell, in time logarithmic in their number.
+func (grid Grid) run(x []float64) int {
+	cell, reach := grid(x[0]), 1
+	for reach < len(x) && grid(x[reach]) == cell {
+		reach *= 2
+	}
+	known := reach/2 + 1
+	return known + sort.Search(min(reach, len(x))-known, func(i int) bool { return grid(x[known+i]) != cell })
+}
+
+// extremes finds the lowest, the highest and the last finite value. Without any, last is -1.
+func extremes(y []float64) (low, high, last int) {
+	lowest, highest := math.Inf(1), math.Inf(-1)
+	last = -1
+	for i, v := range y {
+		if !stats.Finite(v) {
 			continue
 		}
-		switch here := grid(c.X[row]); {
-		case last < 0:
-			write(row)
-			cell, low, high = here, row, row
-		case here != cell:
-			write(min(low, high), max(low, high), last)
-			cell, low, high = here, row, row
-		case y < c.Y[low]:
-			low = row
-		case y > c.Y[high]:
-			high = row
+		if v < lowest {
+			low, lowest = i, v
 		}
-		last = row
+		if v > highest {
+			high, highest = i, v
+		}
+		last = i
 	}
-	write(min(low, high), max(low, high), last)
-	return kept
+	return low, high, last
 }
 
 // Band is the median of several curves, with the lowest and highest value that any took in each cell.
