@@ -100,14 +100,14 @@ func confusionBlocks(confusion pipeline.Table) []page.Block {
 	if len(classes) > mostClasses {
 		return nil
 	}
-	heat := figure.Heat{XLabel: "Predicted", YLabel: "True", Columns: classes, Rows: classes, Value: figure.Axis{Label: "Rows", Scaling: figure.Linear}}
+	heat := figure.Heat{XLabel: "Predicted", YLabel: "True", Columns: classes, Rows: classes, Value: figure.Axis{Label: "Rows", Scaling: figure.Linear, Include: []float64{0}}}
 	for range classes {
 		heat.Values = append(heat.Values, make([]float64, len(classes)))
 	}
 	for row, count := range confusion[2].Numbers {
 		heat.Values[slices.Index(classes, actual[row])][slices.Index(classes, predicted[row])] += count
 	}
-	return []page.Block{{Name: "confusion-matrix", Title: "Confusion matrix", Caption: "Rows on the diagonal were predicted rightly.", Figure: heat}}
+	return []page.Block{{Name: "confusion-matrix", Title: "Confusion matrix", Caption: "The right predictions lie on the diagonal.", Figure: heat}}
 }
 
 // distinct keeps the first of each text.

@@ -78,7 +78,7 @@ func (s *study) derived() []string {
 
 func (s *study) derive(r *run) {
 	if _, own := r.values[seconds]; !own {
-		r.values[seconds] = r.Seconds
+		r.values[seconds] = elapsed(r.Result)
 	}
 	if s.goal == nil || r.trace == nil {
 		return

@@ -35,7 +35,7 @@ func networkBlocks(r *run) ([]page.Block, error) {
 	} else {
 		chart.Panels[0].Title = ""
 	}
-	block.Figure = chart
+	block.Figure, block.Folded = chart, r.Has(parts.Dataset.Group) // a teacher is drawn beside its student already
 	return []page.Block{block}, err
 }
 

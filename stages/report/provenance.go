@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -63,7 +62,7 @@ func failures(nodes []*pipeline.Result) []page.Section {
 			continue
 		}
 		place := node.Point.String()
-		if node.Round > 0 {
+		if node.Round > 0 && len(node.Rounds) == 0 {
 			place = strings.TrimSpace(place + " round=" + strconv.Itoa(node.Round))
 		}
 		rows = append(rows, failureRow{node.Stage, place, node.Failure})
@@ -127,10 +126,10 @@ func stagesTable(nodes []*pipeline.Result) pipeline.Table {
 		i, found := places[node.Stage]
 		if !found {
 			i, places[node.Stage] = len(rows), len(rows)
-			rows, settings = append(rows, stageRow{Stage: node.Stage, Kind: cmp.Or(node.Kind, "loop")}), append(settings, map[string]bool{})
+			rows, settings = append(rows, stageRow{Stage: node.Stage, Kind: kindOf(node)}), append(settings, map[string]bool{})
 		}
 		rows[i].Nodes++
-		rows[i].Seconds += node.Seconds
+		rows[i].Seconds += elapsed(node)
 		if node.Setup() != nil && len(node.Rounds) == 0 {
 			settings[i][string(node.Setup().Settings)] = true
 		}

@@ -79,7 +79,7 @@ type referenceRow struct {
 // referenceBlocks sets each figure of each reference beside the runs that it selects.
 func (s *study) referenceBlocks() []page.Block {
 	table := &page.Table{Typeset: true, Columns: []page.Column{
-		{Name: "Setting"}, {Name: "Measure"}, {Name: "Reference", Numeric: true}, {Name: "Here", Numeric: true}, {Name: "Reference against here", Numeric: true},
+		{Name: "Setting"}, {Name: "Measure"}, {Name: "Reference", Numeric: true}, {Name: "Here", Numeric: true}, {Name: "Here against the reference", Numeric: true},
 	}}
 	var rows []referenceRow
 	for _, ref := range s.References {
@@ -121,9 +121,9 @@ func (s *study) likeForLike(ref reference, name string) measure {
 	}}
 }
 
-// agreement says how far a reference lies from our figure, and whether our runs leave room for it.
+// agreement says how far our figure lies from a reference, and whether our runs leave room for it.
 func agreement(m measure, theirs float64, ours rank.Estimate) page.Cell {
-	cell := page.Cell{Text: m.Gap(theirs, ours.Value)}
+	cell := page.Cell{Text: m.Gap(ours.Value, theirs)}
 	span, name := ours.Runs.Range(), "the range"
 	if m.Summary == rank.Share {
 		span, name = ours.Interval, "the interval"
@@ -131,9 +131,9 @@ func agreement(m measure, theirs float64, ours rank.Estimate) page.Cell {
 	switch {
 	case len(ours.Runs) < 2:
 	case span.Low <= theirs && theirs <= span.High:
-		cell.Note = "within " + name
+		cell.Note = "reference within " + name
 	default:
-		cell.Note = "outside " + name
+		cell.Note = "reference outside " + name
 	}
 	return cell
 }

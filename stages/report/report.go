@@ -101,7 +101,7 @@ func (r *report) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Out
 func (r *report) sections(studies []*study) ([]page.Section, error) {
 	weight := func(s *study) int {
 		return slices.Index([]bool{
-			r.Headline != "" && s.named(r.Headline), r.Metric != "" && s.has(r.Metric), s.isEvaluation(), s.isLoop(),
+			r.Headline != "" && s.named(r.Headline), r.Metric != "" && s.has(r.Metric), s.isLoop(), s.isEvaluation(),
 			len(s.settings) > 1 && len(s.metrics) > 0, len(s.metrics) > 0, true,
 		}, true)
 	}

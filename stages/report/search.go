@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -20,6 +19,9 @@ import (
 
 const (
 	candidatesTable = "candidates"
+	// ownCriterion names what a hook computes in place of AIC or BIC.
+	ownCriterion = "Criterion"
+	noMove       = "no move"
 	// mostCandidates are drawn for each of mostRounds rounds. The CSV has them all.
 	mostCandidates = 12
 	mostRounds     = 50
@@ -61,16 +63,17 @@ func (s *study) structure(r *run) (section page.Section, err error) {
 func readRounds(r *run) (rounds []round, err error) {
 	for _, node := range r.Rounds {
 		if len(rounds) == 0 || rounds[len(rounds)-1].number != node.Round {
-			rounds = append(rounds, round{number: node.Round, values: map[string]float64{}})
+			rounds = append(rounds, round{number: node.Round, values: map[string]float64{}, criterion: ownCriterion})
 		}
 		current := &rounds[len(rounds)-1]
 		metrics, err := node.Metrics()
-		if err != nil {
+		notes, notesErr := node.Notes()
+		if err := cmp.Or(err, notesErr); err != nil {
 			return nil, err
 		}
 		maps.Copy(current.values, metrics)
-		if _, checks := metrics["accepted"]; checks {
-			current.criterion = criterionOf(node, metrics)
+		if name := notes["criterion"]; name == "aic" || name == "bic" {
+			current.criterion = strings.ToUpper(name)
 		}
 		if current.candidates == nil {
 			if current.candidates, err = tableOf(node, candidatesTable, "move", "unit", "input", "score", "chosen"); err != nil {
@@ -79,17 +82,6 @@ func readRounds(r *run) (rounds []round, err error) {
 		}
 	}
 	return rounds, nil
-}
-
-// criterionOf names what a check compared: AIC, BIC or a hook's own measure.
-func criterionOf(check *pipeline.Result, metrics map[string]float64) string {
-	var keys struct{ Criterion string }
-	if setup := check.Setup(); setup != nil && !setup.Script.Has("criterion") && json.Unmarshal(setup.Settings, &keys) == nil {
-		if _, measured := metrics[keys.Criterion]; measured {
-			return strings.ToUpper(keys.Criterion)
-		}
-	}
-	return "Criterion"
 }
 
 func (r round) value(name string) float64 { return lookUp(r.values, name) }
@@ -130,7 +122,7 @@ func (r round) move() string {
 			return r.candidate(row)
 		}
 	}
-	return "no move"
+	return noMove
 }
 
 func searchAnswers(r *run, rounds []round) []page.Answer {
@@ -165,15 +157,14 @@ func searchCertainty(last round) page.Answer {
 	switch {
 	case last.accepted():
 		answer.Value, answer.Detail = "Stopped early", "The last round still kept its move: raise max_rounds to go on."
-	case last.move() == "no move" || margin <= 0:
+	case last.move() == noMove || margin <= 0:
 		answer.Value, answer.Detail = "No further move", "The last round proposed nothing that was kept."+caveat
 	default:
-		answer.Value = "Next move " + number.Digits(margin, 2) + " worse"
-		answer.Detail = fmt.Sprintf("To %s would raise %s by that much", last.move(), last.criterion)
-		if margin < closeCall && last.criterion != "Criterion" {
-			answer.Detail += ", too little to tell the two apart"
+		answer.Value = "A local optimum"
+		if margin < closeCall && last.criterion != ownCriterion {
+			answer.Value = "A close call"
 		}
-		answer.Detail += "." + caveat
+		answer.Detail = fmt.Sprintf("The best one left, to %s, makes %s worse by %s.", last.move(), last.criterion, number.Digits(margin, 2)) + caveat
 	}
 	return answer
 }

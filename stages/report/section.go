@@ -84,15 +84,15 @@ func (s *study) typical(c *contest) *run {
 	return slices.MinFunc(succeeded(s.settings[standing.Index].runs), func(a, b *run) int { return cmp.Compare(distance(a), distance(b)) })
 }
 
-// summary is a line such as "train · 5 optimizer × 10 replicate · 3.2 s".
+// summary is a line such as "train · 5 values of optimizer × 10 replicates · 3.2 s".
 func (s *study) summary() string {
 	var kinds, shape []string
 	total := 0.0
 	for _, r := range s.runs {
-		if kind := cmp.Or(r.Kind, "loop"); !slices.Contains(kinds, kind) {
+		if kind := kindOf(r.Result); !slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)
 		}
-		total += r.Seconds
+		total += elapsed(r.Result)
 	}
 	for _, axis := range s.axes {
 		if isRepeat(axis.Name) {

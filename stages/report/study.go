@@ -226,6 +226,26 @@ func (s *study) describe(point pipeline.Point) string {
 	return cmp.Or(strings.Join(words, ", "), s.title)
 }
 
+// elapsed is the time that a node took, or all the rounds of a loop.
+func elapsed(r *pipeline.Result) float64 {
+	if len(r.Rounds) == 0 {
+		return r.Seconds
+	}
+	total := 0.0
+	for _, node := range r.Rounds {
+		total += node.Seconds
+	}
+	return total
+}
+
+// kindOf tells a loop from its last node, whose kind it reports.
+func kindOf(r *pipeline.Result) string {
+	if len(r.Rounds) > 0 {
+		return "loop"
+	}
+	return r.Kind
+}
+
 // value is NaN for a metric that the run lacks.
 func (r *run) value(metric string) float64 { return lookUp(r.values, metric) }
 

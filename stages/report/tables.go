@@ -25,7 +25,7 @@ const (
 // tableBlocks lists the study's metrics and tables as they are. They are folded if figures already tell of them.
 func (s *study) tableBlocks(drawn bool) (blocks []page.Block, err error) {
 	if len(s.runs) == 1 {
-		if blocks, err = s.soleRun(s.runs[0]); err != nil {
+		if blocks, err = s.soleRun(s.runs[0], drawn); err != nil {
 			return nil, err
 		}
 	} else if len(s.metrics) > 0 {
@@ -48,7 +48,7 @@ func (s *study) tableBlocks(drawn bool) (blocks []page.Block, err error) {
 }
 
 // soleRun shows what a study's only run said, and its metrics beside any baseline.
-func (s *study) soleRun(r *run) (blocks []page.Block, err error) {
+func (s *study) soleRun(r *run, drawn bool) (blocks []page.Block, err error) {
 	messages, err := r.Messages()
 	messages = slices.DeleteFunc(messages, func(line string) bool { return strings.Contains(line, "{recipe}") })
 	if len(messages) > 0 {
@@ -68,7 +68,9 @@ func (s *study) soleRun(r *run) (blocks []page.Block, err error) {
 			table.Rows = append(table.Rows, row[:len(table.Columns)])
 		}
 	}
-	return append(blocks, tableBlock("metrics", "Metrics", table, s.runsTable(), "")), err
+	block := tableBlock("metrics", "Metrics", table, s.runsTable(), "")
+	block.Folded = (drawn || len(blocks) > 0) && len(table.Columns) == 2
+	return append(blocks, block), err
 }
 
 // runsTable has a row for each run, with its axes, notes and metrics.
@@ -104,7 +106,7 @@ func (s *study) stackedBlock(name string) (page.Block, error) {
 		all.Add(runs[taken].point, table)
 		rows += table.Len()
 	}
-	block := plainBlock(name, "Table "+name, all.Table())
+	block := plainBlock(name, "Table: "+name, all.Table())
 	if taken < len(runs) {
 		block.Caption += " The file has the first " + number.Count(taken, "run") + "; ngpipe show prints any run's table."
 	}

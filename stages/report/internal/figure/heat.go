@@ -2,6 +2,7 @@ package figure
 
 import (
 	"math"
+	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
 )
@@ -80,7 +81,7 @@ func (l heatLayout) cell(row, column int) marks {
 // key shows the shades between the lowest and the highest value.
 func (l heatLayout) key(y, width float64) marks {
 	const steps, stepWidth = 8, 11
-	low, high, _ := extent(l.Values)
+	low, high, _ := extent(append(slices.Clip(l.Values), l.Value.Include))
 	name := l.Value.Label
 	if l.shade.Log {
 		name += ", log scale"

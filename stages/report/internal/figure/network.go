@@ -9,7 +9,7 @@ import (
 	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
 )
 
-// Networks draws networks of one hidden layer side by side, on one scale of weights.
+// Networks draws networks of one hidden layer side by side, on one scale of weights. Units of one index are counterparts.
 type Networks struct {
 	// Inputs names the rows that every panel shares.
 	Inputs []string
@@ -37,9 +37,15 @@ const (
 	mostWeightLabels = 24
 )
 
+var unsharedStyle = scene.Style{Stroke: scene.Highlight, Width: 10, Fade: 0.6}
+
 // Draw implements Figure.
 func (f Networks) Draw(width float64) scene.Scene {
-	drawn, top := legend([]key{lineKey("positive weight", edgeStyle(1, 2)), lineKey("negative weight", edgeStyle(-1, 2))}, width)
+	keys := []key{lineKey("positive weight", edgeStyle(1, 2)), lineKey("negative weight", edgeStyle(-1, 2))}
+	if len(f.Panels) > 1 {
+		keys = append(keys, lineKey("in one network only", unsharedStyle))
+	}
+	drawn, top := legend(keys, width)
 	rows, heaviest := len(f.Inputs), 0.0
 	for _, n := range f.Panels {
 		rows = max(rows, len(n.Units)*3/2)
@@ -48,7 +54,7 @@ func (f Networks) Draw(width float64) scene.Scene {
 			heaviest = max(heaviest, -low, high)
 		}
 	}
-	p := panel{inputs: f.Inputs, heaviest: heaviest, top: top, width: min(width, 620), height: max(float64(rows)*18, min(float64(rows)*52, 400), 110)}
+	p := panel{Networks: f, order: f.untangled(), heaviest: heaviest, top: top, width: min(width, 620), height: max(float64(rows)*18, min(float64(rows)*52, 400), 110)}
 	beside := width >= 500 && len(f.Panels) > 1
 	if beside {
 		p.width = width / float64(len(f.Panels))
@@ -75,7 +81,8 @@ func edgeStyle(weight, heaviest float64) scene.Style {
 }
 
 type panel struct {
-	inputs                   []string
+	Networks
+	order                    []int
 	heaviest                 float64
 	left, top, width, height float64
 }
@@ -84,6 +91,7 @@ type edge struct {
 	from, to scene.Point
 	weight   float64
 	name     string
+	unshared bool
 }
 
 func (p panel) at(x float64, index, count int) scene.Point {
@@ -91,7 +99,7 @@ func (p panel) at(x float64, index, count int) scene.Point {
 }
 
 func (p panel) draw(n Network) marks {
-	names := min(scene.Widest(p.inputs), 0.3*p.width)
+	names := min(scene.Widest(p.Inputs), 0.3*p.width)
 	inputX, outputX := margin+names+12, p.width-36
 	unitX := inputX + 0.62*(outputX-inputX)
 	output := p.at(outputX, 0, 1)
@@ -99,18 +107,18 @@ func (p panel) draw(n Network) marks {
 	title.Bold = true
 	nodes := append(node(output, "y", "output", n.OutputBias), title)
 	var edges []edge
-	used := make([]bool, len(p.inputs))
-	for row, u := range untangled(n.Units) {
-		at := p.at(unitX, row, len(n.Units))
+	used := make([]bool, len(p.Inputs))
+	for index, u := range n.Units {
+		at := p.at(unitX, slices.Index(p.order, index), len(p.order))
 		nodes.add(node(at, u.Name, "unit "+u.Name, u.Bias)...)
-		edges = append(edges, edge{at, output, u.Output, "unit " + u.Name + " → output"})
+		edges = append(edges, edge{at, output, u.Output, "unit " + u.Name + " → output", false})
 		for i, w := range u.Weights {
-			edges = append(edges, edge{p.at(inputX, i, len(p.inputs)), at, w, p.inputs[i] + " → unit " + u.Name})
+			edges = append(edges, edge{p.at(inputX, i, len(p.Inputs)), at, w, p.Inputs[i] + " → unit " + u.Name, p.connected(index, i) < len(p.Panels)})
 			used[i] = used[i] || !math.IsNaN(w)
 		}
 	}
-	for i, name := range p.inputs {
-		at, color := p.at(inputX, i, len(p.inputs)), scene.Muted
+	for i, name := range p.Inputs {
+		at, color := p.at(inputX, i, len(p.Inputs)), scene.Muted
 		fill := scene.Paper
 		if used[i] {
 			color, fill = scene.Ink, scene.Ink
@@ -129,22 +137,39 @@ func node(at scene.Point, text, tip string, bias float64) marks {
 	return marks{dot(at.X, at.Y, unitRadius, scene.Style{Fill: scene.Paper, Stroke: scene.Ink, Width: 1.2}, tip), inkLabel(at.X, at.Y, text, scene.Middle)}
 }
 
-// untangled orders units by the middle of their inputs, which cuts crossings and lines up the like units of two networks.
-func untangled(units []Unit) []Unit {
-	middle := func(u Unit) float64 {
-		sum, count := 0.0, 0.0
-		for i, w := range u.Weights {
-			if !math.IsNaN(w) {
-				sum, count = sum+float64(i), count+1
-			}
+// connected counts the panels in which a unit has a connection from an input.
+func (f Networks) connected(unit, input int) (count int) {
+	for _, n := range f.Panels {
+		if unit < len(n.Units) && !math.IsNaN(n.Units[unit].Weights[input]) {
+			count++
 		}
-		return sum / count
 	}
-	return slices.SortedStableFunc(slices.Values(units), func(a, b Unit) int { return cmp.Compare(middle(a), middle(b)) })
+	return count
+}
+
+// untangled lists the units in order of the middle of their inputs, which cuts crossings.
+func (f Networks) untangled() (order []int) {
+	var middles []float64
+	for _, n := range f.Panels {
+		for unit := len(order); unit < len(n.Units); unit++ {
+			sum, count := 0, 0
+			for input := range f.Inputs {
+				sum, count = sum+input*f.connected(unit, input), count+f.connected(unit, input)
+			}
+			order, middles = append(order, unit), append(middles, float64(sum)/float64(count))
+		}
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(middles[a], middles[b]) })
+	return order
 }
 
 func (p panel) lines(edges []edge) marks {
 	var drawn marks
+	for _, e := range edges {
+		if e.unshared {
+			drawn.add(scene.Line(e.from.X, e.from.Y, e.to.X, e.to.Y, unsharedStyle))
+		}
+	}
 	for _, e := range edges {
 		style := edgeStyle(e.weight, p.heaviest)
 		if len(edges) > 4*mostWeightLabels {

@@ -148,6 +148,11 @@ func (l rowsLayout) row(row Row, y float64) marks {
 		return append(drawn, bar)
 	}
 	drawn.add(scene.Line(l.x.From, y, l.x.To, y, gridStyle))
+	for _, r := range row.References {
+		mark := diamond(l.x.at(r.X), y, scene.Ink, r.Label+": "+l.Axis.format(r.X))
+		mark.Radius, mark.Width = 9.5, 1.3 // large enough to show around the estimate
+		drawn.add(mark)
+	}
 	drawn.add(l.runs(row, y)...)
 	if stats.Finite(row.Interval.Low) || stats.Finite(row.Interval.High) {
 		style := intervalStyle
@@ -156,9 +161,6 @@ func (l rowsLayout) row(row Row, y float64) marks {
 	}
 	if stats.Finite(row.Value) {
 		drawn.add(dot(l.x.at(row.Value), y, 5.5, scene.Style{Fill: row.Color, Stroke: scene.Paper, Width: 1.2}, tip))
-	}
-	for _, r := range row.References {
-		drawn.add(diamond(l.x.at(r.X), y, scene.Ink, r.Label+": "+l.Axis.format(r.X)))
 	}
 	return drawn
 }

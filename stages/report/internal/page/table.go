@@ -36,7 +36,7 @@ type Cell struct {
 // html is written by hand, since a template takes ten times as long over a large table.
 func (t *Table) html() string {
 	var b strings.Builder
-	b.WriteString("<table><thead><tr>")
+	fmt.Fprintf(&b, `<table style="--columns:%d"><thead><tr>`, len(t.Columns))
 	for _, c := range t.Columns {
 		fmt.Fprintf(&b, `<th scope="col"%s>%s</th>`, c.class(), html.EscapeString(c.Name))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
@@ -143,7 +144,7 @@ func (r Ranking) certainty() page.Answer {
 	if closest.Ties > 0 {
 		record += fmt.Sprintf(" and behind in %d", closest.Losses)
 	}
-	test := " (sign test, " + number.P(closest.P()) + ")."
+	test := " (sign test, " + strings.ReplaceAll(number.P(closest.P()), " ", "\u00a0") + ")."
 	answer := page.Answer{Question: HowSure, Value: "Not settled", Detail: record + ", which chance could do" + test}
 	switch {
 	case beaten == len(duels) && beaten > 1:
@@ -184,7 +185,11 @@ func (m Measure) Span(i stats.Interval) string {
 	if !i.Known() {
 		return ""
 	}
-	return m.Text(i.Low) + " to " + m.Text(i.High)
+	low, high := m.Text(i.Low), m.Text(i.High)
+	if _, unit, found := strings.Cut(high, " "); found {
+		low = strings.TrimSuffix(low, " "+unit)
+	}
+	return low + " to " + high
 }
 
 // Difference summarises a rival's distances from the winner, and gives the measure that they are in.
@@ -201,4 +206,10 @@ func (r Ranking) Difference(d Duel) (Estimate, Measure) {
 	return m.Estimate(d.Differences), m
 }
 
-func points(share float64) string { return number.Short(100*share) + " points" }
+func points(share float64) string {
+	text := number.Short(100 * share)
+	if strings.TrimPrefix(text, "−") == "1" {
+		return text + " point"
+	}
+	return text + " points"
+}

@@ -22,10 +22,11 @@ const (
 // SeriesColors is how many series can be told apart by colour.
 const SeriesColors = 8
 
-// The colours of signed weights.
+// The colours of signed weights, and of what is marked among them.
 const (
-	Positive = firstSeries
-	Negative = firstSeries + 1
+	Positive  = firstSeries
+	Negative  = firstSeries + 1
+	Highlight = firstSeries + 4
 )
 
 // The series are Okabe and Ito's colour-blind safe set, with its yellow darkened to show on white.
