@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 )
 
@@ -162,6 +163,9 @@ func (s *Store) Extract(part Part, path string) error {
 	mode := fs.FileMode(0o666)
 	if part.Executable {
 		mode = 0o777
+		// A process forked while the file is open for writing would make it "busy" to run.
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {

@@ -69,6 +69,9 @@ func (n *Node) Files(key string) (paths []string) {
 	return paths
 }
 
+// Path is the file's absolute path, or "" if it lies in a built-in recipe.
+func (f *File) Path() string { return f.named.Path }
+
 // Executable reports whether the file may be run.
 func (f *File) Executable() bool {
 	if f.file == nil {

@@ -58,7 +58,7 @@ func (r *Result) ScriptRecord() scripting.Record {
 	if r.setup != nil {
 		keys = append(keys, "settings")
 	}
-	return scripting.Record{Keys: keys, Value: func(i int) any {
+	return scripting.Record{Keys: keys, Origin: r, Value: func(i int) any {
 		return scripting.Lazy(func() (any, error) {
 			switch keys[i] {
 			case "axes":

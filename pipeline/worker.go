@@ -89,7 +89,7 @@ func (w *Worker) runStage(ctx context.Context, node *Node, out *Output) (err err
 		node.inputs = w.inputs(task, func(in TaskInput) []Group { return in.Reads })
 	}
 	if task.Setup.Script != nil {
-		if err := node.startScript(ctx, w.inputs(task, func(TaskInput) []Group { return []Group{Everything, Settings} })); err != nil {
+		if err := node.startScript(ctx, w.inputs(task, func(TaskInput) []Group { return []Group{Metrics, Tables} })); err != nil {
 			return err
 		}
 	}
@@ -103,11 +103,7 @@ func (w *Worker) inputs(task *Task, groupsOf func(TaskInput) []Group) []Input {
 		inputs[i] = Input{Name: in.Name, Gathered: in.Gathered, Results: make([]*Result, len(in.Sources))}
 		groups := groupsOf(in)
 		for j, source := range in.Sources {
-			result := &Result{Point: source.Point, store: w.store, parts: partsOf(source.Parts, groups)}
-			if covers(groups, Settings) {
-				result.setup = source.Setup
-			}
-			inputs[i].Results[j] = result
+			inputs[i].Results[j] = &Result{Point: source.Point, store: w.store, parts: partsOf(source.Parts, groups), setup: source.Setup}
 		}
 	}
 	return inputs

@@ -55,7 +55,10 @@ type Bundle struct {
 type Error struct {
 	Place   string // file:line:column
 	Message string
+	Cause   error
 }
+
+func (e *Error) Unwrap() error { return e.Cause }
 
 func (e *Error) Error() string { return e.Place + ": " + e.Message }
 
@@ -160,7 +163,7 @@ func (b *Bundle) compile() (*goja.Program, error) {
 			b.program, err = goja.CompileAST(tree, true)
 		}
 		if err != nil {
-			b.err = &Error{b.Place(""), err.Error()}
+			b.err = &Error{Place: b.Place(""), Message: err.Error()}
 		}
 		b.guarded = needsGuards(b.Code)
 	})

@@ -26,7 +26,22 @@ type List struct {
 type Record struct {
 	Keys  []string
 	Value func(key int) any
+	// Origin is what the record shows, for a host that gets it back: see [Value.Origin].
+	Origin any
 }
+
+// With returns the record with one more key.
+func (r Record) With(key string, value any) Record {
+	return Record{Keys: append(slices.Clip(r.Keys), key), Origin: r.Origin, Value: func(i int) any {
+		if i == len(r.Keys) {
+			return value
+		}
+		return r.Value(i)
+	}}
+}
+
+// A Func is a function of one argument that a script can call. Its error is thrown there.
+type Func func(arg Value) (any, error)
 
 // A Field is a field of a struct as scripts see it.
 type Field struct {
@@ -73,6 +88,8 @@ func (r *Runtime) convert(v reflect.Value) goja.Value {
 		return special
 	case Lazy:
 		return r.loaded(special())
+	case Func:
+		return r.vm.ToValue(func(call goja.FunctionCall) goja.Value { return r.loaded(special(Value{call.Argument(0)})) })
 	case json.RawMessage:
 		var decoded any
 		if len(special) == 0 {

@@ -73,7 +73,7 @@ func (r *Runtime) load(program *goja.Program) error {
 		exported := r.vm.Get(exportsName).ToObject(r.vm).Get(name)
 		call, ok := goja.AssertFunction(exported)
 		if !ok {
-			return &Error{r.bundle.Place(name), fmt.Sprintf("%s is %s, and must be a function", name, Value{exported})}
+			return &Error{Place: r.bundle.Place(name), Message: fmt.Sprintf("%s is %s, and must be a function", name, Value{exported})}
 		}
 		r.hooks[name] = &Hook{runtime: r, name: name, call: call}
 	}
@@ -144,10 +144,10 @@ func (r *Runtime) locate(hook string, err error) error {
 	}
 	for _, frame := range stack {
 		if at := frame.Position(); at.Line > 0 && frame.SrcName() == bundleName && at.Filename != bundleName {
-			return &Error{r.bundle.Sources[0].place(unescape(at.Filename), at.Line, at.Column+1), message}
+			return &Error{r.bundle.Sources[0].place(unescape(at.Filename), at.Line, at.Column+1), message, err}
 		}
 	}
-	return &Error{r.bundle.Place(hook), message}
+	return &Error{r.bundle.Place(hook), message, err}
 }
 
 // unescape turns a source map's URL back into a file name.

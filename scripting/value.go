@@ -3,6 +3,7 @@ package scripting
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 
 	"github.com/dop251/goja"
@@ -39,10 +40,10 @@ func (v Value) Text() (string, bool) {
 	return v.js.String(), true
 }
 
-// Len returns the length of the value if it is an array.
+// Len returns the length of the value if it is an array, typed or not.
 func (v Value) Len() (int, bool) {
 	object, ok := v.js.(*goja.Object)
-	if !ok || object.ClassName() != "Array" {
+	if !ok || object.ClassName() != "Array" && object.GetSymbol(goja.SymIterator) == nil || (Value{object.Get("length")}).Absent() {
 		return 0, false
 	}
 	return int(object.Get("length").ToInteger()), true
@@ -63,10 +64,22 @@ func (v Value) Keys() ([]string, bool) {
 // Get returns a property of an object.
 func (v Value) Get(key string) Value { return Value{v.js.(*goja.Object).Get(key)} }
 
-// Host returns the Go struct that the value shows, if the script got it from the host, and else nil.
-func (v Value) Host() any {
+// Own is Get for a key that came from elsewhere: what every object inherits, such as "constructor", is absent.
+func (v Value) Own(key string) Value {
+	value := v.Get(key)
+	if _, isObject := value.js.(*goja.Object); isObject {
+		if keys, _ := v.Keys(); !slices.Contains(keys, key) {
+			return Value{}
+		}
+	}
+	return value
+}
+
+// Origin returns the Origin of the Record that the value is, if the script got it from the host, and else nil.
+func (v Value) Origin() any {
 	if object, ok := v.js.(*goja.Object); ok && object.ExportType() == reflect.TypeFor[*hostObject]() {
-		return object.Export().(*hostObject).value.Interface()
+		record, _ := object.Export().(*hostObject).record()
+		return record.Origin
 	}
 	return nil
 }

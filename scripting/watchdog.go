@@ -3,6 +3,7 @@ package scripting
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"runtime/metrics"
 	"slices"
@@ -17,6 +18,9 @@ import (
 
 // CallTimeLimit is how long one call of a hook may take.
 const CallTimeLimit = 10 * time.Second
+
+// ErrTimeLimit is the cause of the error of a call that took too long.
+var ErrTimeLimit = errors.New("passed the time limit")
 
 const tick = 20 * time.Millisecond
 
@@ -69,7 +73,7 @@ func (w *watchdog) look() {
 	case w.growth > memoryLimit:
 		w.vm.Interrupt(fmt.Errorf("took more than %d MiB of memory; does something grow without end?", memoryLimit>>20))
 	case w.spent > limit:
-		w.vm.Interrupt(fmt.Errorf("ran for more than %v; is a loop endless?", limit))
+		w.vm.Interrupt(fmt.Errorf("%w of %v; is a loop endless?", ErrTimeLimit, limit))
 	case w.spent > 0 && w.ctx.Err() != nil: // a quick call may finish, so that its stage can save a checkpoint
 		w.vm.Interrupt(w.ctx.Err())
 	}

@@ -4,14 +4,12 @@ package outdir
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/gofrs/flock"
 
@@ -34,30 +32,12 @@ type Dir struct {
 func Folder(step *pipeline.Step) string {
 	folder := step.Stage()
 	for _, c := range step.Point() {
-		folder += "/" + Component(c)
+		folder += "/" + c.FileName()
 	}
 	if step.InLoop() {
 		folder += "/round=" + strconv.Itoa(step.Round)
 	}
 	return folder
-}
-
-// Component names the folder of a coordinate, as AXIS=VALUE with all escaped that a file system could misread.
-func Component(c pipeline.Coordinate) string {
-	const longest = 120
-	var name strings.Builder
-	text := c.Axis + "=" + c.Label.String()
-	for i, r := range text {
-		if name.Len() > longest {
-			return name.String() + "~" + cache.HashOf([]byte(text)).String()[:12]
-		}
-		if strings.ContainsRune(`/\:*?"<>|%`, r) || unicode.IsControl(r) || (i == 0 || i == len(text)-1) && (r == '.' || r == ' ') {
-			fmt.Fprintf(&name, "%%%02X", r)
-		} else {
-			name.WriteRune(r)
-		}
-	}
-	return name.String()
 }
 
 // Publish brings the files of the selected steps up to date. With wholeStages, files of nodes that those

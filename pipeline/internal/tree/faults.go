@@ -105,6 +105,11 @@ func (f *Faults) Lines() []string {
 	return lines
 }
 
+// isSwap reports whether two names have the same letters, which at distance 2 is a slip of the fingers.
+func isSwap(a, b string) bool {
+	return slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b))))
+}
+
 // Suggest ends a sentence on an unknown name with the nearest known one, or else with all of them.
 func Suggest(name string, known []string) string {
 	const mostListed, longest = 24, 100
@@ -116,6 +121,9 @@ func Suggest(name string, known []string) string {
 		distance := levenshtein.ComputeDistance(folded, other)
 		if min(len(folded), len(other)) >= 3 && (strings.Contains(other, folded) || strings.Contains(folded, other)) {
 			distance = min(distance, 2)
+		}
+		if distance == 2 && len(folded) == len(other) && isSwap(folded, other) {
+			distance = 1
 		}
 		if distance < least && distance < max(len(folded), len(other)) {
 			nearest, least = candidate, distance

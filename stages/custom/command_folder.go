@@ -1,0 +1,160 @@
+package custom
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/ngpipe/ngpipe/cache"
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/parts"
+)
+
+// What a command's folder holds, besides its files.
+const (
+	argsFile    = "args.json"
+	inputsDir   = "inputs"
+	outDir      = "out"
+	metricsFile = "metrics.json"
+)
+
+func digest(text string) string { return cache.HashOf([]byte(text)).String()[:32] }
+
+// placeOf is where one of `files` is copied to: at its own path, or under its last name if that leads out of the folder.
+func placeOf(entry string) string {
+	if filepath.IsLocal(entry) && !strings.HasPrefix(entry, "~/") {
+		return filepath.Clean(entry)
+	}
+	return filepath.Base(entry)
+}
+
+func (k *command) checkFiles(c *pipeline.Check) {
+	places := map[string]string{}
+	for _, entry := range k.Files {
+		place := placeOf(entry)
+		top, _, _ := strings.Cut(filepath.ToSlash(place), "/")
+		switch other, taken := places[place]; {
+		case slices.Contains([]string{argsFile, inputsDir, outDir, ".", ".."}, top):
+			c.Fail("files", "files: %q would collide with the command's own args.json, inputs/ or out/; list files or folders of other names", entry)
+		case taken:
+			c.Fail("files", "files: %q and %q would both be copied to %s", other, entry, place)
+		default:
+			c.Tree("files", entry)
+		}
+		places[place] = entry
+	}
+}
+
+// furnish fills a command's folder.
+func (k *command) furnish(folder string, node *pipeline.Node) error {
+	if err := errors.Join(os.Mkdir(filepath.Join(folder, outDir), 0o777), os.WriteFile(filepath.Join(folder, argsFile), node.Args(), 0o666)); err != nil {
+		return err
+	}
+	for _, name := range node.Files("files") {
+		for _, entry := range k.Files {
+			if below, err := filepath.Rel(entry, name); err == nil && filepath.IsLocal(below) {
+				if err := copyIn(node, name, filepath.Join(folder, placeOf(entry), below)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	for _, input := range node.Inputs() {
+		dir := filepath.Join(folder, inputsDir, input.Name)
+		if err := os.MkdirAll(dir, 0o777); err != nil {
+			return err
+		}
+		for _, result := range input.Results {
+			if err := writeResult(dir, input.Gathered, result); err != nil {
+				return fmt.Errorf("the input %s: %w", input.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func copyIn(node *pipeline.Node, name, path string) error {
+	source, err := node.Open("files", name)
+	if err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o666)
+	if source.Executable() {
+		mode = 0o777
+		// A process forked while the file is open for writing would make it "busy" to run.
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	err = create(path, mode, func(w io.Writer) error {
+		_, err := io.Copy(w, source)
+		return err
+	})
+	return errors.Join(source.Close(), err)
+}
+
+func create(path string, mode fs.FileMode, write func(io.Writer) error) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	if err != nil {
+		return err
+	}
+	w := bufio.NewWriter(file)
+	return errors.Join(write(w), w.Flush(), file.Close())
+}
+
+// writeResult writes a result into dir, or into a folder there that is named for its place on the gathered axes.
+func writeResult(dir string, gathered []string, r *pipeline.Result) error {
+	if len(gathered) > 0 {
+		var names []string
+		for _, c := range r.Point {
+			if slices.Contains(gathered, c.Axis) {
+				names = append(names, c.FileName())
+			}
+		}
+		dir = filepath.Join(dir, strings.Join(names, ","))
+		if err := os.Mkdir(dir, 0o777); err != nil {
+			return err
+		}
+	}
+	files := r.FileNames()
+	for _, name := range files {
+		if err := r.ExtractFile(dir, name); err != nil {
+			return err
+		}
+	}
+	forms, err := formsOf(r)
+	for _, form := range forms {
+		if err == nil && !slices.Contains(files, form.Name) {
+			files, err = append(files, form.Name), create(filepath.Join(dir, form.Name), 0o666, form.Write)
+		}
+	}
+	return err
+}
+
+// formsOf lists the files that show a result's other parts.
+func formsOf(r *pipeline.Result) ([]parts.Form, error) {
+	forms, err := parts.Forms(r)
+	if r.Has(pipeline.Metrics) {
+		forms = append(forms, parts.Form{Name: metricsFile, Write: func(w io.Writer) error {
+			metrics, err := r.Metrics()
+			return errors.Join(err, json.NewEncoder(w).Encode(metrics))
+		}})
+	}
+	for _, name := range r.TableNames() {
+		forms = append(forms, parts.Form{Name: pipeline.FileName(name) + ".csv", Write: func(w io.Writer) error {
+			table, err := r.Table(name)
+			return errors.Join(err, parts.WriteCSV(w, table))
+		}})
+	}
+	return forms, err
+}

@@ -1,0 +1,35 @@
+// Package custom holds the kinds through which users add stages of their own: a script, or any program.
+package custom
+
+import (
+	"reflect"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/parts"
+)
+
+// Kinds lists the package's kinds.
+func Kinds() []pipeline.Kind {
+	anyInput := func(doc string) *pipeline.InputSpec {
+		return &pipeline.InputSpec{Doc: doc, Reads: []pipeline.Group{pipeline.Everything}, Optional: true, Many: true}
+	}
+	return []pipeline.Kind{
+		{
+			Name: "js", Version: 1, New: newScript,
+			Doc:      "A stage written in JavaScript or TypeScript. It gives what its exported `run` returns.",
+			AnyInput: anyInput("Any stage, as `inputs.NAME`, with its `dataset`, `model` and `files` too."),
+			Gives:    []pipeline.Group{parts.Dataset.Group, pipeline.Files}, PassesOn: true,
+			Hooks: []pipeline.HookSpec{{
+				Name: "run", Arg: reflect.TypeFor[struct{}](), Returns: "JsOutput | JsInput", Declarations: declarations,
+				Doc: "Returns an input, to pass it on, or an object with any of metrics, notes, tables, files, dataset, model and pass.",
+			}},
+		},
+		{
+			Name: "command", Version: 1, New: func() pipeline.Stage { return &command{} }, ReadsArgs: true,
+			Doc: "Any program, run in a fresh folder. It gives the files that the program writes under `out/`: " +
+				"`metrics.json` also as its metrics, and each `NAME.csv` also as a table.",
+			AnyInput: anyInput("Any stage, under `inputs/NAME/`: its files as they are, and the rest as CSV and JSON."),
+			Gives:    []pipeline.Group{pipeline.Files},
+		},
+	}
+}

@@ -1,0 +1,7 @@
+//go:build unix && !linux
+
+package custom
+
+import "syscall"
+
+func dieWithParent(*syscall.SysProcAttr) {}
