@@ -6,6 +6,7 @@ import (
 
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/assess"
+	"github.com/ngpipe/ngpipe/stages/custom"
 	"github.com/ngpipe/ngpipe/stages/dataset"
 	"github.com/ngpipe/ngpipe/stages/report"
 	"github.com/ngpipe/ngpipe/stages/structure"
@@ -16,6 +17,7 @@ import (
 func Kinds() []pipeline.Kind {
 	return slices.Concat(
 		assess.Kinds(),
+		custom.Kinds(),
 		dataset.Kinds(),
 		report.Kinds(),
 		structure.Kinds(),

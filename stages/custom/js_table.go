@@ -90,4 +90,3 @@ func readColumn(name string, rows int, cell func(row int) scripting.Value) (pipe
 	}
 	return column, nil
 }
-
