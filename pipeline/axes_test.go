@@ -88,11 +88,11 @@ func TestOverrides(t *testing.T) {
 		}
 	}
 	for override, want := range map[string]string{
-		"one":          "write it as STAGE.KEY=VALUE",
-		"on.text=1":    `unknown stage "on"; did you mean "one"?`,
-		"one.rate=big": `rate must be a number, not the text "big"`,
+		"one":           "write it as STAGE.KEY=VALUE",
+		"on.text=1":     `unknown stage "on"; did you mean "one"?`,
+		"one.rate=big":  `rate must be a number, not the text "big"`,
 		"one.sizes=2,x": `sizes.2 must be a number, not the text "x"`,
-		"two.way=none": `sweep: unknown key "way"`,
+		"two.way=none":  `sweep: unknown key "way"`,
 	} {
 		if got := p.Faults(sweptRecipe, override); !strings.HasPrefix(got, "--set "+override) || !strings.Contains(got, want) {
 			t.Errorf("%s gave %s, want %s", override, got, want)

@@ -138,7 +138,9 @@ func testKinds(opened func()) []pipeline.Kind {
 	}
 }
 
-func newProject(t *testing.T) *pipelinetest.Project { return pipelinetest.New(t, testKinds(func() {})...) }
+func newProject(t *testing.T) *pipelinetest.Project {
+	return pipelinetest.New(t, testKinds(func() {})...)
+}
 
 // models lists the models of a stage's nodes.
 func models(t *testing.T, run *pipelinetest.Run, stage string, where ...string) (texts []string) {

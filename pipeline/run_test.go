@@ -56,8 +56,8 @@ func TestAnEditToAHookOrItsImportRerunsItsStage(t *testing.T) {
 
 func TestAHookRerunsForWhatItCanSeeOfItsInputs(t *testing.T) {
 	for hook, want := range map[string][2]int{
-		"() => 1":                                        {1, 1},
-		"({ inputs }) => inputs.a.metrics.score":         {1, 2},
+		"() => 1":                                {1, 1},
+		"({ inputs }) => inputs.a.metrics.score": {1, 2},
 		"({ inputs }) => inputs.a.settings.sizes.length": {2, 2},
 	} {
 		p, recipe := newProject(t), oneStage+secondStage+"js = 'export const score = "+hook+"'"

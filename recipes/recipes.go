@@ -7,16 +7,14 @@ import (
 	"strings"
 )
 
-//go:embed *
+//go:embed */*
 var all embed.FS
 
 // Names lists the built-in recipes, sorted.
 func Names() (names []string) {
 	entries, _ := all.ReadDir(".") // embedded files are always there
 	for _, entry := range entries {
-		if entry.IsDir() {
-			names = append(names, entry.Name())
-		}
+		names = append(names, entry.Name())
 	}
 	return names
 }

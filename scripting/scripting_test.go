@@ -42,14 +42,14 @@ func rate(t *testing.T, text string) (float64, error) {
 
 func TestHookSeesItsArgument(t *testing.T) {
 	for text, want := range map[string]float64{
-		"({ epoch, args, value }) => value + args.tau / epoch":                  1,
-		"({ error }) => error === null ? 1 : 0":                                 1,
-		"({ losses }) => Math.min(...losses) + losses.map((x) => x * 2)[0]":     7,
-		"({ losses }) => [...losses].sort()[0] + Array.isArray(losses)":         2,
-		"({ args }) => +(Object.keys(args).join() === 'a,b,tau')":               1,
+		"({ epoch, args, value }) => value + args.tau / epoch":                   1,
+		"({ error }) => error === null ? 1 : 0":                                  1,
+		"({ losses }) => Math.min(...losses) + losses.map((x) => x * 2)[0]":      7,
+		"({ losses }) => [...losses].sort()[0] + Array.isArray(losses)":          2,
+		"({ args }) => +(Object.keys(args).join() === 'a,b,tau')":                1,
 		`({ args }) => +(JSON.stringify(args) === '{"a":null,"b":[1],"tau":2}')`: 1,
-		"() => Date.now()":                                                      0,
-		"({ args }) => args.missing?.x ?? 2 ** 3":                               8,
+		"() => Date.now()":                        0,
+		"({ args }) => args.missing?.x ?? 2 ** 3": 8,
 		"() => +(typeof require + typeof fetch + typeof process).includes('u')": 1,
 	} {
 		if got, err := rate(t, "export const rate = "+text); err != nil || got != want {
@@ -61,20 +61,20 @@ func TestHookSeesItsArgument(t *testing.T) {
 func TestFaultsNameTheirPlaceAndCause(t *testing.T) {
 	memoryLimit = 32 << 20
 	for body, want := range map[string]string{
-		"throw new Error('boom')":           "hook.js:3:9: rate: Error: boom",
-		"return missing + 1":                "hook.js:3:10: rate: ReferenceError: missing is not defined",
-		"1 / call.epoch":                    "hook.js:2:17: rate: returned undefined (is a `return` missing?)",
-		"return NaN":                        "hook.js:2:17: rate: returned NaN, and must return a finite number, 0 or more",
-		"return -1":                         "returned -1, and must",
-		"return '1'":                        `returned the text "1"`,
-		"return Promise.resolve(1)":         "cannot be async",
-		"for (;;) call.epoch":               "passed the time limit of 100ms",
-		"return rate(call)":                 "is the recursion endless?",
-		"call.losses.sort()":                "read-only",
-		"call.args.tau = 1":                 "read-only",
-		"return new Array(2e9).fill(0)":     "too much memory",
-		"return 'x'.repeat(2e9).length":     "too much memory",
-		"return new Float64Array(2e9)[0]":   "too much memory",
+		"throw new Error('boom')":         "hook.js:3:9: rate: Error: boom",
+		"return missing + 1":              "hook.js:3:10: rate: ReferenceError: missing is not defined",
+		"1 / call.epoch":                  "hook.js:2:17: rate: returned undefined (is a `return` missing?)",
+		"return NaN":                      "hook.js:2:17: rate: returned NaN, and must return a finite number, 0 or more",
+		"return -1":                       "returned -1, and must",
+		"return '1'":                      `returned the text "1"`,
+		"return Promise.resolve(1)":       "cannot be async",
+		"for (;;) call.epoch":             "passed the time limit of 100ms",
+		"return rate(call)":               "is the recursion endless?",
+		"call.losses.sort()":              "read-only",
+		"call.args.tau = 1":               "read-only",
+		"return new Array(2e9).fill(0)":   "too much memory",
+		"return 'x'.repeat(2e9).length":   "too much memory",
+		"return new Float64Array(2e9)[0]": "too much memory",
 	} {
 		_, err := rate(t, "// a comment\nexport function rate(call) {\n  "+body+"\n}")
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "hook.js:") {
@@ -156,8 +156,8 @@ func TestPick(t *testing.T) {
 	}{[]epochArg{{Epoch: 5}, {Epoch: 9}, {Epoch: 7}}}
 	for text, want := range map[string]int{
 		"({ candidates }) => candidates.sort((a, b) => b.epoch - a.epoch)[0]": 1,
-		"({ value }) => value":                       2,
-		"() => null":                                 -1,
+		"({ value }) => value": 2,
+		"() => null":           -1,
 		"({ candidates }) => ({ ...candidates[0] })": -2,
 		"({ candidates }) => candidates[3]":          -2,
 	} {

@@ -36,9 +36,7 @@ func Parse(file, text string, faults *Faults) *Value {
 		path := separator + strings.Join(key, separator)
 		sites[path] = append(sites[path], start.at(offsets[i]))
 	}
-	root := build(decoded, "", start, sites)
-	root.placeImplicit()
-	return root
+	return build(decoded, "", start, sites)
 }
 
 func syntaxAdvice(message string) string {
@@ -68,22 +66,7 @@ func takeSite(sites map[string][]Pos, path string, otherwise Pos) Pos {
 	return site
 }
 
-// placeImplicit puts a table that has no key of its own, such as `a` in `a.b = 1`, where its first key stands.
-func (v *Value) placeImplicit() {
-	for _, item := range v.List {
-		item.placeImplicit()
-		if item.Table != nil && item.Pos == v.Pos && item != v.List[0] {
-			item.moveToFirstKey()
-		}
-	}
-	for _, child := range v.Table {
-		child.placeImplicit()
-		if child.Pos == v.Pos {
-			child.moveToFirstKey()
-		}
-	}
-}
-
+// moveToFirstKey places a table that has no key of its own, such as `a` in `a.b = 1` or an item of a list.
 func (v *Value) moveToFirstKey() {
 	if keys := v.Keys(); len(keys) > 0 {
 		v.Pos = v.Table[keys[0]].Pos

@@ -198,8 +198,9 @@ func build(decoded any, path string, at Pos, sites map[string][]Pos) *Value {
 		v = NewTable(at)
 		for key, child := range decoded {
 			below := path + separator + key
-			if _, repeated := child.([]map[string]any); repeated {
+			if _, repeated := child.([]map[string]any); repeated || len(sites[below]) == 0 {
 				v.Table[key] = build(child, below, at, sites)
+				v.Table[key].moveToFirstKey()
 			} else {
 				v.Table[key] = build(child, below, takeSite(sites, below, at), sites)
 			}
@@ -214,6 +215,7 @@ func build(decoded any, path string, at Pos, sites map[string][]Pos) *Value {
 		v = NewList(at)
 		for _, item := range decoded {
 			v.List = append(v.List, build(item, path, at, sites))
+			v.List[len(v.List)-1].moveToFirstKey()
 		}
 	case json.Number:
 		if n, err := decoded.Int64(); err == nil && decoded != "-0" {
