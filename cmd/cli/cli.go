@@ -59,7 +59,7 @@ func (a *app) execute(ctx context.Context) error {
 		Version: pipeline.Version(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.AddCommand(
-		a.runCommand(), a.statusCommand(), a.showCommand(),
+		a.runCommand(), a.statusCommand(), a.showCommand(), a.predictCommand(), a.exportCommand(),
 		a.historyCommand(), a.diffCommand(),
 		a.initCommand(), a.kindsCommand(), a.graphCommand(), a.schemaCommand(), a.cacheCommand(),
 	)

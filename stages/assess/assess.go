@@ -33,7 +33,7 @@ func Kinds() []pipeline.Kind {
 			},
 			Hooks: []pipeline.HookSpec{{
 				Name: "select", Doc: "Picks the winner in place of the metric.",
-				Arg: reflect.TypeFor[selectArg](), Returns: "(typeof arg.candidates)[number]",
+				Arg: reflect.TypeFor[selectArg](), Returns: "Candidate",
 			}},
 		},
 	}

@@ -192,6 +192,15 @@ func (fields Fields) Width() int {
 	return width
 }
 
+// Names lists the fields' columns.
+func (fields Fields) Names() []string {
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.Name
+	}
+	return names
+}
+
 // A Feature names one of a model's inputs or outputs.
 type Feature struct {
 	Name   string // "column", or "column=category"

@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/sheet"
 )
 
@@ -35,30 +35,11 @@ func (c *column) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// find lets a name and a number stand in for each other where there is no column of that sort.
 func (c column) find(key string, r *sheet.Reader) (int, error) {
-	name, number := c.name, c.number
-	if number > len(r.Names) {
-		name = strconv.Itoa(number)
+	if 1 <= c.number && c.number <= len(r.Names) {
+		return c.number - 1, nil
 	}
-	if name != "" {
-		if at, found := r.Find(name); found {
-			return at, nil
-		}
-		number, _ = strconv.Atoi(name)
-	}
-	if 1 <= number && number <= len(r.Names) {
-		return number - 1, nil
-	}
-	cause := fmt.Sprintf("%s: there is no column %q%s", key, name, pipeline.Suggest(name, r.Names))
-	if number > 0 || !r.HasHeader {
-		cause = fmt.Sprintf("%s: there is no column %q; the table (%s) has columns 1 to %d", key, name, r.Layout(), len(r.Names))
-	}
-	var fixes []sheet.Fix
-	if !r.HasHeader && number == 0 {
-		fixes = append(fixes, sheet.Fix{If: "its first row names the columns", Key: "header", Value: "true"})
-	}
-	return 0, r.Fault(0, sheet.NoColumn, cause, fixes...)
+	return r.Locate(key, cmp.Or(c.name, strconv.Itoa(c.number)))
 }
 
 // columns are one column or a list of them.

@@ -127,12 +127,12 @@ func newPrediction(e data.Encoding, rows int) (p Prediction) {
 	return p
 }
 
-// leastScore is the least that counts of a class's output when the output layer is not softmax.
-const leastScore = 1e-6
+// LeastScore is the least that counts of a class's output when the output layer is not softmax.
+const LeastScore = 1e-6
 
 // decode stores the outputs of the rows from first on.
 func (p Prediction) decode(m *Model, outputs kernel.Matrix[float64], first int) error {
-	scores := m.givesScores()
+	scores := m.GivesScores()
 	for r := range outputs.Rows {
 		row, at := outputs.Row(r), first+r
 		if p.Probabilities == nil {
@@ -158,8 +158,8 @@ func (p Prediction) decode(m *Model, outputs kernel.Matrix[float64], first int) 
 	return nil
 }
 
-// givesScores reports whether the outputs for classes need normalize to become probabilities.
-func (m *Model) givesScores() bool {
+// GivesScores reports whether the outputs for classes are scores, which become probabilities as shares of their sum.
+func (m *Model) GivesScores() bool {
 	return m.Perceptron == nil && m.Network[len(m.Network)-1].Activation != Softmax
 }
 
@@ -176,7 +176,7 @@ func largest(values []float64) (best int) {
 func normalize(scores []float64) {
 	sum := 0.0
 	for i, score := range scores {
-		scores[i] = max(score, leastScore)
+		scores[i] = max(score, LeastScore)
 		sum += scores[i]
 	}
 	for i := range scores {

@@ -3,7 +3,10 @@ package sheet
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 
 	"github.com/ngpipe/ngpipe/stages/data"
 )
@@ -71,6 +74,31 @@ func (r *Reader) nameByPosition(optional []string) error {
 	}
 	r.guesses = resized(r.guesses, len(r.Names))
 	return nil
+}
+
+// Locate finds a column that a user names under a key: by its name, or else by its number from 1.
+func (r *Reader) Locate(key, name string) (int, error) {
+	if column, found := r.Find(name); found {
+		return column, nil
+	}
+	number, err := strconv.Atoi(name)
+	if 1 <= number && number <= len(r.Names) {
+		return number - 1, nil
+	}
+	cause := fmt.Sprintf("there is no column %.60q for %s; the table (%s) has ", name, key, r.Layout())
+	switch {
+	case r.HasHeader && err != nil:
+		// The names that are most like it come first.
+		distances := map[string]int{}
+		for _, other := range r.Names {
+			distances[other] = levenshtein.ComputeDistance(nameGist(name), nameGist(other))
+		}
+		names := slices.SortedStableFunc(slices.Values(r.Names), func(a, b string) int { return distances[a] - distances[b] })
+		return 0, r.Fault(0, NoColumn, cause+"the "+ListColumns(names))
+	case err != nil:
+		return 0, r.Fault(0, NoColumn, cause+"columns 1 to "+strconv.Itoa(len(r.Names)), Fix{"its first row names them", "header", "true"})
+	}
+	return 0, r.Fault(0, NoColumn, cause+"columns 1 to "+strconv.Itoa(len(r.Names)))
 }
 
 // ListColumns names the first few of some columns, as in `columns "a", "b"`.

@@ -199,5 +199,10 @@ func (r *Reader) Fault(line, column int, cause string, fixes ...Fix) error {
 			cause += fmt.Sprintf(". If %s, %s", fix.If, advice)
 		}
 	}
-	return fmt.Errorf("%s: %s", place, cause)
+	return &Error{place, cause}
 }
+
+// An Error is a fault of the file.
+type Error struct{ Place, Cause string }
+
+func (e *Error) Error() string { return e.Place + ": " + e.Cause }

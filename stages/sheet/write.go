@@ -52,6 +52,9 @@ func AppendText(line []byte, text string) []byte {
 	return append(line, '"')
 }
 
+// AppendCell is AppendText for a cell that was read verbatim.
+func AppendCell(line, cell []byte) []byte { return AppendText(line, unguard(string(cell))) }
+
 // needsGuard looks past apostrophes, so that text which already has a guard survives a round trip.
 func needsGuard(text string) bool {
 	text = strings.TrimLeft(text, "' \t\r\n")
@@ -62,8 +65,7 @@ func needsGuard(text string) bool {
 	if first != '+' && first != '-' {
 		return true
 	}
-	_, end, isNumber := parsePlain([]byte(text), 0, '.')
-	return size < len(text) && !(isNumber && end == len(text))
+	return size < len(text) && !isNumber([]byte(text))
 }
 
 func unguard(text string) string {

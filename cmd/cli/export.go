@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/export"
+	"github.com/ngpipe/ngpipe/stages/model"
+	"github.com/ngpipe/ngpipe/stages/parts"
+)
+
+var exportFormats = map[string]func(io.Writer, *model.Model) error{
+	"json": func(w io.Writer, m *model.Model) error { return m.WriteJSON(w) },
+	"onnx": export.ONNX,
+	"npz":  export.NPZ,
+}
+
+func (a *app) exportCommand() *cobra.Command {
+	var f modelFlags
+	var format string
+	formats := slices.Sorted(maps.Keys(exportFormats))
+	command := &cobra.Command{
+		Use:     "export {RECIPE STAGE | MODEL.json}",
+		Short:   "Write a model as JSON, ONNX or npz",
+		Long:    "Write a model with its scaling and categories. `ngpipe predict` reads the JSON form without a recipe or a cache.",
+		Example: "  ngpipe export wine.toml fit > model.json\n  ngpipe export wine.toml fit -o model.onnx",
+		Args:    cobra.RangeArgs(1, 2),
+		RunE: func(command *cobra.Command, args []string) error {
+			if extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(f.output), ".")); slices.Contains(formats, extension) {
+				format = cmp.Or(format, extension)
+			}
+			format = cmp.Or(format, "json")
+			write := exportFormats[format]
+			if write == nil {
+				return misused("there is no format %q%s", format, pipeline.Suggest(format, formats))
+			}
+			if format != "json" && f.output == "" && term.IsTerminal(int(os.Stdout.Fd())) {
+				return misused("%s is not text: add -o model.%[1]s", format)
+			}
+			m, err := a.findModel(command.Context(), args, f.recipeFlags)
+			if err != nil {
+				return err
+			}
+			return f.write(a, func(out io.Writer) error { return write(out, m) })
+		},
+	}
+	f.register(a, command)
+	command.Flags().StringVar(&format, "format", "", "json, onnx or npz (default: by the name of the output, or else json)")
+	command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	return command
+}
+
+// modelFlags are those of the commands that use a model and write one result.
+type modelFlags struct {
+	recipeFlags
+	output string
+}
+
+func (f *modelFlags) register(a *app, command *cobra.Command) {
+	f.recipeFlags.register(a, command)
+	command.Flags().StringVarP(&f.output, "output", "o", "", "write to this `file`, which appears only when it is whole, instead of standard output")
+}
+
+// write leaves an earlier file as it was if the work fails.
+func (f *modelFlags) write(a *app, work func(io.Writer) error) error {
+	if f.output == "" || f.output == "-" {
+		return work(a.stdout)
+	}
+	path := f.output
+	if info, err := os.Lstat(path); err != nil || info.Mode().IsRegular() { // a link or a device is written through
+		path += "." + rand.Text()[:8] + ".tmp"
+		defer os.Remove(path)
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return misused("cannot write %s: %w", f.output, errors.Unwrap(err))
+	}
+	if err := cmp.Or(work(file), file.Close()); err != nil || path == f.output {
+		return err
+	}
+	return os.Rename(path, f.output)
+}
+
+// findModel takes an exported file's path, or a recipe and one of its stages.
+func (a *app) findModel(ctx context.Context, args []string, f recipeFlags) (*model.Model, error) {
+	if len(args) == 1 {
+		if _, err := os.Stat(args[0]); filepath.Ext(args[0]) == ".toml" || err != nil && filepath.Ext(args[0]) == "" {
+			return nil, misused("name the stage with the model after the recipe %s", args[0])
+		}
+		m, err := model.Load(args[0])
+		if err != nil {
+			return nil, usageError{err}
+		}
+		return m, nil
+	}
+	result, err := a.one(ctx, args[0], args[1], f)
+	if err != nil {
+		return nil, err
+	}
+	if !result.Has(parts.Model.Group) {
+		return nil, misused("%s gives no model: name a stage that does, such as one of the kind train, em or best", args[1])
+	}
+	return parts.Model.Get(result)
+}

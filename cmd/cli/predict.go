@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ngpipe/ngpipe/stages/model"
+	"github.com/ngpipe/ngpipe/stages/sheet"
+)
+
+func (a *app) predictCommand() *cobra.Command {
+	var f modelFlags
+	var options sheet.Options
+	var keep []string
+	command := &cobra.Command{
+		Use:   "predict {RECIPE STAGE | MODEL.json} FILE",
+		Short: "Predict the rows of a table",
+		Long: "Print CSV with a prediction for each row of a table, and with each class's probability. " +
+			"Columns are bound by name, and others are passed over. FILE may be - for standard input.",
+		Example: "  ngpipe predict wine.toml fit new.csv --keep id\n  ngpipe predict model.json new.csv -o labelled.csv",
+		Args:    cobra.RangeArgs(2, 3),
+		RunE: func(command *cobra.Command, args []string) error {
+			if _, err := options.Check(); err != nil {
+				return misused("--%w", err)
+			}
+			m, err := a.findModel(command.Context(), args[:len(args)-1], f.recipeFlags)
+			if err != nil {
+				return err
+			}
+			return f.write(a, func(out io.Writer) error {
+				return a.predict(command, m, out, args[len(args)-1], options, keep)
+			})
+		},
+	}
+	f.register(a, command)
+	flags := command.Flags()
+	flags.StringSliceVar(&keep, "keep", nil, "copy these `columns` of the table into the result")
+	flags.StringVar(&options.Separator, "separator", "", "the table's separator: a `character`, tab or space (default: found from the file)")
+	flags.StringVar(&options.Decimal, "decimal", "", "the table's decimal `mark` (default: found from the file)")
+	flags.StringVar(&options.Encoding, "encoding", "", "the table's text encoding, by a `name` such as windows-1252 (default UTF-8)")
+	flags.IntVar(&options.Skip, "skip", 0, "pass over this many `lines` at the top")
+	flags.StringArrayVar(&options.Missing, "missing", nil, "one more `word` that stands for a missing value")
+	return command
+}
+
+func (a *app) predict(command *cobra.Command, m *model.Model, out io.Writer, path string, options sheet.Options, keep []string) (err error) {
+	in := os.Stdin
+	if options.Name = "standard input"; path != "-" {
+		if in, err = os.Open(path); err != nil {
+			return usageError{err}
+		}
+		defer in.Close()
+		options.Name = path
+	}
+	options.Advise = func(key, value string) string {
+		if !slices.Contains([]string{"decimal", "encoding", "skip", "missing"}, key) {
+			return ""
+		}
+		return fmt.Sprintf("add --%s %s", key, shellWord(value))
+	}
+	notes, err := m.PredictTable(command.Context(), out, in, options, keep)
+	if _, isFault := errors.AsType[*sheet.Error](err); isFault {
+		return usageError{err}
+	}
+	for _, note := range notes[:min(len(notes), mostMessages)] {
+		fmt.Fprintln(a.stderr, "note:", printable(note))
+	}
+	if len(notes) > mostMessages {
+		fmt.Fprintf(a.stderr, "and %d more notes\n", len(notes)-mostMessages)
+	}
+	return err
+}
