@@ -17,9 +17,6 @@ const (
 
 	methodEM      = "em"
 	methodScoring = "scoring"
-
-	// restartSpread is wider than a first start's, to reach optima that lie apart.
-	restartSpread = 3
 )
 
 var emHooks = []pipeline.HookSpec{
@@ -80,7 +77,7 @@ func (e *em) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output)
 	random := node.Rand(pipeline.Weights)
 	for restart := 0; restart == 0 || restart <= e.Restarts && e.Iterations > 0; restart++ {
 		if restart > 0 {
-			t.rows.Scatter(p, random, restartSpread)
+			t.rows.Scatter(p, random, smlp.WideSpread)
 		}
 		fit, trace, err := e.fit(ctx, node, t.rows, p, method, restart)
 		if err != nil {

@@ -11,9 +11,6 @@ import (
 	"github.com/ngpipe/ngpipe/stages/parts"
 )
 
-// startSpread bounds the random weights that a fit starts from.
-const startSpread = 1
-
 // start is the kind `structure`.
 type start struct {
 	shape
@@ -73,7 +70,7 @@ func (s *start) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output
 		return err
 	}
 	if p.Prior = defaultPrior(t.rows.Exact); s.Weights == nil {
-		t.rows.Scatter(p, node.Rand(pipeline.Weights), startSpread)
+		t.rows.Scatter(p, node.Rand(pipeline.Weights), smlp.NarrowSpread)
 	}
 	parts.Model.Put(out, t.model(p))
 	describeNetwork(out, t.model(p))

@@ -85,6 +85,10 @@ func entropy(rate float64) float64 {
 // Distinct counts the different inputs.
 func (d *Data) Distinct() int { return d.x.Cols }
 
+// The spreads of random weights. From a narrow one a fit goes down the
+// broadest valley, and from wide ones different fits reach different optima.
+const NarrowSpread, WideSpread = 1, 3
+
 // Scatter gives p random weights to start a fit from. They lie within ±spread,
 // and closer where many or large inputs would leave a unit always on or off.
 func (d *Data) Scatter(p *Perceptron, rng *rand.Rand, spread float64) {

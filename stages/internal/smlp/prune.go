@@ -7,14 +7,30 @@ import (
 	"github.com/ngpipe/ngpipe/stages/internal/kernel"
 )
 
+const (
+	// A fit has settled when its gains fall below both of these: one in
+	// log-likelihood, and one as a share of its distance from a perfect fit.
+	settledGain, settledShare = 0.01, 1e-3
+	// A fit is given up after this many iterations in a row that are too slow for its goal.
+	slowIterations = 3
+
+	// sparsify ends calmSteps after the last connection has vanished, or at maxSparsifySteps.
+	calmSteps, maxSparsifySteps = 4, 40
+	// A connection has vanished when what it adds to its unit, squared and summed over the rows, is below this.
+	vanished = 0.1
+
+	// prune gives a few connections a short fit each, unless they are foreseen to cost several times their price.
+	pruneTries, pruneIterations, pruneHope = 3, 10, 2
+)
+
 // settle fits the loaded model well enough to compare it with others. It gives
 // up once the iterations left would not, at their pace, bring the misfit down to goal.
 func (f *fitter) settle(iterations int, goal float64) Fit {
 	s, slow := f.scorer(), 0
 	var pace pace
-	for ; iterations > 0 && !pace.stalled() && slow < int(K["slow"]); iterations-- {
+	for ; iterations > 0 && !pace.stalled() && slow < slowIterations; iterations-- {
 		gain := s.advance()
-		pace.record(gain, min(K["abs"], K["rel"]*f.loss()))
+		pace.record(gain, min(settledGain, settledShare*f.loss()))
 		if slow++; f.misfit-gain*float64(iterations) < goal {
 			slow = 0
 		}
@@ -29,7 +45,7 @@ func (f *fitter) settle(iterations int, goal float64) Fit {
 func (f *fitter) sparsify(p *Perceptron, strength float64) {
 	f.load(p)
 	s := f.scorer()
-	for steps, calm := 0, 0; steps < 40 && calm < int(K["calm"]); steps, calm = steps+1, calm+1 {
+	for steps, calm := 0, 0; steps < maxSparsifySteps && calm < calmSteps; steps, calm = steps+1, calm+1 {
 		if f.dropVanished() {
 			f.load(p)
 			calm = 0
@@ -49,7 +65,7 @@ func (f *fitter) dropVanished() bool {
 	p, dropped := f.model, false
 	for _, at := range f.free {
 		_, feature := p.Locate(at)
-		if w := p.Weights[at]; p.Links[at] == Present && w*w*f.data.power[feature]*f.data.Rows < K["vanish"] {
+		if w := p.Weights[at]; p.Links[at] == Present && w*w*f.data.power[feature]*f.data.Rows < vanished {
 			p.disconnect(at)
 			dropped = true
 		}
@@ -124,18 +140,15 @@ func (f *fitter) loadWithout(p *Perceptron, free int, factor matrix) {
 func (f *fitter) prune(fit Fit, price float64) (_ Fit, pruned bool) {
 	f.load(fit.Perceptron)
 	weak, factor := f.weakest()
-	for _, w := range weak[:min(len(weak), int(K["tries"]))] {
-		if w.loss > K["hope"]*price {
+	for _, w := range weak[:min(len(weak), pruneTries)] {
+		if w.loss > pruneHope*price {
 			break
 		}
 		f.loadWithout(fit.Perceptron, w.free, factor)
 		goal := fit.misfit + price*float64(fit.Parameters()-f.model.Parameters())
-		if next := f.settle(int(K["pruneit"]), goal); next.misfit < goal {
+		if next := f.settle(pruneIterations, goal); next.misfit < goal {
 			return next, true
 		}
 	}
 	return fit, false
 }
-
-var K = map[string]float64{"abs": 0.01, "rel": 1e-3, "calm": 4, "vanish": 0.1, "tries": 3, "hope": 3, "pruneit": 15,
-	"it": 30, "dense": 20, "spread": 3, "dspread": 1, "budget": 64000, "wide": 2, "perfect": 1e-14, "slow": 3, "goal": 1, "polish": 300, "fin": 2, "fin1": 0.25, "s0": 0.15, "s1": 0.35}

@@ -13,8 +13,8 @@ import (
 // A Penalty says which criterion ranks refitted candidates.
 type Penalty string
 
-// The penalties. Lean suits a check by either criterion: it takes a move that
-// both call an improvement while there is one, and after that goes by AIC.
+// The penalties. Lean suits a check by either criterion. It goes by BIC among the
+// moves that lower both. Failing those, it goes by AIC if any move lowers that.
 const (
 	Lean Penalty = "auto"
 	AIC  Penalty = "aic"
@@ -32,10 +32,19 @@ type RefitOptions struct {
 	Cores  int
 }
 
+const (
+	// startsBudget is shared out among fits that each cost about their inputs times their parameters.
+	startsBudget = 64000
+	// perfectMisfit is the most misfit a row that rounding alone leaves.
+	perfectMisfit = 1e-14
+	// denseIterations are enough for a unit with every connection to show which ones it needs.
+	denseIterations = 20
+)
+
 // AffordableStarts is a number of random starts that keeps a round short. Small
 // problems need many, and get them; large ones have smoother likelihoods.
 func AffordableStarts(p *Perceptron, d *Data) int {
-	return int(K["budget"]) / ((d.Distinct() + 40) * (p.Parameters() + 10))
+	return startsBudget / ((d.Distinct() + 40) * (p.Parameters() + 10))
 }
 
 // A round is one call of Refit.
@@ -76,7 +85,7 @@ func (n *Neighbourhood) Refit(ctx context.Context, d *Data, o RefitOptions) ([]C
 }
 
 // iterations is the most that one fit may take. Like the starts, they are many where they are cheap.
-func (r *round) iterations() int { return int(K["it"]) + 5*r.Starts }
+func (r *round) iterations() int { return 30 + 5*r.Starts }
 
 // list adds a candidate to the round and returns its place.
 func (r *round) list(move Move, unit, feature int) int {
@@ -108,14 +117,14 @@ func (r *round) connect() []outcome {
 	for i := range best {
 		best[i].candidate = r.list(Connect, ranked[i].Unit, ranked[i].Feature)
 	}
-	perfect := func(o outcome) bool { return o.misfit < K["perfect"]*r.data.Rows }
+	perfect := func(o outcome) bool { return o.misfit < perfectMisfit*r.data.Rows }
 	for start := 0; start == 0 || start <= r.Starts && r.ctx.Err() == nil && !slices.ContainsFunc(best, perfect); start++ {
 		r.each(len(best), func(f *fitter, rng *rand.Rand, i int) {
 			at := r.model.At(ranked[i].Unit, ranked[i].Feature)
 			p, goal := withConnections(r.model, at), math.Inf(1)
 			p.Links[at] |= held
 			if start > 0 {
-				r.data.Scatter(p, rng, K["spread"])
+				r.data.Scatter(p, rng, WideSpread)
 				goal = best[i].misfit
 			}
 			f.load(p)
@@ -155,19 +164,17 @@ const (
 	depths
 )
 
-func (r *round) unitAttempts() int { return int(depths) + int(K["wide"]*float64(r.Starts)) }
-
 // addUnit starts a unit with every connection, since one with few has no slope to follow.
 func (r *round) addUnit() []outcome {
 	if r.grown == nil {
 		return nil
 	}
 	unit := r.model.Units
-	candidate, outcomes := r.list(AddUnit, unit, NoFeature), make([]outcome, r.unitAttempts())
+	candidate, outcomes := r.list(AddUnit, unit, NoFeature), make([]outcome, int(depths)+2*r.Starts)
 	r.each(len(outcomes), func(f *fitter, rng *rand.Rand, i int) {
 		p := r.grown.Clone()
-		r.data.scatterUnit(p, unit, rng, K["dspread"])
-		p.draw(p.outputAt(unit), rng, K["dspread"])
+		r.data.scatterUnit(p, unit, rng, NarrowSpread)
+		p.draw(p.outputAt(unit), rng, NarrowSpread)
 		outcomes[i] = outcome{candidate, r.rewire(f, rng, p, depth(i)%depths)}
 	})
 	return outcomes
@@ -186,7 +193,7 @@ func (r *round) dropUnit() []outcome {
 		}
 	}
 	shrunk = r.fewBest(shrunk)
-	outcomes := slices.Repeat(shrunk, 1+int(K["wide"]*float64(r.Starts))/r.model.Units)
+	outcomes := slices.Repeat(shrunk, 1+2*r.Starts/r.model.Units)
 	r.each(len(outcomes), func(f *fitter, rng *rand.Rand, i int) {
 		outcomes[i].Fit = r.rewire(f, rng, outcomes[i].Clone(), min(depth(i/len(shrunk)), startAfresh))
 	})
@@ -199,11 +206,11 @@ func (r *round) rewire(f *fitter, rng *rand.Rand, p *Perceptron, how depth) Fit 
 		p = withConnections(p, p.WithLink(Absent)...)
 	}
 	if how == startAfresh {
-		r.data.Scatter(p, rng, K["dspread"])
+		r.data.Scatter(p, rng, NarrowSpread)
 	}
 	f.load(p)
-	f.settle(int(K["dense"]), math.Inf(1))
-	f.sparsify(p, r.price*(K["s0"]+K["s1"]*rng.Float64()))
+	f.settle(denseIterations, math.Inf(1))
+	f.sparsify(p, r.price*(0.2+0.4*rng.Float64()))
 	f.load(withoutIdleUnits(p))
 	return f.settle(r.iterations(), math.Inf(1))
 }
@@ -212,7 +219,7 @@ func (r *round) rewire(f *fitter, rng *rand.Rand, p *Perceptron, how depth) Fit 
 func (r *round) fewBest(outcomes []outcome) []outcome {
 	cost := func(o outcome) float64 { return o.misfit + r.price*float64(o.Parameters()) }
 	best := slices.SortedStableFunc(slices.Values(outcomes), func(a, b outcome) int { return cmp.Compare(cost(a), cost(b)) })
-	return best[:min(len(best), int(K["fin"]+K["fin1"]*float64(r.Starts)))]
+	return best[:min(len(best), 2+r.Starts/4)]
 }
 
 // pruneBest returns every model on the way from the best outcomes to their pruned forms.
@@ -230,29 +237,32 @@ func (r *round) pruneBest(outcomes []outcome) []outcome {
 // rank gives each candidate the best of its outcomes.
 func (r *round) rank(outcomes []outcome) []Candidate {
 	current := Measure(r.model, r.data, r.Cores)
-	// by scores with the least gain under any of some penalties for a parameter.
-	by := func(penalties ...float64) []Candidate {
-		candidates := slices.Clone(r.candidates)
-		for _, o := range outcomes {
-			gain := math.Inf(1)
-			for _, penalty := range penalties {
-				gain = min(gain, 2*(current.misfit-o.misfit)-penalty*float64(o.Parameters()-current.Parameters()))
-			}
-			if c := &candidates[o.candidate]; c.Refitted == nil || gain > c.Score {
-				c.Score, c.Refitted = gain, &o.Fit
-			}
-		}
-		candidates = slices.DeleteFunc(candidates, func(c Candidate) bool { return c.Refitted == nil })
-		sortBestFirst(candidates)
-		return candidates
-	}
-	switch r.Penalty {
-	case BIC:
-		return by(math.Log(r.data.Rows))
-	case Lean:
-		if both := by(2, math.Log(r.data.Rows)); len(both) > 0 && both[0].Score > 0 {
-			return both
+	fall := func(penalty float64) func(outcome) float64 {
+		return func(o outcome) float64 {
+			return 2*(current.misfit-o.misfit) - penalty*float64(o.Parameters()-current.Parameters())
 		}
 	}
-	return by(2)
+	aic, bic := fall(2), fall(math.Log(r.data.Rows))
+	score := aic
+	switch {
+	case r.Penalty == AIC:
+	case r.Penalty == BIC || !slices.ContainsFunc(outcomes, func(o outcome) bool { return aic(o) > 0 }):
+		score = bic
+	case slices.ContainsFunc(outcomes, func(o outcome) bool { return aic(o) > 0 && bic(o) > 0 }):
+		score = func(o outcome) float64 {
+			if aic(o) > 0 {
+				return bic(o)
+			}
+			return min(aic(o), bic(o))
+		}
+	}
+	candidates := slices.Clone(r.candidates)
+	for _, o := range outcomes {
+		if c := &candidates[o.candidate]; c.Refitted == nil || score(o) > c.Score {
+			c.Score, c.Refitted = score(o), &o.Fit
+		}
+	}
+	candidates = slices.DeleteFunc(candidates, func(c Candidate) bool { return c.Refitted == nil })
+	sortBestFirst(candidates)
+	return candidates
 }
