@@ -12,6 +12,7 @@ import (
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
 	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
 	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
+	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
 )
 
 const (
@@ -148,13 +149,16 @@ func (s *study) comparisonBlock(c *contest) page.Block {
 
 // spreadCell is an estimate over its range, or a share over its interval.
 func spreadCell(m measure, e rank.Estimate) page.Cell {
-	cell := page.Cell{Text: m.Text(e.Value)}
-	switch spread := e.Runs.Range(); {
-	case len(e.Runs) < 2:
-	case m.Summary == rank.Share:
-		cell.Note = m.Span(e.Interval)
-	case m.Text(spread.Low) != m.Text(spread.High):
-		cell.Note = m.Span(spread)
+	if m.Summary == rank.Share && len(e.Runs) > 1 {
+		return spanCell(m.Measure, e.Value, e.Interval)
+	}
+	return spanCell(m.Measure, e.Value, e.Runs.Range())
+}
+
+func spanCell(m rank.Measure, value float64, span stats.Interval) page.Cell {
+	cell := page.Cell{Text: m.Text(value)}
+	if span.Known() && m.Span(span) != cell.Text {
+		cell.Note = m.Span(span)
 	}
 	return cell
 }
@@ -213,7 +217,7 @@ func (s *study) pairedBlock(c *contest) page.Block {
 		difference, signed := c.Difference(duel)
 		rows = append(rows, duelRow{rival.Label, difference.Value, difference.Interval.Low, difference.Interval.High, duel.Wins, duel.Losses, duel.Ties, duel.P()})
 		table.Rows = append(table.Rows, []page.Cell{
-			{Text: rival.Label, Color: rival.Color}, {Text: signed.Text(difference.Value), Note: signed.Span(difference.Interval)},
+			{Text: rival.Label, Color: rival.Color}, spanCell(signed, difference.Value, difference.Interval),
 			count(duel.Losses), count(duel.Wins), count(duel.Ties), {Text: number.P(duel.P())},
 		})
 	}

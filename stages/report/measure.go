@@ -27,8 +27,8 @@ type measure struct {
 }
 
 var knownMeasures = map[string]rank.Measure{
-	epochsToGoal:       {Label: "Epochs to the goal", ToGoal: true},
-	secondsToGoal:      {Label: "Time to the goal", ToGoal: true, Format: number.Seconds},
+	epochsToGoal:       {Label: "Epochs to the goal", ToGoal: true, Less: "fewer epochs", More: "more epochs"},
+	secondsToGoal:      {Label: "Time to the goal", ToGoal: true, Less: "sooner", More: "later", Format: number.Seconds},
 	reachedGoal:        {Label: "Reached the goal", Higher: true, Summary: rank.Share},
 	seconds:            {Label: "Time", Format: number.Seconds},
 	"reached":          {Label: "Reached stop_at", Higher: true, Summary: rank.Share},

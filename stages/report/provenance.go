@@ -100,7 +100,7 @@ func provenance(origin *pipeline.Provenance, nodes []*pipeline.Result) page.Sect
 		}
 		section.Add(plainBlock("files", "Files read", pipeline.TableOf(rows)))
 	}
-	section.Add(page.Block{Name: "recipe", Title: "The recipe", Listing: origin.Text, Folded: true})
+	section.Add(page.Block{Name: "recipe", Title: "The recipe", Listing: origin.Text})
 	for _, script := range origin.Scripts {
 		section.Add(page.Block{Name: script.Name, Title: "Script " + script.Name, Listing: clip(script.Text, mostListed), Folded: true})
 	}

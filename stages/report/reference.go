@@ -82,6 +82,7 @@ func (s *study) referenceBlocks() []page.Block {
 		{Name: "Setting"}, {Name: "Measure"}, {Name: "Reference", Numeric: true}, {Name: "Here", Numeric: true}, {Name: "Here against the reference", Numeric: true},
 	}}
 	var rows []referenceRow
+	var sources []string
 	for _, ref := range s.References {
 		if len(ref.Where) == 0 && len(s.settings) > 1 {
 			continue
@@ -94,8 +95,9 @@ func (s *study) referenceBlocks() []page.Block {
 				m, theirs := s.likeForLike(ref, name), ref.Values[name]
 				ours := s.estimate(g.runs, m)
 				rows = append(rows, referenceRow{g.label, ref.Label, m.Label, theirs, ours.Value, ours.Interval.Low, ours.Interval.High})
+				sources = append(sources, ref.Label)
 				table.Rows = append(table.Rows, []page.Cell{
-					{Text: g.label}, {Text: m.Label}, {Text: m.Text(theirs), Note: ref.Label}, spreadCell(m, ours), agreement(m, theirs, ours),
+					{Text: g.label}, {Text: m.Label}, {Text: m.Text(theirs)}, spreadCell(m, ours), agreement(m, theirs, ours),
 				})
 			}
 		}
@@ -103,7 +105,14 @@ func (s *study) referenceBlocks() []page.Block {
 	if len(rows) == 0 {
 		return nil
 	}
-	return []page.Block{tableBlock("references", "Beside the references", table, pipeline.TableOf(rows), "")}
+	title := "Beside " + sources[0]
+	if len(distinct(sources)) > 1 {
+		title = "Beside the references"
+		for i, source := range sources {
+			table.Rows[i][0].Note = source
+		}
+	}
+	return []page.Block{tableBlock("references", title, table, pipeline.TableOf(rows), "")}
 }
 
 // likeForLike turns a reference's epochs into the epochs that the runs took to the reference's own error.
@@ -112,7 +121,8 @@ func (s *study) likeForLike(ref reference, name string) measure {
 	if name != "epochs" || !found || !s.isTraining() {
 		return s.measure(name)
 	}
-	m := rank.Measure{Label: "Epochs to " + s.levelText(l), Format: number.Short, Summary: rank.Median, ToGoal: true}
+	m := knownMeasures[epochsToGoal]
+	m.Label, m.Format, m.Summary = "Epochs to "+s.levelText(l), number.Short, rank.Median
 	return measure{m, name, func(r *run) float64 {
 		if r.trace == nil {
 			return math.NaN()

@@ -19,7 +19,7 @@ sweep.method = [{ name = "slow", scale = 20 }, { name = "quick", scale = 2 }, { 
 
 func TestTrainingIsRankedByEpochsToTheGoal(t *testing.T) {
 	w := draw(t, recipe(race, "reach = 1"))
-	w.wantAnswers("quick", "10× lower", "Clear")
+	w.wantAnswers("quick", "10× fewer epochs", "Clear")
 	w.wantColumn("fit-comparison.csv", "method", "quick", "slow", "stuck")
 	w.wantColumn("fit-comparison.csv", "epochs_to_goal", "8", "80", "+Inf") // the median of slow's five hits alone would be 60
 	w.wantColumn("fit-comparison.csv", "seconds_to_goal", "0.0078125", "0.078125", "+Inf")
@@ -58,7 +58,7 @@ func TestTwoAxesMakeAHeatMapAndConditionsAreAveraged(t *testing.T) {
 
 func TestComparedInputsShareOneRanking(t *testing.T) {
 	w := draw(t, recipe(race, "reach = 1\ninputs.peer = 'other'\ncompare = ['runs', 'peer']\n[stages.other]\nkind = 'scripted'\nepochs = 9\nscale = 1\ncopies = 7"))
-	w.wantAnswers("peer", "2× lower", "Clear")
+	w.wantAnswers("peer", "2× fewer epochs", "Clear")
 }
 
 func TestFailedNodesAreListedAndCountAgainstTheirSetting(t *testing.T) {

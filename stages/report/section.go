@@ -21,9 +21,7 @@ func (s *study) section() (page.Section, error) {
 	s.recolor(c)
 	if c != nil && (len(s.runs) > 1 || s.has(s.Metric)) {
 		section.Answers = c.Answers()
-		if s.has(epochsToGoal) && !s.has(s.Metric) && !c.ToGoal {
-			section.Answers[0].Detail += " No setting reached " + s.goalText() + " in more than half of its runs."
-		}
+		section.Answers[0].Detail += s.goalRemark(c)
 	}
 	if c != nil && len(s.runs) > 1 {
 		section.Add(s.rankingBlock(c))
@@ -110,7 +108,7 @@ func (s *study) summary() string {
 		words = append(words, name+": "+notes[name])
 	}
 	if total > 0 {
-		words = append(words, number.Seconds(total))
+		words = append(words, strings.ReplaceAll(number.Seconds(total), " ", "\u00a0"))
 	}
 	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " · ")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
 	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
 	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
+	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
 	"github.com/ngpipe/ngpipe/stages/report/internal/thin"
 )
 
@@ -32,6 +33,22 @@ func (s *study) levelText(l level) string {
 		return "SSE " + number.Digits(l.value, 4)
 	}
 	return "validation error " + s.measure(validationColumn).exact()(l.value)
+}
+
+// goalRemark says what a ranking leaves out: that the goal was missed, or that the clock has another winner than the epochs.
+func (s *study) goalRemark(c *contest) string {
+	if !s.has(epochsToGoal) {
+		return ""
+	}
+	soonest := s.rankBy(s.measure(secondsToGoal))
+	switch winner := soonest.Winner(); {
+	case !stats.Finite(winner.Value):
+		return " No setting reached " + s.goalText() + " in more than half of its runs."
+	case c.measure.name == epochsToGoal && winner.Index != c.Winner().Index:
+		own := s.estimate(s.settings[c.Winner().Index].runs, soonest.measure)
+		return fmt.Sprintf(" By the clock, %s is first: %s against %s.", winner.Label, soonest.Text(winner.Value), soonest.Text(own.Value))
+	}
+	return ""
 }
 
 func (s *study) columnAxis(column string) figure.Axis {
@@ -65,7 +82,7 @@ func (s *study) curves(c *contest) []page.Block {
 	delete(columns, judged)
 	blocks := []page.Block{s.byEpoch(groups, judged)}
 	byTime := s.curveBlock(groups, judged, "time", figure.Axis{Label: "Seconds", Scaling: blocks[0].Figure.(figure.XY).X.Scaling}, func(t *trace) thin.Curve { return t.byTime })
-	byTime.Caption, byTime.Folded = "Times are those of the run that filled the cache, in which nodes may have shared the machine.", len(s.settings) == 1
+	byTime.Caption, byTime.Folded = "Each node was timed when it ran, perhaps beside others; --jobs 1 gives the steadiest times.", len(s.settings) == 1
 	blocks = append(blocks, byTime)
 	for _, column := range slices.Sorted(maps.Keys(columns)) {
 		block := s.byEpoch(groups, column)
@@ -114,9 +131,8 @@ func (s *study) curveBlock(groups []*group, column, by string, x figure.Axis, cu
 	}
 	block := page.Block{Name: column + "-by-" + by, Title: chart.Y.Label + " by " + by, Figure: chart, CSV: seriesCSV(chart)}
 	if len(s.runs) > len(groups) {
-		block.Caption = "Each line is a median, and its band spans all of its runs. A run that has ended keeps its last value. "
+		block.Caption = "Each line is a median, and its band spans all of its runs. A run that has ended keeps its last value."
 	}
-	block.Caption += "Drag to zoom, and click a name to hide its line."
 	return block
 }
 

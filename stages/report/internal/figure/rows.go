@@ -106,6 +106,9 @@ func (f Rows) layout(width float64) rowsLayout {
 	if misses {
 		l.missed, l.x.To = l.x.To-20, l.x.To-missedWidth-8
 	}
+	if l.stacked {
+		l.right = l.x.To
+	}
 	return l
 }
 

@@ -175,11 +175,11 @@ func (s Series) band(frame Frame, among int) marks {
 	lower := frame.points(s.X, s.Low)
 	slices.Reverse(lower)
 	outline := append(frame.points(s.X, s.High), lower...)
-	fade := 1 - 0.18/(1+0.25*float64(among-1))
+	fade := 1 - 0.18/(1+0.4*float64(among-1))
 	return marks{
 		scene.Path{Points: outline, Style: scene.Style{Fill: s.Color, Fade: fade}},
-		scene.Path{Points: outline[:len(s.X)], Style: scene.Style{Stroke: s.Color, Width: 0.7, Fade: 0.6}},
-		scene.Path{Points: outline[len(s.X):], Style: scene.Style{Stroke: s.Color, Width: 0.7, Fade: 0.6}},
+		scene.Path{Points: outline[:len(s.X)], Style: scene.Style{Stroke: s.Color, Width: 0.7, Fade: 0.65}},
+		scene.Path{Points: outline[len(s.X):], Style: scene.Style{Stroke: s.Color, Width: 0.7, Fade: 0.65}},
 	}
 }
 
@@ -187,7 +187,7 @@ func (s Series) points(frame Frame) marks {
 	var drawn marks
 	points := frame.points(s.X, s.Y)
 	if s.Shape == Line || s.Shape == LineWithDots {
-		drawn.add(scene.Path{Points: points, Style: scene.Style{Stroke: s.Color, Width: 1.8}})
+		drawn.add(scene.Path{Points: points, Style: scene.Style{Stroke: s.Color, Width: 2}})
 	}
 	if s.Shape == Line && len(points) > 1 {
 		return drawn

@@ -207,6 +207,7 @@ for (const source of document.querySelectorAll(".chart > script")) {
   const element = source.parentElement, chart = JSON.parse(source.textContent);
   const reset = Object.assign(html("button", "Reset zoom"), { hidden: true });
   element.classList.add("plot");
+  document.getElementById("hint").hidden = false;
   element.append(reset);
   for (const layout of ["wide", "narrow"]) new Plot(element.querySelector(`.${layout} svg`), chart[layout], chart, reset);
   addToggles(element, chart);

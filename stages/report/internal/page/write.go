@@ -87,7 +87,7 @@ func (p Page) Files(formats []string) ([]File, error) {
 
 func (p Page) view() pageView {
 	view := pageView{Page: p, Light: template.CSS(scene.Variables(false)), Dark: template.CSS(scene.Variables(true)), Style: style, Script: script}
-	taken := names{"tip": true, "theme": true}
+	taken := names{"tip": true, "hint": true, "theme": true}
 	for i, s := range p.Sections {
 		if i == 0 {
 			view.Lead, s.Answers = s.Answers, nil

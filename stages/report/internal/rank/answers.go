@@ -98,9 +98,9 @@ func (r Ranking) shortfall(s Standing) string {
 
 // Gap says how a value stands to another: 12× lower, 8% higher, 45 points higher.
 func (m Measure) Gap(value, other float64) string {
-	low, high, way := value, other, " lower"
+	low, high, way := value, other, " "+cmp.Or(m.Less, "lower")
 	if value > other {
-		low, high, way = other, value, " higher"
+		low, high, way = other, value, " "+cmp.Or(m.More, "higher")
 	}
 	switch {
 	case !stats.Finite(value - other):
@@ -182,10 +182,10 @@ func (r Ranking) Precision() page.Answer {
 
 // Span writes an interval.
 func (m Measure) Span(i stats.Interval) string {
-	if !i.Known() {
-		return ""
-	}
 	low, high := m.Text(i.Low), m.Text(i.High)
+	if low == high {
+		return low
+	}
 	if _, unit, found := strings.Cut(high, " "); found {
 		low = strings.TrimSuffix(low, " "+unit)
 	}

@@ -32,6 +32,8 @@ type Measure struct {
 	Additive bool
 	// ToGoal is for the epochs or seconds to a goal, where an infinite value is a miss. Elsewhere it is a failed run.
 	ToGoal bool
+	// Less and More stand in for "lower" and "higher".
+	Less, More string
 
 	// signed is for differences, which are infinite where only one side missed.
 	signed bool
@@ -53,7 +55,7 @@ func (m Measure) Worst() float64 {
 // Text writes a value in the measure's unit.
 func (m Measure) Text(v float64) string {
 	switch {
-	case !math.IsInf(v, 0) || m.signed:
+	case !math.IsInf(v, 0) || m.signed && v != m.Worst():
 		return m.Format(v)
 	case m.ToGoal:
 		return "missed"
@@ -66,6 +68,9 @@ func (m Measure) Axis() figure.Axis {
 	axis := figure.Axis{Label: m.Label, Format: m.Text}
 	if m.Summary == Share {
 		axis.Scaling, axis.Include = figure.Linear, []float64{0, 1}
+	}
+	if m.ToGoal {
+		axis.Scaling = figure.Log
 	}
 	return axis
 }
