@@ -137,6 +137,7 @@ func (c *Cache) clearScratch() {
 func (c *Cache) Close() error {
 	err := c.Flush()
 	c.index.release(nil)
+	c.dropSpares()
 	if c.claims != nil {
 		c.claims.Close()
 	}

@@ -9,11 +9,9 @@ import (
 	"hash"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"syscall"
 	"time"
 )
@@ -28,6 +26,7 @@ type Store struct {
 	dir      string
 	scratch  string
 	readOnly bool
+	spares   spares
 }
 
 // NewStore returns the store of the cache in dir. Unfinished files go to scratch, a folder on the same file system.
@@ -35,9 +34,6 @@ func NewStore(dir, scratch string) *Store { return &Store{dir: dir, scratch: scr
 
 // Dir is the cache's folder.
 func (s *Store) Dir() string { return s.dir }
-
-// TempDir makes a fresh folder, which the caller removes.
-func (s *Store) TempDir() (string, error) { return os.MkdirTemp(s.scratch, "node") }
 
 func (s *Store) blobPath(h Hash) string {
 	name := h.String()
@@ -92,7 +88,7 @@ func (w *blobWriter) Write(data []byte) (n int, err error) {
 		return len(data), nil
 	}
 	if w.file == nil {
-		if w.file, err = createIn(w.store.scratch); err != nil {
+		if w.file, err = w.store.createScratch(); err != nil {
 			return 0, err
 		}
 		w.buffer = bufio.NewWriterSize(w.file, 16*inlineLimit)
@@ -180,7 +176,7 @@ func (s *Store) Extract(part Part, path string) error {
 
 // WriteFile puts data at path all at once, so that a reader or a crash never sees a part of it.
 func (s *Store) WriteFile(path string, data []byte) error {
-	file, err := createIn(s.scratch)
+	file, err := s.createScratch()
 	if err != nil {
 		return err
 	}
@@ -190,11 +186,6 @@ func (s *Store) WriteFile(path string, data []byte) error {
 		return err
 	}
 	return land(file.Name(), path)
-}
-
-// createIn is os.CreateTemp, but leaves the mode to the umask so that a group can share a cache.
-func createIn(dir string) (*os.File, error) {
-	return os.OpenFile(filepath.Join(dir, strconv.FormatUint(rand.Uint64(), 36)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 }
 
 func land(from, to string) error {

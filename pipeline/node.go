@@ -1,9 +1,10 @@
 package pipeline
 
 import (
+	"cmp"
 	"fmt"
 	"io"
-	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -84,11 +85,13 @@ func (n *Node) Progress(share float64, detail func() string) {
 	n.watcher.Progress(share, text)
 }
 
-// TempDir makes an empty folder, which is removed when the node ends.
-func (n *Node) TempDir() (string, error) {
+// TempDir makes a folder that holds only the empty folders named. When the node ends it is emptied
+// and used again, so no program may still be running in it.
+func (n *Node) TempDir(folders ...string) (string, error) {
 	dir, err := n.store.TempDir()
-	if err == nil {
-		n.tempDirs = append(n.tempDirs, dir)
+	n.tempDirs = append(n.tempDirs, dir)
+	for _, folder := range folders {
+		err = cmp.Or(err, n.store.Mkdir(filepath.Join(dir, folder)))
 	}
 	return dir, err
 }
@@ -124,7 +127,7 @@ type UsedFile struct {
 func (n *Node) close() (err error) {
 	n.script.Close()
 	for _, dir := range n.tempDirs {
-		os.RemoveAll(dir) // what stays is cleared when the cache is next opened
+		n.store.Recycle(dir)
 	}
 	for _, file := range n.files {
 		if changed := file.Close(); changed != nil {

@@ -119,7 +119,7 @@ func (k *command) checkVersion(c *pipeline.Check) {
 		ctx, cancel := context.WithTimeout(ctx, versionTimeLimit)
 		defer cancel()
 		var output bytes.Buffer
-		if err := execute(ctx, path, k.Version, folder, env, &output); err != nil {
+		if _, err := execute(ctx, path, k.Version, folder, env, &output); err != nil {
 			return "", fmt.Errorf("version: %w\n%.2000s", err, output.Bytes())
 		}
 		if text := strings.TrimSpace(output.String()); len(text) <= 60 {
@@ -142,7 +142,7 @@ func (k *command) environment() (env []string) {
 }
 
 func (k *command) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
-	folder, err := node.TempDir()
+	folder, err := node.TempDir(foldersFor(node.Inputs())...)
 	if err != nil {
 		return err
 	}
@@ -158,7 +158,11 @@ func (k *command) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Ou
 		path = resolved[0]
 	}
 	log := &missingFileSpotter{Writer: node.Log()}
-	if err := execute(ctx, path, k.Argv, folder, append(k.environment(), "NGPIPE_SEED="+strconv.Itoa(node.Seed())), log); err != nil && log.spotted {
+	strays, err := execute(ctx, path, k.Argv, folder, append(k.environment(), "NGPIPE_SEED="+strconv.Itoa(node.Seed())), log)
+	if strays || err != nil {
+		defer os.RemoveAll(folder) // so that what may still run there cannot write into another node's
+	}
+	if err != nil && log.spotted {
 		return fmt.Errorf("%w; its folder holds only `files`, args.json and inputs/, so is a file missing from `files`?", err)
 	} else if err != nil {
 		return err
@@ -166,16 +170,19 @@ func (k *command) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Ou
 	return collect(filepath.Join(folder, outDir), out)
 }
 
-// execute runs a program to its end, and leaves none of its children behind.
-func execute(ctx context.Context, path string, argv []string, folder string, env []string, output io.Writer) error {
+// execute runs a program to its end and stops its children. It reports whether any was left, or has escaped.
+func execute(ctx context.Context, path string, argv []string, folder string, env []string, output io.Writer) (strays bool, err error) {
 	process := exec.CommandContext(ctx, path, argv[1:]...)
 	process.Dir, process.Env, process.Stdout, process.Stderr, process.WaitDelay = folder, env, output, output, gracePeriod
 	stopChildren := confine(process)
-	err := process.Run()
-	if stopChildren(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return fmt.Errorf("%s: %w", argv[0], err)
+	err = process.Run()
+	if strays = stopChildren(); errors.Is(err, exec.ErrWaitDelay) {
+		strays, err = true, nil
 	}
-	return ctx.Err() // a program that ends well on being interrupted has not finished
+	if err != nil {
+		return strays, fmt.Errorf("%s: %w", argv[0], err)
+	}
+	return strays, ctx.Err() // a program that ends well on being interrupted has not finished
 }
 
 // missingFileSpotter notices the words in which programs say that a file is not there.

@@ -53,9 +53,37 @@ func (k *command) checkFiles(c *pipeline.Check) {
 	}
 }
 
+// folderOf is where a result lies: in its input's folder, or below that under its place on the gathered axes.
+func folderOf(input pipeline.Input, r *pipeline.Result) string {
+	var names []string
+	for _, c := range r.Point {
+		if slices.Contains(input.Gathered, c.Axis) {
+			names = append(names, c.FileName())
+		}
+	}
+	return filepath.Join(inputsDir, input.Name, strings.Join(names, ","))
+}
+
+// foldersFor lists the folders that a command starts with, each after the one that holds it.
+func foldersFor(inputs []pipeline.Input) []string {
+	folders := []string{outDir}
+	if len(inputs) > 0 {
+		folders = append(folders, inputsDir)
+	}
+	for _, input := range inputs {
+		if len(input.Gathered) > 0 {
+			folders = append(folders, filepath.Join(inputsDir, input.Name))
+		}
+		for _, result := range input.Results {
+			folders = append(folders, folderOf(input, result))
+		}
+	}
+	return folders
+}
+
 // furnish fills a command's folder.
 func (k *command) furnish(folder string, node *pipeline.Node) error {
-	if err := errors.Join(os.Mkdir(filepath.Join(folder, outDir), 0o777), os.WriteFile(filepath.Join(folder, argsFile), node.Args(), 0o666)); err != nil {
+	if err := os.WriteFile(filepath.Join(folder, argsFile), node.Args(), 0o666); err != nil {
 		return err
 	}
 	for _, name := range node.Files("files") {
@@ -68,12 +96,8 @@ func (k *command) furnish(folder string, node *pipeline.Node) error {
 		}
 	}
 	for _, input := range node.Inputs() {
-		dir := filepath.Join(folder, inputsDir, input.Name)
-		if err := os.MkdirAll(dir, 0o777); err != nil {
-			return err
-		}
 		for _, result := range input.Results {
-			if err := writeResult(dir, input.Gathered, result); err != nil {
+			if err := writeResult(filepath.Join(folder, folderOf(input, result)), result); err != nil {
 				return fmt.Errorf("the input %s: %w", input.Name, err)
 			}
 		}
@@ -112,20 +136,7 @@ func create(path string, mode fs.FileMode, write func(io.Writer) error) error {
 	return errors.Join(write(w), w.Flush(), file.Close())
 }
 
-// writeResult writes a result into dir, or into a folder there that is named for its place on the gathered axes.
-func writeResult(dir string, gathered []string, r *pipeline.Result) error {
-	if len(gathered) > 0 {
-		var names []string
-		for _, c := range r.Point {
-			if slices.Contains(gathered, c.Axis) {
-				names = append(names, c.FileName())
-			}
-		}
-		dir = filepath.Join(dir, strings.Join(names, ","))
-		if err := os.Mkdir(dir, 0o777); err != nil {
-			return err
-		}
-	}
+func writeResult(dir string, r *pipeline.Result) error {
 	files := r.FileNames()
 	for _, name := range files {
 		if err := r.ExtractFile(dir, name); err != nil {
