@@ -122,6 +122,7 @@ func TestReportsInChromium(t *testing.T) {
 	for name, overrides := range map[string][]string{
 		"ikeda":  {"data.replicates=6"},
 		"search": nil,
+		"fit":    {"data.path=table.csv", "data.target=y", "fit.epochs=20"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			address := builtIn(t, name, overrides...)

@@ -48,3 +48,8 @@ func cellTexts(column pipeline.Column) []string {
 	}
 	return texts
 }
+
+func isBlank(column pipeline.Column) bool {
+	return !slices.ContainsFunc(column.Texts, func(text string) bool { return text != "" }) &&
+		!slices.ContainsFunc(column.Numbers, func(v float64) bool { return !math.IsNaN(v) })
+}

@@ -221,9 +221,9 @@ func (s *study) pairedBlock(c *contest) page.Block {
 			count(duel.Losses), count(duel.Wins), count(duel.Ties), {Text: number.P(duel.P())},
 		})
 	}
-	caption := fmt.Sprintf("%s: each setting minus %s on the same %s, with the 95%% interval beneath, and on how many it did better or worse.", c.Label, c.Winner().Label, c.Repeat)
+	caption := fmt.Sprintf("%s: each setting minus %s on the same %s, with the 95%% interval beneath, and on how many it did better or worse.", c.Label, c.Winner().Name(), c.Repeat)
 	if s.hasAxis(parts.FoldAxis) {
 		caption += " Folds share training rows, so these tests overstate the evidence somewhat."
 	}
-	return tableBlock("paired", "Against "+c.Winner().Label+", "+c.Repeat+" by "+c.Repeat, table, pipeline.TableOf(rows), caption)
+	return tableBlock("paired", "Against "+c.Winner().Name()+", "+c.Repeat+" by "+c.Repeat, table, pipeline.TableOf(rows), caption)
 }

@@ -46,7 +46,7 @@ func (s *study) evaluation(r *run) (section page.Section, err error) {
 		section.Blocks[0].Folded = s.has("wrong_bits") // bits give only two strips
 		interval = stats.RMSEInterval(r.value("error"), r.value("rows"), rowErrors(predictions))
 	}
-	if !math.IsNaN(r.value(baselinePrefix+"error") + r.value("rows")) {
+	if s.targets != nil && !math.IsNaN(r.value(baselinePrefix+"error")+r.value("rows")) {
 		section.Answers = s.evaluationAnswers(r, interval)
 	}
 	return section, nil
@@ -75,10 +75,13 @@ func (s *study) evaluationAnswers(r *run, interval stats.Interval) []page.Answer
 	if s.classes {
 		result, trivial = m.Text(value)+" wrong", "the most common class"
 	}
-	count := int(r.value("rows"))
-	rows := "On " + number.Count(count, strings.TrimPrefix(r.notes["rows"]+" row", "all ")) + ", which may have shaped the model: expect more error on new rows."
+	count, task := int(r.value("rows")), "Predicting "+number.Count(len(s.targets), "target")+" on "
+	if len(s.targets) == 1 {
+		task = "Predicting " + s.targets[0].Name + " on "
+	}
+	rows := task + number.Count(count, strings.TrimPrefix(r.notes["rows"]+" row", "all ")) + ", which may have shaped the model: expect more error on new rows."
 	if r.notes["rows"] == "test" {
-		rows = "On " + number.Count(count, "test row") + ", which played no part in training, stopping or choosing."
+		rows = task + number.Count(count, "test row") + ", which played no part in training, stopping or choosing."
 	}
 	answers := []page.Answer{
 		{Question: rank.Result, Value: result, Detail: rows},

@@ -102,7 +102,7 @@ func (s *study) measure(name string) measure {
 		m.Higher = s.Goal == "max"
 	}
 	isError := name == "error" || name == validationColumn
-	if isError && !s.classes && (s.isEvaluation() || s.hasModel) {
+	if isError && !s.classes && s.targets != nil {
 		m.Label = strings.NewReplacer("error", "RMSE", "Error", "RMSE").Replace(m.Label)
 	}
 	switch {

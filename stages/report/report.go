@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/parts"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
 )
 
@@ -102,7 +103,7 @@ func (r *report) sections(studies []*study) ([]page.Section, error) {
 	weight := func(s *study) int {
 		return slices.Index([]bool{
 			r.Headline != "" && s.named(r.Headline), r.Metric != "" && s.has(r.Metric), s.isLoop(), s.isEvaluation(),
-			len(s.settings) > 1 && len(s.metrics) > 0, len(s.metrics) > 0, true,
+			len(s.settings) > 1 && len(s.metrics) > 0, s.isTraining(), !s.runs[0].Has(parts.Dataset.Group), true,
 		}, true)
 	}
 	var sections []page.Section

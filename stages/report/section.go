@@ -13,7 +13,7 @@ import (
 
 // section draws whatever the study's metrics and tables allow, so that any kind that gives the same shapes gets the same figures.
 func (s *study) section() (page.Section, error) {
-	section := page.Section{Name: s.title, Title: s.title, Summary: s.summary()}
+	section := page.Section{Name: s.title, Title: s.title, Summary: s.summary(), Remarks: s.remarks()}
 	if len(s.done()) == 0 {
 		return section, nil
 	}
@@ -80,6 +80,19 @@ func (s *study) typical(c *contest) *run {
 	standing := c.Standings[best]
 	distance := func(r *run) float64 { return math.Abs(c.measure.of(r) - standing.Value) }
 	return slices.MinFunc(succeeded(s.settings[standing.Index].runs), func(a, b *run) int { return cmp.Compare(distance(a), distance(b)) })
+}
+
+// remarks are the first things that the runs said, other than commands to type.
+func (s *study) remarks() (lines []string) {
+	const most = 12
+	for _, r := range s.runs {
+		for _, line := range r.said {
+			if line = clip(line, mostLetters); len(lines) < most && !strings.Contains(line, "{recipe}") && !slices.Contains(lines, line) {
+				lines = append(lines, line)
+			}
+		}
+	}
+	return lines
 }
 
 // summary is a line such as "train · 5 values of optimizer × 10 replicates · 3.2 s".

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/parts"
 	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
 )
@@ -35,8 +36,9 @@ type study struct {
 	metrics, tables []string
 	// goal is the error that training was to reach, if any.
 	goal *float64
-	// classes says that errors are shares of wrong classes. Those of any other model are RMSEs.
-	classes, hasModel bool
+	// targets are what the runs' models predict, if they have any. Errors are then RMSEs, or shares of wrong classes.
+	targets data.Fields
+	classes bool
 }
 
 // A run is one node. Its values are its metrics, and those that the report derives.
@@ -47,6 +49,7 @@ type run struct {
 	repeat int
 	values map[string]float64
 	notes  map[string]string
+	said   []string
 	trace  *trace
 }
 
@@ -131,11 +134,12 @@ func (s *study) load(ctx context.Context) error {
 	loading.SetLimit(runtime.GOMAXPROCS(0))
 	for _, run := range done {
 		loading.Go(func() (err error) {
-			var notesErr, traceErr error
+			var notesErr, saidErr, traceErr error
 			run.values, err = run.Metrics()
 			run.notes, notesErr = run.Notes()
+			run.said, saidErr = run.Messages()
 			run.trace, traceErr = s.readTrace(run)
-			return cmp.Or(err, notesErr, traceErr, ctx.Err())
+			return cmp.Or(err, notesErr, saidErr, traceErr, ctx.Err())
 		})
 	}
 	if err := loading.Wait(); err != nil {
@@ -152,13 +156,20 @@ func (s *study) load(ctx context.Context) error {
 		s.derive(run)
 	}
 	s.metrics, s.tables = slices.Sorted(maps.Keys(metrics)), slices.Sorted(maps.Keys(tables))
-	s.classes = tables[confusionTable]
-	if len(done) == 0 || !done[0].Has(pipeline.Model) {
+	if len(done) == 0 || !s.isEvaluation() && !done[0].Has(pipeline.Model) {
 		return nil
 	}
-	model, err := parts.Model.Get(done[0].Result)
-	s.hasModel, s.classes = true, err == nil && model.Encoding.Classes() != nil
-	return err
+	// A run's own model comes last in its lineage, and an evaluation's after any that it was made from.
+	for _, node := range slices.Backward(lineage(done[0].Result)) {
+		if node.Has(pipeline.Model) {
+			model, err := parts.Model.Get(node)
+			if err == nil {
+				s.targets, s.classes = model.Encoding.Targets, model.Encoding.Classes() != nil
+			}
+			return err
+		}
+	}
+	return nil
 }
 
 // done lists the runs that did not fail.

@@ -24,10 +24,8 @@ const (
 
 // tableBlocks lists the study's metrics and tables as they are. They are folded if figures already tell of them.
 func (s *study) tableBlocks(drawn bool) (blocks []page.Block, err error) {
-	if len(s.runs) == 1 {
-		if blocks, err = s.soleRun(s.runs[0], drawn); err != nil {
-			return nil, err
-		}
+	if len(s.metrics) > 0 && len(s.runs) == 1 {
+		blocks = []page.Block{s.metricsBlock(s.runs[0], drawn)}
 	} else if len(s.metrics) > 0 {
 		blocks = []page.Block{plainBlock("runs", "Every run", s.runsTable())}
 		blocks[0].Folded = true
@@ -47,16 +45,8 @@ func (s *study) tableBlocks(drawn bool) (blocks []page.Block, err error) {
 	return blocks, nil
 }
 
-// soleRun shows what a study's only run said, and its metrics beside any baseline.
-func (s *study) soleRun(r *run, drawn bool) (blocks []page.Block, err error) {
-	messages, err := r.Messages()
-	messages = slices.DeleteFunc(messages, func(line string) bool { return strings.Contains(line, "{recipe}") })
-	if len(messages) > 0 {
-		blocks = append(blocks, page.Block{Name: "messages", Title: "Messages", Listing: strings.Join(messages, "\n")})
-	}
-	if len(s.metrics) == 0 {
-		return blocks, err
-	}
+// metricsBlock lists the metrics of a study's only run, beside any baseline.
+func (s *study) metricsBlock(r *run, drawn bool) page.Block {
 	table := &page.Table{Typeset: true, Columns: []page.Column{{Name: "Metric"}, {Name: "Value", Numeric: true}, {Name: "Baseline", Numeric: true}}}
 	if !slices.ContainsFunc(s.metrics, func(name string) bool { return s.has(baselinePrefix + name) }) {
 		table.Columns = table.Columns[:2]
@@ -69,8 +59,8 @@ func (s *study) soleRun(r *run, drawn bool) (blocks []page.Block, err error) {
 		}
 	}
 	block := tableBlock("metrics", "Metrics", table, s.runsTable(), "")
-	block.Folded = (drawn || len(blocks) > 0) && len(table.Columns) == 2
-	return append(blocks, block), err
+	block.Folded = drawn && len(table.Columns) == 2
+	return block
 }
 
 // runsTable has a row for each run, with its axes, notes and metrics.
@@ -115,7 +105,8 @@ func (s *study) stackedBlock(name string) (page.Block, error) {
 
 func plainBlock(name, title string, full pipeline.Table) page.Block {
 	table := &page.Table{}
-	shown := full[:min(len(full), mostColumns)]
+	filled := slices.DeleteFunc(slices.Clone(full), func(c pipeline.Column) bool { return c.Len() > 0 && isBlank(c) })
+	shown := filled[:min(len(filled), mostColumns)]
 	for _, column := range shown {
 		table.Columns = append(table.Columns, page.Column{Name: column.Name, Numeric: !column.IsText()})
 	}
@@ -130,7 +121,7 @@ func plainBlock(name, title string, full pipeline.Table) page.Block {
 		}
 		table.Rows = append(table.Rows, cells)
 	}
-	return tableBlock(name, title, table, full, leftOut(len(table.Rows), full.Len(), "row")+" "+leftOut(len(shown), len(full), "column"))
+	return tableBlock(name, title, table, full, leftOut(len(table.Rows), full.Len(), "row")+" "+leftOut(len(shown), len(filled), "column"))
 }
 
 // tableBlock pairs a table to read with the numbers behind it.

@@ -46,7 +46,7 @@ func (s *study) goalRemark(c *contest) string {
 		return " No setting reached " + s.goalText() + " in more than half of its runs."
 	case c.measure.name == epochsToGoal && winner.Index != c.Winner().Index:
 		own := s.estimate(s.settings[c.Winner().Index].runs, soonest.measure)
-		return fmt.Sprintf(" By the clock, %s is first: %s against %s.", winner.Label, soonest.Text(winner.Value), soonest.Text(own.Value))
+		return fmt.Sprintf(" By the clock, %s is first: %s against %s.", winner.Name(), soonest.Text(winner.Value), soonest.Text(own.Value))
 	}
 	return ""
 }
@@ -54,6 +54,9 @@ func (s *study) goalRemark(c *contest) string {
 func (s *study) columnAxis(column string) figure.Axis {
 	switch column {
 	case sseColumn:
+		if s.judged() == validationColumn {
+			return figure.Axis{Label: "SSE on the training rows"}
+		}
 		return figure.Axis{Label: "Sum of squared errors"}
 	case validationColumn:
 		return s.measure(column).Axis()
@@ -174,6 +177,6 @@ func (s *study) trainingAnswers(r *run, c *contest) []page.Answer {
 		result.Detail += " It did not reach " + s.goalText() + "."
 	}
 	progress := page.Answer{Question: rank.ByHowMuch, Value: m.Gap(lowest, first), Detail: fmt.Sprintf(
-		"%s: %s at epoch %s, against %s at the start.", axis.Label, m.Text(lowest), number.Short(curve.X[slices.Index(curve.Y, lowest)]), m.Text(first))}
+		"%s: %s at epoch %s, against %s after the first.", axis.Label, m.Text(lowest), number.Short(curve.X[slices.Index(curve.Y, lowest)]), m.Text(first))}
 	return []page.Answer{result, progress, c.Precision()}
 }

@@ -20,7 +20,7 @@ const (
 )
 
 // logRatio is the spread of values from which Auto is logarithmic.
-const logRatio = 50
+const logRatio = 20
 
 // Axis describes one direction of a chart.
 type Axis struct {
@@ -201,10 +201,13 @@ func decadeTicks(low, high, count float64) []float64 {
 // tickSpacing is the room, in pixels, that a tick on a horizontal axis is given.
 const tickSpacing = 85
 
-// horizontal draws grid lines from top to bottom with their labels beneath, kept inside the figure's width.
-func (s Scale) horizontal(top, bottom, width float64) marks {
+// fewestTicks keeps an axis readable on a phone.
+const fewestTicks = 3.5
+
+// horizontal draws about least grid lines or more, from top to bottom with their labels beneath, kept inside the figure's width.
+func (s Scale) horizontal(least, top, bottom, width float64) marks {
 	var drawn marks
-	for _, t := range s.ticks(max(3.5, (s.To-s.From)/tickSpacing)) {
+	for _, t := range s.ticks(max(least, (s.To-s.From)/tickSpacing)) {
 		x, half := s.at(t.value), scene.TextWidth(t.text)/2
 		drawn.add(scene.Line(x, top, x, bottom, gridStyle), label(min(max(x, half), width-half), bottom+12, t.text, scene.Middle))
 	}

@@ -61,7 +61,7 @@ func (f Rows) Draw(width float64) scene.Scene {
 	}
 	top += lineHeight * float64(len(f.Rules))
 	bottom := top + pitch*float64(len(f.Rows))
-	drawn.add(l.x.horizontal(top, bottom, width)...)
+	drawn.add(l.x.horizontal(fewestTicks, top, bottom, width)...)
 	drawn.add(label((l.x.From+l.x.To)/2, bottom+32, scene.Shorten(f.Axis.Label, l.x.To-l.x.From), scene.Middle))
 	if l.missed > 0 {
 		drawn.add(scene.Box(l.missed-20, top, 40, bottom-top, scene.Style{Fill: scene.Rule, Fade: 0.5}),

@@ -100,7 +100,11 @@ func (f XY) Draw(width float64) scene.Scene {
 	frame := f.Frame(width)
 	x, y := frame.X, frame.Y
 	drawn, top := legend(f.keys(), width)
-	grid := x.horizontal(y.To, y.From, width)
+	xTicks := fewestTicks
+	if f.Diagonal && width == Wide {
+		xTicks = yTicks
+	}
+	grid := x.horizontal(xTicks, y.To, y.From, width)
 	for _, t := range y.ticks(yTicks) {
 		grid.add(scene.Line(x.From, y.at(t.value), x.To, y.at(t.value), gridStyle), label(x.From-8, y.at(t.value), t.text, scene.End))
 	}

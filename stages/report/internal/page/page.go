@@ -18,6 +18,8 @@ type Section struct {
 	Name    string
 	Title   string
 	Summary string
+	// Remarks are what the stage had to say.
+	Remarks []string
 	// Alert is shown at the top of the page, with a link to the section.
 	Alert   string
 	Answers []Answer
@@ -37,7 +39,7 @@ type Block struct {
 	Listing        string
 	// CSV holds the numbers behind the figure or table, in full.
 	CSV []byte
-	// Folded hides the block until the reader asks for it.
+	// Folded hides the block until the reader asks for it, and puts it after the others.
 	Folded bool
 }
 

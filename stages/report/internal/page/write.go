@@ -93,8 +93,12 @@ func (p Page) view() pageView {
 			view.Lead, s.Answers = s.Answers, nil
 		}
 		section := sectionView{Section: s, ID: taken.claim(s.Name)}
-		for _, b := range s.Blocks {
-			section.Blocks = append(section.Blocks, &blockView{Block: b, ID: taken.claim(section.ID + "-" + b.Name)})
+		for _, folded := range []bool{false, true} {
+			for _, b := range s.Blocks {
+				if b.Folded == folded {
+					section.Blocks = append(section.Blocks, &blockView{Block: b, ID: taken.claim(section.ID + "-" + b.Name)})
+				}
+			}
 		}
 		view.Sections = append(view.Sections, section)
 	}

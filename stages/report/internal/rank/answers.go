@@ -57,13 +57,17 @@ func (r Ranking) whatWon() page.Answer {
 	winner := r.Winner()
 	figure := fmt.Sprintf("%s: %s %s", r.Label, r.Text(winner.Value), r.basis(winner))
 	answer := page.Answer{Question: WhatWon, Value: winner.Label, Detail: figure + ", the best of " + number.Count(len(r.Standings), "setting") + "."}
-	switch level := r.Level(); level {
-	case 1:
-	case 2:
-		answer.Value = "A tie: " + winner.Label + " and " + r.Standings[1].Label
-	default:
+	if level := r.Level(); level > 1 {
+		const named = 3
+		var names []string
+		for _, s := range r.Standings[:min(level, named)] {
+			names = append(names, s.Name())
+		}
+		if level > named {
+			names = append(names, number.Short(float64(level-named))+" more")
+		}
 		answer.Value = "A tie of " + number.Count(level, "setting")
-		answer.Detail = fmt.Sprintf("%s for %s, %s and %s more.", figure, winner.Label, r.Standings[1].Label, number.Short(float64(level-2)))
+		answer.Detail = fmt.Sprintf("%s, for %s and %s.", figure, strings.Join(names[:len(names)-1], ", "), names[len(names)-1])
 	}
 	return answer
 }
@@ -77,11 +81,11 @@ func (r Ranking) margin() page.Answer {
 	if !stats.Finite(next.Value) {
 		return page.Answer{Question: ByHowMuch, Value: "The others " + r.Text(r.Worst()), Detail: "The next best, " + r.shortfall(next) + "."}
 	}
-	detail := fmt.Sprintf("%s against %s for the next best, %s.", r.Text(winner.Value), r.Text(next.Value), next.Label)
+	detail := fmt.Sprintf("%s against %s for the next best, %s.", r.Text(winner.Value), r.Text(next.Value), next.Name())
 	switch {
 	case last.Index == next.Index:
 	case stats.Finite(last.Value):
-		detail += fmt.Sprintf(" Last is %s, at %s.", last.Label, r.Text(last.Value))
+		detail += fmt.Sprintf(" Last is %s, at %s.", last.Name(), r.Text(last.Value))
 	default:
 		detail += " The last, " + r.shortfall(last) + "."
 	}
@@ -91,9 +95,9 @@ func (r Ranking) margin() page.Answer {
 // shortfall says why a standing has no figure.
 func (r Ranking) shortfall(s Standing) string {
 	if len(s.Runs) == 0 {
-		return s.Label + ", did not measure it"
+		return s.Name() + ", did not measure it"
 	}
-	return fmt.Sprintf("%s, %s in %d of %s", s.Label, r.Text(r.Worst()), len(s.Runs)-len(s.Runs.Finite()), number.Count(len(s.Runs), "run"))
+	return fmt.Sprintf("%s, %s in %d of %s", s.Name(), r.Text(r.Worst()), len(s.Runs)-len(s.Runs.Finite()), number.Count(len(s.Runs), "run"))
 }
 
 // Gap says how a value stands to another: 12× lower, 8% higher, 45 points higher.
@@ -140,13 +144,15 @@ func (r Ranking) certainty() page.Answer {
 		return unrepeated("One run a setting cannot tell a better setting from a luckier start.")
 	}
 	closest := slices.MaxFunc(duels, func(a, b Duel) int { return cmp.Compare(a.doubt(), b.doubt()) })
-	record := fmt.Sprintf("Ahead of %s in %d of %s", closest.Rival.Label, closest.Wins, number.Count(closest.Count(), r.Repeat))
+	record := fmt.Sprintf("Ahead of %s in %d of %s", closest.Rival.Name(), closest.Wins, number.Count(closest.Count(), r.Repeat))
 	if closest.Ties > 0 {
 		record += fmt.Sprintf(" and behind in %d", closest.Losses)
 	}
 	test := " (sign test, " + strings.ReplaceAll(number.P(closest.P()), " ", "\u00a0") + ")."
 	answer := page.Answer{Question: HowSure, Value: "Not settled", Detail: record + ", which chance could do" + test}
 	switch {
+	case closest.Ties == closest.Count():
+		answer.Detail = fmt.Sprintf("Level with %s in all %s.", closest.Rival.Name(), number.Count(closest.Count(), r.Repeat))
 	case beaten == len(duels) && beaten > 1:
 		answer.Value, answer.Detail = "Clear", record+test+" No rival comes closer."
 	case beaten == len(duels):

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
@@ -89,7 +90,11 @@ func (m Measure) Estimate(values []float64) Estimate {
 	case Share:
 		return Estimate{runs.Mean(), stats.Wilson(runs.Mean(), float64(len(runs))), runs}
 	case Mean:
-		return Estimate{runs.Mean(), runs.MeanInterval(), runs}
+		interval := runs.MeanInterval()
+		if !m.signed && !m.Additive && runs.Range().Low >= 0 { // an error cannot be negative
+			interval.Low = max(interval.Low, 0)
+		}
+		return Estimate{runs.Mean(), interval, runs}
 	}
 	return Estimate{runs.Median(), runs.MedianInterval(), runs}
 }
@@ -100,6 +105,14 @@ type Entrant struct {
 	Color      scene.Color
 	Values     []float64
 	References []figure.Reference
+}
+
+// Name is the label as it stands in a sentence, where one of several words would run into the others.
+func (e Entrant) Name() string {
+	if strings.Contains(e.Label, " ") {
+		return "“" + e.Label + "”"
+	}
+	return e.Label
 }
 
 // Standing is an entrant's result. Index is its place among the entrants as they were given.
