@@ -86,7 +86,7 @@ func (s *study) columns(c *contest) (measures []measure) {
 	case s.isTraining():
 		names = append(names, validationColumn, "min_sse", "epochs", seconds, "optimizer_bytes")
 	case s.isEvaluation():
-		names = append(names, "wrong_bits", "wrong_words", "error", "log_loss", "mae", "r2")
+		names = append(names, "error", "wrong_bits", "wrong_words", "log_loss", "mae", "r2")
 	default:
 		names = append(names, slices.DeleteFunc(slices.Clone(s.metrics), func(name string) bool {
 			return len(s.settings) > 1 && s.isConstant(name)
@@ -175,7 +175,7 @@ func sharedNotes(runs []*run) map[string]string {
 	return shared
 }
 
-// ownNotes gives what a setting's notes add to its label, such as the optimizer that auto picked.
+// ownNotes gives what a setting's label leaves unsaid, such as the optimizer that auto picked.
 func ownNotes(g *group, shared map[string]string) string {
 	const most = 3
 	texts := map[string]bool{}
@@ -185,6 +185,9 @@ func ownNotes(g *group, shared map[string]string) string {
 				texts[name+": "+text] = true
 			}
 		}
+	}
+	if failed := len(g.runs) - len(succeeded(g.runs)); failed > 0 {
+		texts[number.Count(failed, "run")+" failed"] = true
 	}
 	sorted := slices.Sorted(maps.Keys(texts))
 	if len(sorted) > most {

@@ -57,7 +57,7 @@ var knownMeasures = map[string]rank.Measure{
 }
 
 // rankedBy lists the metrics that can rank settings unasked, in order of preference.
-var rankedBy = []string{epochsToGoal, "wrong_bits", "error", "validation_error", "correct", "min_sse", "sse", "aic", "accuracy", "rmse", "log_loss", "loss"}
+var rankedBy = []string{epochsToGoal, "error", "validation_error", "correct", "min_sse", "sse", "aic", "accuracy", "rmse", "log_loss", "loss"}
 
 func fiveDigits(v float64) string { return number.Digits(v, 5) }
 

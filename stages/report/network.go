@@ -8,11 +8,16 @@ import (
 	"github.com/ngpipe/ngpipe/stages/internal/smlp"
 	"github.com/ngpipe/ngpipe/stages/parts"
 	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
+	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
 )
 
-// mostEdges is the size of the largest network that is drawn. Its table has the weights of any.
-const mostEdges = 4000
+const (
+	// mostEdges is the size of the largest network that is drawn. Its table has the weights of any.
+	mostEdges = 4000
+	// fewInputs are few enough to draw those that nothing uses.
+	fewInputs = 16
+)
 
 // networkBlocks draws a run's stochastic perceptron, beside its teacher if it had one.
 func networkBlocks(r *run) ([]page.Block, error) {
@@ -27,13 +32,20 @@ func networkBlocks(r *run) ([]page.Block, error) {
 	for _, feature := range model.Encoding.Inputs.Features() {
 		chart.Inputs = append(chart.Inputs, feature.Name)
 	}
-	block := page.Block{Name: "structure", Title: "The network", Caption: "A heavier line is a larger weight. Hover for weights and biases."}
+	outputs := model.Encoding.Targets.Features()
+	block := page.Block{Name: "structure", Title: "The network"}
+	block.Caption = "The output y stands for " + outputs[len(outputs)-1].Name + ". A heavier line is a larger weight; biases show on hover."
 	teacher, err := teacherOf(r)
 	if teacher != nil && teacher.Features == model.Perceptron.Features {
 		chart.Panels = append(chart.Panels, panel("Teacher", teacher.AlignedTo(model.Perceptron)))
 		block.Title += ", beside its teacher"
 	} else {
 		chart.Panels[0].Title = ""
+	}
+	if all := len(chart.Inputs); all > fewInputs && model.Perceptron.Connections() > 0 {
+		if chart.DropIdleInputs(); len(chart.Inputs) < all {
+			block.Caption += " It leaves out the " + number.Count(all-len(chart.Inputs), "input") + " without a connection."
+		}
 	}
 	block.Figure, block.Folded = chart, r.Has(parts.Dataset.Group) // a teacher is drawn beside its student already
 	return []page.Block{block}, err

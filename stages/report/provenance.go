@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -126,8 +127,9 @@ func stagesTable(nodes []*pipeline.Result) pipeline.Table {
 		i, found := places[node.Stage]
 		if !found {
 			i, places[node.Stage] = len(rows), len(rows)
-			rows, settings = append(rows, stageRow{Stage: node.Stage, Kind: kindOf(node)}), append(settings, map[string]bool{})
+			rows, settings = append(rows, stageRow{Stage: node.Stage}), append(settings, map[string]bool{})
 		}
+		rows[i].Kind = cmp.Or(rows[i].Kind, kindOf(node)) // a node that never started has none
 		rows[i].Nodes++
 		rows[i].Seconds += elapsed(node)
 		if node.Setup() != nil && len(node.Rounds) == 0 {

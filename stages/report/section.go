@@ -100,7 +100,7 @@ func (s *study) summary() string {
 	var kinds, shape []string
 	total := 0.0
 	for _, r := range s.runs {
-		if kind := kindOf(r.Result); !slices.Contains(kinds, kind) {
+		if kind := kindOf(r.Result); kind != "" && !slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)
 		}
 		total += elapsed(r.Result)

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -120,8 +121,9 @@ func texts(labels []pipeline.Label) []string {
 // line draws a metric along one axis, with a series for each label of another.
 func (s *study) line(m measure, along string, positions map[pipeline.Label]float64, by string, best pipeline.Point) page.Block {
 	runs, caption := s.through(m, best, along, by)
-	chart := figure.XY{X: figure.Axis{Label: along, Whole: true}, Y: m.Axis(), Rules: s.rulesFor(m)}
+	chart := figure.XY{X: figure.Axis{Label: along, Include: slices.Collect(maps.Values(positions))}, Y: m.Axis(), Rules: s.rulesFor(m)}
 	position := func(g *group) float64 { return positions[g.point[0].Label] }
+	chart.X.Whole = !slices.ContainsFunc(chart.X.Include, func(x float64) bool { return x != math.Trunc(x) })
 	gaps := false
 	for _, g := range s.groupBy(runs, func(axis string) bool { return axis == by }) {
 		series := figure.Series{Name: g.label, Color: g.color, Shape: figure.LineWithDots}
@@ -133,7 +135,6 @@ func (s *study) line(m measure, along string, positions map[pipeline.Label]float
 				gaps = true
 				continue
 			}
-			chart.X.Whole = chart.X.Whole && position(p) == math.Trunc(position(p))
 			series.X, series.Y = append(series.X, position(p)), append(series.Y, e.Value)
 			if spread := bandOf(m, e); s.repeats > 1 {
 				series.Low, series.High = append(series.Low, spread.Low), append(series.High, spread.High)

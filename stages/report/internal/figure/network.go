@@ -54,7 +54,7 @@ func (f Networks) Draw(width float64) scene.Scene {
 			heaviest = max(heaviest, -low, high)
 		}
 	}
-	p := panel{Networks: f, order: f.untangled(), heaviest: heaviest, top: top, width: min(width, 620), height: max(float64(rows)*18, min(float64(rows)*52, 400), 110)}
+	p := panel{Networks: f, order: f.untangled(), heaviest: heaviest, top: top, width: min(width, 560+scene.Widest(f.Inputs)), height: max(float64(rows)*18, min(float64(rows)*52, 400), 110)}
 	beside := width >= 500 && len(f.Panels) > 1
 	if beside {
 		p.width = width / float64(len(f.Panels))
@@ -99,7 +99,7 @@ func (p panel) at(x float64, index, count int) scene.Point {
 }
 
 func (p panel) draw(n Network) marks {
-	names := min(scene.Widest(p.Inputs), 0.3*p.width)
+	names := min(scene.Widest(p.Inputs), 0.36*p.width)
 	inputX, outputX := margin+names+12, p.width-36
 	unitX := inputX + 0.62*(outputX-inputX)
 	output := p.at(outputX, 0, 1)
@@ -135,6 +135,30 @@ func node(at scene.Point, text, tip string, bias float64) marks {
 		tip += ", bias " + number.Short(bias)
 	}
 	return marks{dot(at.X, at.Y, unitRadius, scene.Style{Fill: scene.Paper, Stroke: scene.Ink, Width: 1.2}, tip), inkLabel(at.X, at.Y, text, scene.Middle)}
+}
+
+// DropIdleInputs removes the inputs that no panel connects.
+func (f *Networks) DropIdleInputs() {
+	var units []*Unit
+	for _, n := range f.Panels {
+		for i := range n.Units {
+			units = append(units, &n.Units[i])
+		}
+	}
+	kept := 0
+	for input, name := range f.Inputs {
+		if slices.ContainsFunc(units, func(u *Unit) bool { return !math.IsNaN(u.Weights[input]) }) {
+			f.Inputs[kept] = name
+			for _, u := range units {
+				u.Weights[kept] = u.Weights[input]
+			}
+			kept++
+		}
+	}
+	f.Inputs = f.Inputs[:kept]
+	for _, u := range units {
+		u.Weights = u.Weights[:kept]
+	}
 }
 
 // connected counts the panels in which a unit has a connection from an input.
