@@ -178,9 +178,9 @@ func claimOffset(key Key) int64 { return int64(binary.LittleEndian.Uint64(key[:]
 
 // Add stores an entry whose parts are in the store. Once it is on disk, its claim is released and done, if any, is called.
 func (c *Cache) Add(key Key, entry *Entry, done func()) error {
-	return c.commits.put(entryRecord(key), entry.encode(), func() {
+	return c.commits.put(entryRecord(key), entry.encode(), func(committed bool) {
 		c.Release(key)
-		if done != nil {
+		if committed && done != nil {
 			done()
 		}
 	})

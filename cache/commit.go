@@ -23,7 +23,7 @@ type committer struct {
 	mu         sync.Mutex
 	queued     map[record][]byte
 	writing    map[record][]byte
-	after      []func()
+	after      []func(committed bool)
 	timer      *time.Timer
 	err        error
 }
@@ -42,7 +42,7 @@ func (c *committer) get(r record) ([]byte, error) {
 }
 
 // put queues a value, and calls after once it is committed or lost. It returns the error of any earlier commit.
-func (c *committer) put(r record, value []byte, after func()) error {
+func (c *committer) put(r record, value []byte, after func(committed bool)) error {
 	c.mu.Lock()
 	if c.queued == nil {
 		c.queued = map[record][]byte{}
@@ -80,7 +80,7 @@ func (c *committer) flush() error {
 		err = c.index.write(values)
 	}
 	for _, call := range after {
-		call()
+		call(err == nil)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

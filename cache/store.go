@@ -109,6 +109,22 @@ func (s *Store) Has(parts []Part) bool {
 	return !slices.ContainsFunc(parts, func(part Part) bool { return part.InFile() && !s.hasFile(part.Blob) })
 }
 
+// HasArrived is Has for parts that another machine may have just stored. An NFS client remembers
+// for up to a minute that a file was missing, unless its folder is opened again.
+func (s *Store) HasArrived(parts []Part) bool {
+	if s.Has(parts) {
+		return true
+	}
+	for _, part := range parts {
+		for _, dir := range []string{s.dir, filepath.Join(s.dir, blobsDir), filepath.Dir(s.blobPath(part.Hash))} {
+			if folder, err := os.Open(dir); err == nil {
+				folder.Close()
+			}
+		}
+	}
+	return s.Has(parts)
+}
+
 func (s *Store) hasFile(blob Blob) bool {
 	path := s.blobPath(blob.Hash)
 	if info, err := os.Stat(path); err != nil || info.Size() != blob.Size || isMarked(info) {
@@ -188,6 +204,17 @@ func (s *Store) WriteFile(path string, data []byte) error {
 	return land(file.Name(), path)
 }
 
+// WriteSealed is WriteFile with a checksum, which covers the file's name too.
+func (s *Store) WriteSealed(path string, data []byte) error {
+	return s.WriteFile(path, seal([]byte(filepath.Base(path)), data))
+}
+
+// ReadSealed returns what WriteSealed wrote, or nil if the file is missing or damaged.
+func ReadSealed(path string) []byte {
+	sealed, _ := os.ReadFile(path)
+	return unseal([]byte(filepath.Base(path)), sealed)
+}
+
 func land(from, to string) error {
 	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
 		return err
@@ -201,14 +228,11 @@ func (s *Store) checkpointPath(key Key) string {
 
 // SaveCheckpoint keeps the state of unfinished work.
 func (s *Store) SaveCheckpoint(key Key, state []byte) error {
-	return s.WriteFile(s.checkpointPath(key), seal(key[:], state))
+	return s.WriteSealed(s.checkpointPath(key), state)
 }
 
 // Checkpoint returns the state last saved for key, or nil if there is no sound one.
-func (s *Store) Checkpoint(key Key) []byte {
-	sealed, _ := os.ReadFile(s.checkpointPath(key))
-	return unseal(key[:], sealed)
-}
+func (s *Store) Checkpoint(key Key) []byte { return ReadSealed(s.checkpointPath(key)) }
 
 // DropCheckpoint forgets the state saved for key.
 func (s *Store) DropCheckpoint(key Key) { os.Remove(s.checkpointPath(key)) }

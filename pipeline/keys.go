@@ -32,6 +32,7 @@ type Resources struct {
 	Account   string   `toml:"account" json:",omitempty" doc:"The account to charge."`
 	Time      string   `toml:"time" json:",omitempty" doc:"A job's time limit, as sbatch takes it."`
 	Memory    string   `toml:"memory" json:",omitempty" doc:"A job's memory, such as 4G."`
+	CPUs      int      "toml:\"cpus\" json:\",omitempty\" min:\"1\" max:\"4096\" doc:\"A job's cores, on which it runs as many nodes at once as fit; by default the stage's `cpus`.\""
 	Options   []string `toml:"options" json:",omitempty" doc:"More options for sbatch, such as --gres=gpu:1."`
 }
 

@@ -11,6 +11,7 @@ import (
 // A Task is all that it takes to run one node, here or, as JSON, on another machine.
 type Task struct {
 	Key      cache.Key
+	Origin   []byte // the text of the key, for the node's entry
 	Name     string // for people, as in "fit optimizer=sngl"
 	Stage    string
 	Setup    *Setup
@@ -88,7 +89,7 @@ type Watcher interface {
 func (c *coordinator) newTask(step *Step) *Task {
 	s, v := step.stage, step.variant
 	task := &Task{
-		Key: step.Key, Name: step.String(), Stage: s.name, Setup: &v.Setup, Stream: c.plan.streamOf(step), Files: step.files,
+		Key: step.Key, Origin: step.origin, Name: step.String(), Stage: s.name, Setup: &v.Setup, Stream: c.plan.streamOf(step), Files: step.files,
 		Position: s.position(step.point, v.kindAxis.name), Fresh: c.forces(step) || c.mode == verifying, CPUs: v.cpus, Resources: v.resources,
 	}
 	if s.kind.View {
