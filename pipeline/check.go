@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/ngpipe/ngpipe/cache"
 	"github.com/ngpipe/ngpipe/pipeline/internal/tree"
 )
 
@@ -109,6 +110,13 @@ func (c *Check) Fact(name, id string, find func(context.Context) (string, error)
 		c.variant.facts = map[string]fact{}
 	}
 	c.variant.facts[name] = fact{id, find}
+}
+
+// Variable puts an environment variable that Run reads into the node's key. The value may be a secret, so only its hash is stored.
+func (c *Check) Variable(name string) {
+	digest := cache.HashOf([]byte(os.Getenv(name))).String()[:32]
+	c.Fact("variable "+name, "variable "+name, func(context.Context) (string, error) { return digest, nil })
+	c.variant.environment += name + "=" + digest + "\n"
 }
 
 type fact struct {

@@ -24,6 +24,8 @@ type Task struct {
 
 	CPUs      int
 	Resources Resources
+	// Environment tells apart the values of the variables in the key. The task must run in a process that has the planner's.
+	Environment string `json:",omitempty"`
 
 	view *view
 }
@@ -91,6 +93,7 @@ func (c *coordinator) newTask(step *Step) *Task {
 	task := &Task{
 		Key: step.Key, Origin: step.origin, Name: step.String(), Stage: s.name, Setup: &v.Setup, Stream: c.plan.streamOf(step), Files: step.files,
 		Position: s.position(step.point, v.kindAxis.name), Fresh: c.forces(step) || c.mode == verifying, CPUs: v.cpus, Resources: v.resources,
+		Environment: v.environment,
 	}
 	if s.kind.View {
 		task.view = c.plan.viewOf(step)

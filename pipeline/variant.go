@@ -12,12 +12,13 @@ import (
 // A variant is a stage at one point of its sweeps. Its nodes differ only in their inputs and random streams.
 type variant struct {
 	Setup
-	stream    string
-	cpus      int
-	resources Resources
-	files     []NamedFile
-	facts     map[string]fact
-	kindAxis  countedAxis
+	stream      string
+	cpus        int
+	resources   Resources
+	files       []NamedFile
+	facts       map[string]fact
+	kindAxis    countedAxis
+	environment string
 	// keys are kept if the stage inherits a setup, which they are laid over when that is known.
 	keys *tree.Value
 	// shown are the groups of each input that the script can see.

@@ -47,8 +47,7 @@ func (k *command) Check(c *pipeline.Check) {
 		}
 	}
 	for _, name := range k.PassEnv {
-		// The value may be a secret, so only its hash is stored.
-		c.Fact("variable "+name, "variable "+name, func(context.Context) (string, error) { return digest(os.Getenv(name)), nil })
+		c.Variable(name)
 	}
 	if len(k.Argv) == 0 {
 		c.Fail("run", `run needs a program, as in run = ["python3", "fit.py"]`)
