@@ -14,6 +14,7 @@ import (
 	"github.com/ngpipe/ngpipe/cache"
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/pipeline/history"
+	"github.com/ngpipe/ngpipe/pipeline/slurm"
 	"github.com/ngpipe/ngpipe/recipes"
 )
 
@@ -91,6 +92,9 @@ func (a *app) gcCommand() *cobra.Command {
 			before, err := c.Stats()
 			if err == nil {
 				err = c.Collect(func() (map[cache.Key]bool, error) {
+					if err := slurm.Clear(command.Context(), c); err != nil {
+						return nil, err
+					}
 					return a.liveKeys(command.Context(), c, time.Now().AddDate(0, 0, -days))
 				})
 			}

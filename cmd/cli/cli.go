@@ -61,7 +61,7 @@ func (a *app) execute(ctx context.Context) error {
 	root.AddCommand(
 		a.runCommand(), a.statusCommand(), a.showCommand(), a.predictCommand(), a.exportCommand(),
 		a.historyCommand(), a.diffCommand(),
-		a.initCommand(), a.kindsCommand(), a.graphCommand(), a.schemaCommand(), a.cacheCommand(),
+		a.initCommand(), a.kindsCommand(), a.graphCommand(), a.schemaCommand(), a.cacheCommand(), a.slurmWorkerCommand(),
 	)
 	// Whatever goes wrong before a command starts is a wrong call.
 	started := false

@@ -17,6 +17,7 @@ import (
 
 type runFlags struct {
 	recipeFlags
+	executor           executorFlags
 	out                string
 	jobs               int
 	force, watch, json bool
@@ -33,6 +34,9 @@ func (a *app) runCommand() *cobra.Command {
 			if f.jobs < 0 || f.jobs == 0 && command.Flags().Changed("jobs") {
 				return misused("--jobs must be at least 1")
 			}
+			if err := f.executor.check(); err != nil {
+				return err
+			}
 			if f.watch {
 				return a.watch(command.Context(), args, f)
 			}
@@ -44,9 +48,10 @@ func (a *app) runCommand() *cobra.Command {
 		},
 	}
 	f.register(a, command)
+	f.executor.register(command)
 	flags := command.Flags()
 	flags.StringVar(&f.out, "out", "", "the `folder` to copy files to, below the recipe's name (default out beside the recipe)")
-	flags.IntVarP(&f.jobs, "jobs", "j", 0, "how many cores to use (default all)")
+	flags.IntVarP(&f.jobs, "jobs", "j", 0, "how many cores to use (default all); with Slurm, how many jobs at a time (default 500)")
 	flags.BoolVar(&f.force, "force", false, "rerun the stages named, or all, even if they are cached")
 	flags.BoolVarP(&f.watch, "watch", "w", false, "run again whenever the recipe or a file that it names changes")
 	flags.BoolVar(&f.json, "json", false, "print each node's status and metrics as JSON")
@@ -71,8 +76,10 @@ func (a *app) run(ctx context.Context, p *project, args []string, f runFlags) er
 		return out.Publish(run, len(f.where) == 0, len(f.where) == 0 && len(args) == 1)
 	}
 
-	run, err := p.plan.Run(ctx, p.Options)
-	progress.close()
+	run, err := runOn(ctx, p, f.executor, progress)
+	if progress.close(); run == nil {
+		return err
+	}
 	err = cmp.Or(err, record.End(p.Cache.Store, run, err != nil))
 	for _, message := range warnings {
 		a.warn(message)

@@ -1,0 +1,142 @@
+package slurm
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// This file holds all that is known of Slurm's commands.
+
+// commandTimeout is above the time for which sbatch itself retries a controller whose queue is full.
+const commandTimeout = 3 * time.Minute
+
+// call runs a command of Slurm's. Its error is in the command's own words.
+func call(ctx context.Context, name string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	var complaint bytes.Buffer
+	command := exec.CommandContext(ctx, name, args...)
+	command.Stderr, command.WaitDelay = &complaint, time.Second
+	// These variables would filter the jobs, or make a command wait.
+	command.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "SQUEUE_") || strings.HasPrefix(v, "SCANCEL_") || strings.HasPrefix(v, "SBATCH_WAIT=")
+	})
+	out, err := command.Output()
+	switch words := strings.TrimSpace(complaint.String()); {
+	case err == nil:
+		return string(out), nil
+	case ctx.Err() != nil:
+		return "", fmt.Errorf("%s timed out", name)
+	case words != "":
+		return "", errors.New(strings.ReplaceAll(strings.ReplaceAll(words, name+": error: ", ""), "\n", "; "))
+	}
+	return "", fmt.Errorf("%s: %w", name, err)
+}
+
+// These refusals of sbatch say nothing against the request.
+var (
+	unreachable = regexp.MustCompile(`(?i)timed out|unable to contact|temporarily|try again|standby mode|zero bytes`)
+	queueFull   = regexp.MustCompile(`(Max|Grp)Submit`)
+)
+
+// jobScript takes the session, the pool and the binary. It opens the log itself, since
+// Slurm reads % and \ in the path of an output file, even in the part that is the working directory.
+const jobScript = `#!/bin/sh
+job=${SLURM_ARRAY_JOB_ID}_${SLURM_ARRAY_TASK_ID}
+exec >>"$1/logs/$job.log" 2>&1
+exec "$3" ` + WorkerCommand + ` "$2" "$job"
+`
+
+// submitted finds the job's number in the output of sbatch, to which a site's wrapper may add lines.
+var submitted = regexp.MustCompile(`(?m)^(\d+)(;.*)?$`)
+
+// sbatch submits an array of a pool's jobs, and returns its number.
+func sbatch(ctx context.Context, p *pool, binary string, size int) (string, error) {
+	out, err := call(ctx, "sbatch", slices.Concat([]string{"--output=/dev/null"}, p.arguments(), []string{
+		"--parsable", "--no-requeue", "--export=ALL", "--job-name=" + p.name, "--array=0-" + strconv.Itoa(size-1),
+		p.dir.script(), string(p.dir.session()), string(p.dir), binary,
+	})...)
+	if err != nil {
+		return "", err
+	}
+	if found := submitted.FindStringSubmatch(out); found != nil {
+		return found[1], nil
+	}
+	return "", fmt.Errorf("sbatch printed no job number: %q", out)
+}
+
+// A status is what squeue says of a job. It is zero for one that Slurm has forgotten.
+type status struct{ name, state, partition, reason string }
+
+var endStates = []string{"", "BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"}
+
+func (s status) ended() bool   { return slices.Contains(endStates, s.state) }
+func (s status) pending() bool { return s.state == "PENDING" }
+
+// hopelessReasons are those that last until the request or the cluster's rules are changed.
+var hopelessReasons = regexp.MustCompile(`^(Partition(Config|TimeLimit|NodeLimit)|BadConstraints|Invalid(Account|QOS)|(Account|QOS)NotAllowed|` +
+	`DependencyNeverSatisfied|MaxMemPerLimit|(QOS|Assoc)Max.*Per(Job|Node).*|QOSMin.*)$`)
+
+// hopeless reports whether the job will never start. With several partitions, the reason is that of only one.
+func (s status) hopeless() bool {
+	return s.pending() && hopelessReasons.MatchString(s.reason) && !strings.Contains(s.partition, ",")
+}
+
+// ending words how a job ended.
+func (s status) ending() string {
+	switch {
+	case s.state == "":
+		return "is no longer known to Slurm"
+	case slices.Contains([]string{"None", "NonZeroExitCode", "TimeLimit", "OutOfMemory"}, s.reason):
+		return "ended as " + s.state
+	}
+	return fmt.Sprintf("ended as %s (%s)", s.state, s.reason)
+}
+
+// squeue gives the status of the pools' jobs by their ids. Asking by name finds a job whose submitter was
+// killed before it learned the id, and does not fail once Slurm has forgotten a job, as asking by id does.
+func squeue(ctx context.Context, pools []*pool) (map[string]status, error) {
+	names := make([]string, len(pools))
+	for i, p := range pools {
+		names[i] = p.name
+	}
+	out, err := call(ctx, "squeue", "--me", "--noheader", "--all", "--array", "--states=all", "--name="+strings.Join(names, ","), "--format=%i|%j|%T|%P|%r")
+	statuses := map[string]status{}
+	for line := range strings.Lines(out) {
+		if fields := strings.SplitN(strings.TrimSpace(line), "|", 5); len(fields) == 5 {
+			statuses[fields[0]] = status{fields[1], fields[2], fields[3], fields[4]}
+		}
+	}
+	return statuses, err
+}
+
+// scancel works even when the run has been interrupted.
+func scancel(args ...string) error {
+	_, err := call(context.Background(), "scancel", args...)
+	return err
+}
+
+var timeLeftFormat = regexp.MustCompile(`(?m)^(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)$`)
+
+// timeLeft reports how long a job may yet run, if it has a limit.
+func timeLeft(ctx context.Context, job string) (left time.Duration, limited bool) {
+	out, _ := call(ctx, "squeue", "--noheader", "--jobs="+job, "--format=%L") // without an answer, the job goes on
+	found := timeLeftFormat.FindStringSubmatch(out)
+	if found == nil {
+		return 0, false
+	}
+	for i, unit := range []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second} {
+		count, _ := strconv.Atoi(found[i+1]) // an absent field is 0
+		left += time.Duration(count) * unit
+	}
+	return left, true
+}
