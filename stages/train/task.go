@@ -56,6 +56,13 @@ func encode[T kernel.Float](e data.Encoding, raw data.Rows, c *crew.Crew) (rows 
 		inputs.Encode(rows.Inputs.RowRange(from, to).Data, rows.Inputs.Cols, from, to)
 		targets.Encode(rows.Targets.RowRange(from, to).Data, rows.Targets.Cols, from, to)
 	})
+	if e.Classes() != nil {
+		for row, class := range e.Targets[0].Indexes(raw.Targets[0]) {
+			if class == data.Unseen {
+				clear(rows.Targets.Row(row))
+			}
+		}
+	}
 	if raw.Weights != nil {
 		rows.Counts = make([]T, raw.Len())
 		kernel.Convert(rows.Counts, raw.Weights)

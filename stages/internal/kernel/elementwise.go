@@ -44,6 +44,26 @@ func Adam[T Float](step, first, second []T, gain1, gain2, floor T) {
 	code[T]().adam(step, first[:len(step)], second[:len(step)], gain1, gain2, floor)
 }
 
+// Softmax replaces each row of m by its exponentials over their sum. It works across
+// the rows, in scratch, because a row is often shorter than a vector.
+func Softmax[T Float](m Matrix[T], scratch *Matrix[T]) {
+	scratch.Resize(m.Cols+2, m.Rows)
+	Transpose(*scratch, m)
+	run, top, sum := code[T](), scratch.Row(m.Cols), scratch.Row(m.Cols+1)
+	copy(top, scratch.Row(0))
+	clear(sum)
+	for j := 1; j < m.Cols; j++ {
+		run.maximum(top, scratch.Row(j))
+	}
+	for j := range m.Cols {
+		run.relativeExp(scratch.Row(j), sum, top)
+	}
+	for j := range m.Cols {
+		run.divide(scratch.Row(j), sum)
+	}
+	Transpose(m, scratch.RowRange(0, m.Cols))
+}
+
 // Dot gives Σ xᵢ·yᵢ, added in an order that depends on the length alone.
 func Dot[T Float](x, y []T) T {
 	y = y[:len(x)]

@@ -6,7 +6,9 @@ import "math"
 
 // routines holds the code for one instruction set and precision.
 type routines[T Float] struct {
+	one           [1]T
 	tiles         []tile[T]
+	transpose     func(dst, src *T, dstRow, srcRow int)
 	exp           func(dst, x []T)
 	log           func(dst, x []T)
 	tanh          func(dst, x []T)
@@ -17,11 +19,15 @@ type routines[T Float] struct {
 	reluSlope     func(delta, y []T)
 	scale         func(dst, x []T, a T)
 	multiply      func(dst, x, y []T)
+	divide        func(dst, x []T)
+	maximum       func(dst, x []T)
+	relativeExp   func(x, sum, top []T)
 	combine       func(y, x []T, keep, a T)
 	adam          func(step, first, second []T, gain1, gain2, floor T)
 }
 
 var portableF32 = routines[float32]{
+	one:           [1]float32{1},
 	tiles:         []tile[float32]{{portableRows, portableCols, true, tileF32}},
 	exp:           expF32,
 	log:           logF32,
@@ -33,6 +39,9 @@ var portableF32 = routines[float32]{
 	reluSlope:     reluSlopeF32,
 	scale:         scaleF32,
 	multiply:      multiplyF32,
+	divide:        divideF32,
+	maximum:       maximumF32,
+	relativeExp:   relativeExpF32,
 	combine:       combineF32,
 	adam:          adamF32,
 }
@@ -359,6 +368,74 @@ func multiplyF32(dst, x, y []float32) {
 	}
 }
 
+func divideF32(dst, x []float32) {
+	for i := range dst {
+		v1 := dst[i]
+		v2 := x[i]
+		v3 := float32(v1 / v2)
+		dst[i] = v3
+	}
+}
+
+func maximumF32(dst, x []float32) {
+	for i := range dst {
+		v1 := dst[i]
+		v2 := x[i]
+		v3 := choose(v2 < v1, v1, v2)
+		dst[i] = v3
+	}
+}
+
+func relativeExpF32(x, sum, top []float32) {
+	for i := range x {
+		v1 := math.Float32frombits(0xc1f00000)
+		v2 := x[i]
+		v3 := top[i]
+		v4 := float32(v2 - v3)
+		v5 := choose(v4 < v1, v1, v4)
+		v6 := math.Float32frombits(0x42d20000)
+		v7 := math.Float32frombits(0xc2d20000)
+		v8 := choose(v5 < v7, v7, v5)
+		v9 := choose(v6 < v8, v6, v8)
+		v10 := math.Float32frombits(0x3fb8aa3b)
+		v11 := math.Float32frombits(0x4b40007f)
+		v12 := fma32(v9, v10, v11)
+		v13 := math.Float32frombits(0x4b40007f)
+		v14 := float32(v12 - v13)
+		v15 := math.Float32frombits(0x395e8083)
+		v16 := math.Float32frombits(0xbf318000)
+		v17 := fma32(v14, v16, v9)
+		v18 := fma32(v14, v15, v17)
+		v19 := math.Float32frombits(0x39500d01)
+		v20 := math.Float32frombits(0x3ab60b61)
+		v21 := fma32(v19, v18, v20)
+		v22 := math.Float32frombits(0x3c088889)
+		v23 := fma32(v21, v18, v22)
+		v24 := math.Float32frombits(0x3d2aaaab)
+		v25 := fma32(v23, v18, v24)
+		v26 := math.Float32frombits(0x3e2aaaab)
+		v27 := fma32(v25, v18, v26)
+		v28 := math.Float32frombits(0x3f000000)
+		v29 := fma32(v27, v18, v28)
+		v30 := float32(v18 * v18)
+		v31 := fma32(v30, v29, v18)
+		v32 := math.Float32frombits(0x3f000000)
+		v33 := math.Float32frombits(0x4b40007f)
+		v34 := fma32(v14, v32, v33)
+		v35 := float32(v12 - v34)
+		v36 := math.Float32frombits(0x4b40007f)
+		v37 := float32(v35 + v36)
+		v38 := math.Float32frombits(math.Float32bits(v34) << 23)
+		v39 := fma32(v31, v38, v38)
+		v40 := math.Float32frombits(math.Float32bits(v37) << 23)
+		v41 := float32(v39 * v40)
+		x[i] = v41
+		v42 := sum[i]
+		v43 := float32(v42 + v41)
+		sum[i] = v43
+	}
+}
+
 func combineF32(y, x []float32, keep, a float32) {
 	for i := range y {
 		v1 := a
@@ -379,20 +456,25 @@ func adamF32(step, first, second []float32, gain1, gain2, floor float32) {
 		v4 := gain1
 		v5 := float32(v1 - v2)
 		v6 := fma32(v4, v5, v2)
-		v7 := gain2
-		v8 := floor
-		v9 := fma32(v1, v1, v8)
-		v10 := float32(v9 - v3)
-		v11 := fma32(v7, v10, v3)
-		first[i] = v6
-		second[i] = v11
-		v12 := float32(math.Sqrt(float64(v11)))
-		v13 := float32(v6 / v12)
-		step[i] = v13
+		v7 := math.Float32frombits(0x1e3ce508)
+		v8 := float32(v6 + v7)
+		v9 := math.Float32frombits(0x1e3ce508)
+		v10 := float32(v8 - v9)
+		v11 := gain2
+		v12 := floor
+		v13 := fma32(v1, v1, v12)
+		v14 := float32(v13 - v3)
+		v15 := fma32(v11, v14, v3)
+		first[i] = v10
+		second[i] = v15
+		v16 := float32(math.Sqrt(float64(v15)))
+		v17 := float32(v10 / v16)
+		step[i] = v17
 	}
 }
 
 var portableF64 = routines[float64]{
+	one:           [1]float64{1},
 	tiles:         []tile[float64]{{portableRows, portableCols, true, tileF64}},
 	exp:           expF64,
 	log:           logF64,
@@ -404,6 +486,9 @@ var portableF64 = routines[float64]{
 	reluSlope:     reluSlopeF64,
 	scale:         scaleF64,
 	multiply:      multiplyF64,
+	divide:        divideF64,
+	maximum:       maximumF64,
+	relativeExp:   relativeExpF64,
 	combine:       combineF64,
 	adam:          adamF64,
 }
@@ -776,6 +861,86 @@ func multiplyF64(dst, x, y []float64) {
 	}
 }
 
+func divideF64(dst, x []float64) {
+	for i := range dst {
+		v1 := dst[i]
+		v2 := x[i]
+		v3 := float64(v1 / v2)
+		dst[i] = v3
+	}
+}
+
+func maximumF64(dst, x []float64) {
+	for i := range dst {
+		v1 := dst[i]
+		v2 := x[i]
+		v3 := choose(v2 < v1, v1, v2)
+		dst[i] = v3
+	}
+}
+
+func relativeExpF64(x, sum, top []float64) {
+	for i := range x {
+		v1 := math.Float64frombits(0xc072c00000000000)
+		v2 := x[i]
+		v3 := top[i]
+		v4 := float64(v2 - v3)
+		v5 := choose(v4 < v1, v1, v4)
+		v6 := math.Float64frombits(0x4087700000000000)
+		v7 := math.Float64frombits(0xc087700000000000)
+		v8 := choose(v5 < v7, v7, v5)
+		v9 := choose(v6 < v8, v6, v8)
+		v10 := math.Float64frombits(0x3ff71547652b82fe)
+		v11 := math.Float64frombits(0x43380000000003ff)
+		v12 := math.FMA(v9, v10, v11)
+		v13 := math.Float64frombits(0x43380000000003ff)
+		v14 := float64(v12 - v13)
+		v15 := math.Float64frombits(0xbdea39ef35793c76)
+		v16 := math.Float64frombits(0xbfe62e42fee00000)
+		v17 := math.FMA(v14, v16, v9)
+		v18 := math.FMA(v14, v15, v17)
+		v19 := math.Float64frombits(0x3de6124613a86d09)
+		v20 := math.Float64frombits(0x3e21eed8eff8d898)
+		v21 := math.FMA(v19, v18, v20)
+		v22 := math.Float64frombits(0x3e5ae64567f544e4)
+		v23 := math.FMA(v21, v18, v22)
+		v24 := math.Float64frombits(0x3e927e4fb7789f5c)
+		v25 := math.FMA(v23, v18, v24)
+		v26 := math.Float64frombits(0x3ec71de3a556c734)
+		v27 := math.FMA(v25, v18, v26)
+		v28 := math.Float64frombits(0x3efa01a01a01a01a)
+		v29 := math.FMA(v27, v18, v28)
+		v30 := math.Float64frombits(0x3f2a01a01a01a01a)
+		v31 := math.FMA(v29, v18, v30)
+		v32 := math.Float64frombits(0x3f56c16c16c16c17)
+		v33 := math.FMA(v31, v18, v32)
+		v34 := math.Float64frombits(0x3f81111111111111)
+		v35 := math.FMA(v33, v18, v34)
+		v36 := math.Float64frombits(0x3fa5555555555555)
+		v37 := math.FMA(v35, v18, v36)
+		v38 := math.Float64frombits(0x3fc5555555555555)
+		v39 := math.FMA(v37, v18, v38)
+		v40 := math.Float64frombits(0x3fe0000000000000)
+		v41 := math.FMA(v39, v18, v40)
+		v42 := float64(v18 * v18)
+		v43 := math.FMA(v42, v41, v18)
+		v44 := math.Float64frombits(0x3fe0000000000000)
+		v45 := math.Float64frombits(0x43380000000003ff)
+		v46 := math.FMA(v14, v44, v45)
+		v47 := float64(v12 - v46)
+		v48 := math.Float64frombits(0x43380000000003ff)
+		v49 := float64(v47 + v48)
+		v50 := math.Float64frombits(math.Float64bits(v46) << 52)
+		v51 := math.FMA(v43, v50, v50)
+		v52 := math.Float64frombits(math.Float64bits(v49) << 52)
+		v53 := float64(v51 * v52)
+		x[i] = v53
+		v54 := sum[i]
+		v55 := float64(v54 + v53)
+		sum[i] = v55
+	}
+}
+
 func combineF64(y, x []float64, keep, a float64) {
 	for i := range y {
 		v1 := a
@@ -796,15 +961,19 @@ func adamF64(step, first, second []float64, gain1, gain2, floor float64) {
 		v4 := gain1
 		v5 := float64(v1 - v2)
 		v6 := math.FMA(v4, v5, v2)
-		v7 := gain2
-		v8 := floor
-		v9 := math.FMA(v1, v1, v8)
-		v10 := float64(v9 - v3)
-		v11 := math.FMA(v7, v10, v3)
-		first[i] = v6
-		second[i] = v11
-		v12 := math.Sqrt(v11)
-		v13 := float64(v6 / v12)
-		step[i] = v13
+		v7 := math.Float64frombits(0x3bc79ca10c924223)
+		v8 := float64(v6 + v7)
+		v9 := math.Float64frombits(0x3bc79ca10c924223)
+		v10 := float64(v8 - v9)
+		v11 := gain2
+		v12 := floor
+		v13 := math.FMA(v1, v1, v12)
+		v14 := float64(v13 - v3)
+		v15 := math.FMA(v11, v14, v3)
+		first[i] = v10
+		second[i] = v15
+		v16 := math.Sqrt(v15)
+		v17 := float64(v10 / v16)
+		step[i] = v17
 	}
 }

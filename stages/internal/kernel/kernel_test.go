@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"pgregory.net/rapid"
 )
@@ -93,6 +94,51 @@ func checkProducts[T Float](t *rapid.T) {
 	}
 }
 
+func TestRearranging(t *testing.T) {
+	t.Run("float32", rapid.MakeCheck(checkRearranging[float32]))
+	t.Run("float64", rapid.MakeCheck(checkRearranging[float64]))
+}
+
+func checkRearranging[T Float](t *rapid.T) {
+	r := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+	a := random[T](r, 1+r.IntN(40), 1+r.IntN(40))
+	flipped, start := random[T](r, a.Cols, a.Rows), dense(a)
+	sameBits(t, func() []T { Transpose(flipped, a); return slices.Clone(flipped.Data) })
+	if !mat.Equal(dense(flipped), start.T()) {
+		t.Fatal("Transpose is wrong")
+	}
+
+	square := random[T](r, a.Rows, a.Rows)
+	upper := mat.NewSymDense(a.Rows, dense(square).RawMatrix().Data)
+	if Mirror(square); !mat.Equal(dense(square), upper) {
+		t.Fatal("Mirror is wrong")
+	}
+
+	column, weights := New[T](a.Cols, 1), random[T](r, a.Rows, 1)
+	var want mat.Dense
+	want.Mul(start.T(), dense(weights))
+	if MulTAdd(column, a, weights); !mat.EqualApprox(dense(column), &want, 100*tolerance[T]()) {
+		t.Fatal("the product into one column is wrong")
+	}
+
+	chances := a
+	chances.Data = sameBits(t, func() []T {
+		chances.Data = slices.Clone(a.Data)
+		for i := range chances.Data {
+			chances.Data[i] += 1000 // past what Exp can take
+		}
+		Softmax(chances, &Matrix[T]{})
+		return chances.Data
+	})
+	for i := range a.Rows {
+		for j, got := range chances.Row(i) {
+			if want := math.Exp(start.At(i, j) - floats.LogSumExp(start.RawRowView(i))); math.Abs(float64(got)-want) > 2000*tolerance[T]() {
+				t.Fatalf("Softmax gives %v, want %v", got, want)
+			}
+		}
+	}
+}
+
 func TestCholeskySolves(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
@@ -171,7 +217,7 @@ func TestUpdates(t *testing.T) {
 
 func checkUpdates[T Float](t *rapid.T) {
 	r := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-	start := random[T](r, 3, r.IntN(50))
+	start := random[T](r, 3, r.IntN(150))
 	for name, f := range map[string]struct {
 		kernel func(y, x, z []T)
 		want   func(y, x T) T
@@ -233,4 +279,12 @@ func BenchmarkProduct(b *testing.B) {
 		b.Run(fmt.Sprint(active.name, "/float64"), func(b *testing.B) { report(b, func() { Mul(c, x, w) }) })
 		b.Run(fmt.Sprint(active.name, "/float32"), func(b *testing.B) { report(b, func() { Mul(c32, x32, w32) }) })
 	}
+}
+
+func BenchmarkTanh(b *testing.B) {
+	x, y := random[float32](rand.New(rand.NewPCG(1, 2)), 1, 4096).Row(0), make([]float32, 4096)
+	for b.Loop() {
+		Tanh(y, x)
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(x)), "ns/element")
 }

@@ -1,5 +1,7 @@
 package kernel
 
+import "unsafe"
+
 // Matrix is a row-major view of Data: element (i, j) is Data[i*Stride+j].
 type Matrix[T Float] struct {
 	Rows, Cols, Stride int
@@ -46,27 +48,39 @@ func (m Matrix[T]) AddDiagonal(v T) {
 
 // Transpose sets dst to the transpose of src.
 func Transpose[T Float](dst, src Matrix[T]) {
-	i := 0
-	for ; i+4 <= src.Rows; i += 4 {
-		r0, r1, r2, r3 := src.Row(i), src.Row(i+1), src.Row(i+2), src.Row(i+3)
-		for j := range r0 {
-			d := (*[4]T)(dst.Data[j*dst.Stride+i:])
-			d[0], d[1], d[2], d[3] = r0[j], r1[j], r2[j], r3[j]
-		}
+	block, side := code[T]().transpose, 32/int(unsafe.Sizeof(T(0)))
+	if src.Rows == 0 {
+		return
 	}
-	for ; i < src.Rows; i++ {
-		for j, v := range src.Row(i) {
-			dst.Data[j*dst.Stride+i] = v
+	if block == nil || src.Rows < side || src.Cols < side {
+		for j := range src.Cols {
+			from := src.Data[j:]
+			for i, to := 0, dst.Row(j)[:src.Rows]; i < len(to); i++ {
+				to[i] = from[i*src.Stride]
+			}
+		}
+		return
+	}
+	dst.Rows, dst.Cols = src.Cols, src.Rows
+	to, from := dst.first(), src.first()
+	for top := 0; top < src.Rows; top += side {
+		for left := 0; left < src.Cols; left += side {
+			i, j := min(top, src.Rows-side), min(left, src.Cols-side) // the last blocks overlap the ones before
+			block(element(to, j*dst.Stride+i), element(from, i*src.Stride+j), dst.Stride, src.Stride)
 		}
 	}
 }
 
 // Mirror copies a square matrix's upper triangle to its lower one.
 func Mirror[T Float](m Matrix[T]) {
-	for i := range m.Rows {
-		row := m.Row(i)
-		for j := range i {
-			row[j] = m.Data[j*m.Stride+i]
+	const band = 8
+	for top := 0; top < m.Rows; top += band {
+		bottom := min(top+band, m.Rows)
+		Transpose(m.Block(top, bottom, 0, top), m.Block(0, top, top, bottom))
+		for i := top; i < bottom; i++ {
+			for j := top; j < i; j++ {
+				m.Data[i*m.Stride+j] = m.Data[j*m.Stride+i]
+			}
 		}
 	}
 }

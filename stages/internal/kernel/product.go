@@ -27,15 +27,31 @@ func Mul[T Float](c, a, b Matrix[T]) { multiply(&c, &Matrix[T]{}, plain(&a), &b,
 func MulAdd[T Float](c, a, b Matrix[T]) { multiply(&c, &c, plain(&a), &b, false) }
 
 // MulT sets c to aᵀ·b.
-func MulT[T Float](c, a, b Matrix[T]) { multiply(&c, &Matrix[T]{}, transposed(&a), &b, false) }
+func MulT[T Float](c, a, b Matrix[T]) { multiplyT(&c, &Matrix[T]{}, &a, &b) }
 
 // MulTAdd adds aᵀ·b to c.
-func MulTAdd[T Float](c, a, b Matrix[T]) { multiply(&c, &c, transposed(&a), &b, false) }
+func MulTAdd[T Float](c, a, b Matrix[T]) { multiplyT(&c, &c, &a, &b) }
+
+// multiplyT works on a single column as the row bᵀ·a, which fills whole vectors.
+func multiplyT[T Float](c, start, a, b *Matrix[T]) {
+	if c.Cols == 1 && c.Stride == 1 {
+		*c, a, b = View(1, c.Rows, c.Data), b, a
+	}
+	multiply(c, start, transposed(a), b, false)
+}
 
 // Affine sets each row of c to bias plus that row of a·b.
 func Affine[T Float](c, a, b Matrix[T], bias []T) {
 	multiply(&c, &Matrix[T]{Data: bias[:c.Cols]}, plain(&a), &b, false)
 }
+
+// RowSums sets each element of sums to the sum of that row of a.
+func RowSums[T Float](sums []T, a Matrix[T]) {
+	Mul(View(a.Rows, 1, sums), a, Ones[T](a.Cols))
+}
+
+// Ones is a column of ones, which must not be written to.
+func Ones[T Float](rows int) Matrix[T] { return Matrix[T]{Rows: rows, Cols: 1, Data: code[T]().one[:]} }
 
 // Gram sets c to aᵀ·a.
 func Gram[T Float](c, a Matrix[T]) {

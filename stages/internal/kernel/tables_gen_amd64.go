@@ -3,11 +3,13 @@
 package kernel
 
 var avx2F32 = routines[float32]{
+	one: [1]float32{1},
 	tiles: []tile[float32]{
 		{6, 16, false, tile6x2AVX2F32},
 		{4, 16, false, tile4x2AVX2F32},
 		{8, 8, true, tile8x1AVX2F32},
 	},
+	transpose:     transposeAVX2F32,
 	exp:           expAVX2F32,
 	log:           logAVX2F32,
 	tanh:          tanhAVX2F32,
@@ -18,11 +20,15 @@ var avx2F32 = routines[float32]{
 	reluSlope:     reluSlopeAVX2F32,
 	scale:         scaleAVX2F32,
 	multiply:      multiplyAVX2F32,
+	divide:        divideAVX2F32,
+	maximum:       maximumAVX2F32,
+	relativeExp:   relativeExpAVX2F32,
 	combine:       combineAVX2F32,
 	adam:          adamAVX2F32,
 }
 
 var avx512F32 = routines[float32]{
+	one: [1]float32{1},
 	tiles: []tile[float32]{
 		{6, 64, true, tile6x4AVX512F32},
 		{4, 64, true, tile4x4AVX512F32},
@@ -31,6 +37,7 @@ var avx512F32 = routines[float32]{
 		{8, 32, true, tile8x2AVX512F32},
 		{8, 16, true, tile8x1AVX512F32},
 	},
+	transpose:     transposeAVX2F32,
 	exp:           expAVX512F32,
 	log:           logAVX512F32,
 	tanh:          tanhAVX512F32,
@@ -41,16 +48,21 @@ var avx512F32 = routines[float32]{
 	reluSlope:     reluSlopeAVX512F32,
 	scale:         scaleAVX512F32,
 	multiply:      multiplyAVX512F32,
+	divide:        divideAVX512F32,
+	maximum:       maximumAVX512F32,
+	relativeExp:   relativeExpAVX512F32,
 	combine:       combineAVX512F32,
 	adam:          adamAVX512F32,
 }
 
 var avx2F64 = routines[float64]{
+	one: [1]float64{1},
 	tiles: []tile[float64]{
 		{6, 8, false, tile6x2AVX2F64},
 		{4, 8, false, tile4x2AVX2F64},
 		{8, 4, true, tile8x1AVX2F64},
 	},
+	transpose:     transposeAVX2F64,
 	exp:           expAVX2F64,
 	log:           logAVX2F64,
 	tanh:          tanhAVX2F64,
@@ -61,11 +73,15 @@ var avx2F64 = routines[float64]{
 	reluSlope:     reluSlopeAVX2F64,
 	scale:         scaleAVX2F64,
 	multiply:      multiplyAVX2F64,
+	divide:        divideAVX2F64,
+	maximum:       maximumAVX2F64,
+	relativeExp:   relativeExpAVX2F64,
 	combine:       combineAVX2F64,
 	adam:          adamAVX2F64,
 }
 
 var avx512F64 = routines[float64]{
+	one: [1]float64{1},
 	tiles: []tile[float64]{
 		{6, 32, true, tile6x4AVX512F64},
 		{4, 32, true, tile4x4AVX512F64},
@@ -74,6 +90,7 @@ var avx512F64 = routines[float64]{
 		{8, 16, true, tile8x2AVX512F64},
 		{8, 8, true, tile8x1AVX512F64},
 	},
+	transpose:     transposeAVX2F64,
 	exp:           expAVX512F64,
 	log:           logAVX512F64,
 	tanh:          tanhAVX512F64,
@@ -84,6 +101,9 @@ var avx512F64 = routines[float64]{
 	reluSlope:     reluSlopeAVX512F64,
 	scale:         scaleAVX512F64,
 	multiply:      multiplyAVX512F64,
+	divide:        divideAVX512F64,
+	maximum:       maximumAVX512F64,
+	relativeExp:   relativeExpAVX512F64,
 	combine:       combineAVX512F64,
 	adam:          adamAVX512F64,
 }

@@ -4,6 +4,8 @@
 
 package kernel
 
+func transposeAVX2F32(dst *float32, src *float32, dstRow int, srcRow int)
+
 func tile6x2AVX2F32(c *float32, start *float32, a *float32, b *float32, cRow int, startRow int, aRow int, aCol int, bRow int, rows int, cols int, depth int, negate bool)
 
 func tile4x2AVX2F32(c *float32, start *float32, a *float32, b *float32, cRow int, startRow int, aRow int, aCol int, bRow int, rows int, cols int, depth int, negate bool)
@@ -29,6 +31,12 @@ func reluSlopeAVX2F32(delta []float32, y []float32)
 func scaleAVX2F32(dst []float32, x []float32, a float32)
 
 func multiplyAVX2F32(dst []float32, x []float32, y []float32)
+
+func divideAVX2F32(dst []float32, x []float32)
+
+func maximumAVX2F32(dst []float32, x []float32)
+
+func relativeExpAVX2F32(x []float32, sum []float32, top []float32)
 
 func combineAVX2F32(y []float32, x []float32, keep float32, a float32)
 
@@ -66,9 +74,17 @@ func scaleAVX512F32(dst []float32, x []float32, a float32)
 
 func multiplyAVX512F32(dst []float32, x []float32, y []float32)
 
+func divideAVX512F32(dst []float32, x []float32)
+
+func maximumAVX512F32(dst []float32, x []float32)
+
+func relativeExpAVX512F32(x []float32, sum []float32, top []float32)
+
 func combineAVX512F32(y []float32, x []float32, keep float32, a float32)
 
 func adamAVX512F32(step []float32, first []float32, second []float32, gain1 float32, gain2 float32, floor float32)
+
+func transposeAVX2F64(dst *float64, src *float64, dstRow int, srcRow int)
 
 func tile6x2AVX2F64(c *float64, start *float64, a *float64, b *float64, cRow int, startRow int, aRow int, aCol int, bRow int, rows int, cols int, depth int, negate bool)
 
@@ -95,6 +111,12 @@ func reluSlopeAVX2F64(delta []float64, y []float64)
 func scaleAVX2F64(dst []float64, x []float64, a float64)
 
 func multiplyAVX2F64(dst []float64, x []float64, y []float64)
+
+func divideAVX2F64(dst []float64, x []float64)
+
+func maximumAVX2F64(dst []float64, x []float64)
+
+func relativeExpAVX2F64(x []float64, sum []float64, top []float64)
 
 func combineAVX2F64(y []float64, x []float64, keep float64, a float64)
 
@@ -131,6 +153,12 @@ func reluSlopeAVX512F64(delta []float64, y []float64)
 func scaleAVX512F64(dst []float64, x []float64, a float64)
 
 func multiplyAVX512F64(dst []float64, x []float64, y []float64)
+
+func divideAVX512F64(dst []float64, x []float64)
+
+func maximumAVX512F64(dst []float64, x []float64)
+
+func relativeExpAVX512F64(x []float64, sum []float64, top []float64)
 
 func combineAVX512F64(y []float64, x []float64, keep float64, a float64)
 

@@ -4,6 +4,74 @@
 
 #include "textflag.h"
 
+// func transposeAVX2F32(dst *float32, src *float32, dstRow int, srcRow int)
+// Requires: AVX
+TEXT ·transposeAVX2F32(SB), NOSPLIT, $0-32
+	MOVQ        src+8(FP), AX
+	MOVQ        srcRow+24(FP), CX
+	SHLQ        $0x02, CX
+	VMOVUPS     (AX), X0
+	VMOVUPS     16(AX), X1
+	ADDQ        CX, AX
+	VMOVUPS     (AX), X2
+	VMOVUPS     16(AX), X3
+	ADDQ        CX, AX
+	VMOVUPS     (AX), X4
+	VMOVUPS     16(AX), X5
+	ADDQ        CX, AX
+	VMOVUPS     (AX), X6
+	VMOVUPS     16(AX), X7
+	ADDQ        CX, AX
+	VINSERTF128 $0x01, (AX), Y0, Y0
+	VINSERTF128 $0x01, 16(AX), Y1, Y1
+	ADDQ        CX, AX
+	VINSERTF128 $0x01, (AX), Y2, Y2
+	VINSERTF128 $0x01, 16(AX), Y3, Y3
+	ADDQ        CX, AX
+	VINSERTF128 $0x01, (AX), Y4, Y4
+	VINSERTF128 $0x01, 16(AX), Y5, Y5
+	ADDQ        CX, AX
+	VINSERTF128 $0x01, (AX), Y6, Y6
+	VINSERTF128 $0x01, 16(AX), Y7, Y7
+	ADDQ        CX, AX
+	MOVQ        dst+0(FP), AX
+	MOVQ        dstRow+16(FP), CX
+	SHLQ        $0x02, CX
+	VUNPCKLPS   Y4, Y0, Y8
+	VUNPCKHPS   Y4, Y0, Y0
+	VUNPCKLPS   Y6, Y2, Y4
+	VUNPCKHPS   Y6, Y2, Y2
+	VUNPCKLPS   Y4, Y8, Y6
+	VUNPCKHPS   Y4, Y8, Y4
+	VUNPCKLPS   Y2, Y0, Y8
+	VUNPCKHPS   Y2, Y0, Y0
+	VMOVUPS     Y6, (AX)
+	ADDQ        CX, AX
+	VMOVUPS     Y4, (AX)
+	ADDQ        CX, AX
+	VMOVUPS     Y8, (AX)
+	ADDQ        CX, AX
+	VMOVUPS     Y0, (AX)
+	ADDQ        CX, AX
+	VUNPCKLPS   Y5, Y1, Y0
+	VUNPCKHPS   Y5, Y1, Y1
+	VUNPCKLPS   Y7, Y3, Y2
+	VUNPCKHPS   Y7, Y3, Y3
+	VUNPCKLPS   Y2, Y0, Y4
+	VUNPCKHPS   Y2, Y0, Y0
+	VUNPCKLPS   Y3, Y1, Y2
+	VUNPCKHPS   Y3, Y1, Y1
+	VMOVUPS     Y4, (AX)
+	ADDQ        CX, AX
+	VMOVUPS     Y0, (AX)
+	ADDQ        CX, AX
+	VMOVUPS     Y2, (AX)
+	ADDQ        CX, AX
+	VMOVUPS     Y1, (AX)
+	ADDQ        CX, AX
+	VZEROUPPER
+	RET
+
 // func tile6x2AVX2F32(c *float32, start *float32, a *float32, b *float32, cRow int, startRow int, aRow int, aCol int, bRow int, rows int, cols int, depth int, negate bool)
 // Requires: AVX, CMOV, FMA3
 TEXT ·tile6x2AVX2F32(SB), NOSPLIT, $0-97
@@ -441,7 +509,7 @@ DATA masks<>+56(SB)/8, $0x0000000000000000
 GLOBL masks<>(SB), RODATA|NOPTR, $64
 
 // func expAVX2F32(dst []float32, x []float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3
 TEXT ·expAVX2F32(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -449,67 +517,103 @@ TEXT ·expAVX2F32(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x10
 	JL           tail
 	VMOVUPS      (DX)(AX*4), Y0
-	VBROADCASTSS x42d20000<>+0(SB), Y1
-	VBROADCASTSS xc2d20000<>+0(SB), Y2
-	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS x3fb8aa3b<>+0(SB), Y1
+	VMOVUPS      32(DX)(AX*4), Y1
+	VBROADCASTSS x42d20000<>+0(SB), Y2
+	VBROADCASTSS xc2d20000<>+0(SB), Y3
+	VMAXPS       Y0, Y3, Y0
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y2
+	VBROADCASTSS x4b40007f<>+0(SB), Y3
+	VMOVAPS      Y3, Y4
+	VFMADD231PS  Y0, Y2, Y4
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y1, Y2, Y3
 	VBROADCASTSS x4b40007f<>+0(SB), Y2
-	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y0, Y1, Y2
-	VBROADCASTSS x4b40007f<>+0(SB), Y1
-	VSUBPS       Y1, Y2, Y1
-	VBROADCASTSS x395e8083<>+0(SB), Y3
-	VBROADCASTSS xbf318000<>+0(SB), Y4
+	VSUBPS       Y2, Y4, Y5
+	VSUBPS       Y2, Y3, Y2
+	VBROADCASTSS x395e8083<>+0(SB), Y6
+	VBROADCASTSS xbf318000<>+0(SB), Y7
 	VMOVAPS      Y0, Y0
-	VFMADD231PS  Y1, Y4, Y0
+	VFMADD231PS  Y5, Y7, Y0
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y2, Y7, Y1
 	VMOVAPS      Y0, Y0
-	VFMADD231PS  Y1, Y3, Y0
-	VBROADCASTSS x39500d01<>+0(SB), Y3
-	VBROADCASTSS x3ab60b61<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y3, Y0, Y4
-	VBROADCASTSS x3c088889<>+0(SB), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y4, Y0, Y3
-	VBROADCASTSS x3d2aaaab<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y3, Y0, Y4
-	VBROADCASTSS x3e2aaaab<>+0(SB), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y4, Y0, Y3
-	VBROADCASTSS x3f000000<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y3, Y0, Y4
-	VMULPS       Y0, Y0, Y3
+	VFMADD231PS  Y5, Y6, Y0
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y2, Y6, Y1
+	VBROADCASTSS x39500d01<>+0(SB), Y6
+	VBROADCASTSS x3ab60b61<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y6, Y0, Y8
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y1, Y7
+	VBROADCASTSS x3c088889<>+0(SB), Y6
+	VMOVAPS      Y6, Y9
+	VFMADD231PS  Y8, Y0, Y9
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y7, Y1, Y6
+	VBROADCASTSS x3d2aaaab<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y9, Y0, Y8
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y1, Y7
+	VBROADCASTSS x3e2aaaab<>+0(SB), Y6
+	VMOVAPS      Y6, Y9
+	VFMADD231PS  Y8, Y0, Y9
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y7, Y1, Y6
+	VBROADCASTSS x3f000000<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y9, Y0, Y8
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y1, Y7
+	VMULPS       Y0, Y0, Y6
+	VMULPS       Y1, Y1, Y9
 	VMOVAPS      Y0, Y0
-	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS x3f000000<>+0(SB), Y3
+	VFMADD231PS  Y6, Y8, Y0
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y9, Y7, Y1
+	VBROADCASTSS x3f000000<>+0(SB), Y6
+	VBROADCASTSS x4b40007f<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y5, Y6, Y8
+	VMOVAPS      Y7, Y5
+	VFMADD231PS  Y2, Y6, Y5
+	VSUBPS       Y8, Y4, Y2
+	VSUBPS       Y5, Y3, Y3
 	VBROADCASTSS x4b40007f<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y1, Y3, Y4
-	VSUBPS       Y4, Y2, Y1
-	VBROADCASTSS x4b40007f<>+0(SB), Y2
-	VADDPS       Y2, Y1, Y1
-	VPSLLD       $0x17, Y4, Y2
-	VMOVAPS      Y2, Y3
-	VFMADD231PS  Y0, Y2, Y3
-	VPSLLD       $0x17, Y1, Y0
-	VMULPS       Y0, Y3, Y0
-	VMOVUPS      Y0, (CX)(AX*4)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VPSLLD       $0x17, Y8, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VMOVAPS      Y4, Y6
+	VFMADD231PS  Y0, Y4, Y6
+	VMOVAPS      Y5, Y0
+	VFMADD231PS  Y1, Y5, Y0
+	VPSLLD       $0x17, Y2, Y1
+	VPSLLD       $0x17, Y3, Y2
+	VMULPS       Y1, Y6, Y1
+	VMULPS       Y2, Y0, Y0
+	VMOVUPS      Y1, (CX)(AX*4)
+	VMOVUPS      Y0, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*4), Y0
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*4), Y0
 	VMASKMOVPS   (DX)(AX*4), Y0, Y1
 	VBROADCASTSS x42d20000<>+0(SB), Y2
 	VBROADCASTSS xc2d20000<>+0(SB), Y3
@@ -559,6 +663,9 @@ tail:
 	VPSLLD       $0x17, Y2, Y1
 	VMULPS       Y1, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(AX*4)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
@@ -601,7 +708,7 @@ DATA x3f000000<>+0(SB)/8, $0x000000003f000000
 GLOBL x3f000000<>(SB), RODATA|NOPTR, $8
 
 // func logAVX2F32(dst []float32, x []float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3
 TEXT ·logAVX2F32(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -685,10 +792,13 @@ loop:
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*4), Y0
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*4), Y0
 	VMASKMOVPS   (DX)(AX*4), Y0, Y1
 	VBROADCASTSS x800000<>+0(SB), Y2
 	VBROADCASTSS x4b000000<>+0(SB), Y3
@@ -757,6 +867,9 @@ tail:
 	VCMPPS       $0x11, Y3, Y1, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(AX*4)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
@@ -817,7 +930,7 @@ DATA x7f800000<>+0(SB)/8, $0x000000007f800000
 GLOBL x7f800000<>(SB), RODATA|NOPTR, $8
 
 // func tanhAVX2F32(dst []float32, x []float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3
 TEXT ·tanhAVX2F32(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -825,67 +938,103 @@ TEXT ·tanhAVX2F32(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x10
 	JL           tail
 	VMOVUPS      (DX)(AX*4), Y0
-	VBROADCASTSS x41a00000<>+0(SB), Y1
-	VBROADCASTSS x7fffffff<>+0(SB), Y2
-	VANDPS       Y2, Y0, Y2
-	VMINPS       Y2, Y1, Y1
-	VADDPS       Y1, Y1, Y1
-	VBROADCASTSS x3fb8aa3b<>+0(SB), Y2
-	VBROADCASTSS x4b40007f<>+0(SB), Y3
+	VMOVUPS      32(DX)(AX*4), Y1
+	VBROADCASTSS x41a00000<>+0(SB), Y2
+	VBROADCASTSS x7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y0, Y4
+	VANDPS       Y3, Y1, Y3
+	VMINPS       Y4, Y2, Y4
+	VMINPS       Y3, Y2, Y2
+	VADDPS       Y4, Y4, Y3
+	VADDPS       Y2, Y2, Y2
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y4
+	VBROADCASTSS x4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y3, Y4, Y6
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VBROADCASTSS x4b40007f<>+0(SB), Y4
+	VSUBPS       Y4, Y6, Y7
+	VSUBPS       Y4, Y5, Y4
+	VBROADCASTSS x395e8083<>+0(SB), Y8
+	VBROADCASTSS xbf318000<>+0(SB), Y9
 	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y1, Y2, Y3
-	VBROADCASTSS x4b40007f<>+0(SB), Y2
-	VSUBPS       Y2, Y3, Y2
-	VBROADCASTSS x395e8083<>+0(SB), Y4
-	VBROADCASTSS xbf318000<>+0(SB), Y5
-	VMOVAPS      Y1, Y1
-	VFMADD231PS  Y2, Y5, Y1
-	VMOVAPS      Y1, Y1
-	VFMADD231PS  Y2, Y4, Y1
-	VBROADCASTSS x39500d01<>+0(SB), Y2
-	VBROADCASTSS x3ab60b61<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y2, Y1, Y4
-	VBROADCASTSS x3c088889<>+0(SB), Y2
+	VFMADD231PS  Y7, Y9, Y3
 	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y4, Y1, Y2
-	VBROADCASTSS x3d2aaaab<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y2, Y1, Y4
-	VBROADCASTSS x3e2aaaab<>+0(SB), Y2
-	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y4, Y1, Y2
-	VBROADCASTSS x3f000000<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y2, Y1, Y4
-	VMULPS       Y1, Y1, Y2
-	VMOVAPS      Y1, Y1
-	VFMADD231PS  Y2, Y4, Y1
-	VPSLLD       $0x17, Y3, Y2
-	VBROADCASTSS x3f800000<>+0(SB), Y3
-	VSUBPS       Y3, Y2, Y3
+	VFMADD231PS  Y4, Y9, Y2
 	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y1, Y2, Y3
-	VBROADCASTSS x40000000<>+0(SB), Y1
-	VADDPS       Y1, Y3, Y1
-	VDIVPS       Y1, Y3, Y1
-	VBROADCASTSS x80000000<>+0(SB), Y2
-	VANDPS       Y2, Y0, Y0
-	VORPS        Y0, Y1, Y0
+	VFMADD231PS  Y7, Y8, Y3
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y4, Y8, Y2
+	VBROADCASTSS x39500d01<>+0(SB), Y4
+	VBROADCASTSS x3ab60b61<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y4, Y3, Y8
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y4, Y2, Y7
+	VBROADCASTSS x3c088889<>+0(SB), Y4
+	VMOVAPS      Y4, Y9
+	VFMADD231PS  Y8, Y3, Y9
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y7, Y2, Y4
+	VBROADCASTSS x3d2aaaab<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y9, Y3, Y8
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y4, Y2, Y7
+	VBROADCASTSS x3e2aaaab<>+0(SB), Y4
+	VMOVAPS      Y4, Y9
+	VFMADD231PS  Y8, Y3, Y9
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y7, Y2, Y4
+	VBROADCASTSS x3f000000<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y9, Y3, Y8
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y4, Y2, Y7
+	VMULPS       Y3, Y3, Y4
+	VMULPS       Y2, Y2, Y9
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y4, Y8, Y3
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y9, Y7, Y2
+	VPSLLD       $0x17, Y6, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS x3f800000<>+0(SB), Y6
+	VSUBPS       Y6, Y4, Y7
+	VSUBPS       Y6, Y5, Y6
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y3, Y4, Y7
+	VMOVAPS      Y6, Y3
+	VFMADD231PS  Y2, Y5, Y3
+	VBROADCASTSS x40000000<>+0(SB), Y2
+	VADDPS       Y2, Y7, Y4
+	VADDPS       Y2, Y3, Y2
+	VDIVPS       Y4, Y7, Y4
+	VDIVPS       Y2, Y3, Y2
+	VBROADCASTSS x80000000<>+0(SB), Y3
+	VANDPS       Y3, Y0, Y0
+	VANDPS       Y3, Y1, Y1
+	VORPS        Y0, Y4, Y0
+	VORPS        Y1, Y2, Y1
 	VMOVUPS      Y0, (CX)(AX*4)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*4), Y0
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*4), Y0
 	VMASKMOVPS   (DX)(AX*4), Y0, Y1
 	VBROADCASTSS x41a00000<>+0(SB), Y2
 	VBROADCASTSS x7fffffff<>+0(SB), Y3
@@ -935,6 +1084,9 @@ tail:
 	VANDPS       Y3, Y1, Y1
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(AX*4)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
@@ -947,7 +1099,7 @@ DATA x7fffffff<>+0(SB)/8, $0x000000007fffffff
 GLOBL x7fffffff<>(SB), RODATA|NOPTR, $8
 
 // func logisticAVX2F32(dst []float32, x []float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3
 TEXT ·logisticAVX2F32(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -955,73 +1107,112 @@ TEXT ·logisticAVX2F32(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x10
 	JL           tail
 	VBROADCASTSS x0<>+0(SB), Y0
 	VMOVUPS      (DX)(AX*4), Y1
-	VSUBPS       Y1, Y0, Y0
-	VBROADCASTSS x42d20000<>+0(SB), Y1
-	VBROADCASTSS xc2d20000<>+0(SB), Y2
-	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS x3fb8aa3b<>+0(SB), Y1
-	VBROADCASTSS x4b40007f<>+0(SB), Y2
-	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y0, Y1, Y2
-	VBROADCASTSS x4b40007f<>+0(SB), Y1
-	VSUBPS       Y1, Y2, Y1
-	VBROADCASTSS x395e8083<>+0(SB), Y3
-	VBROADCASTSS xbf318000<>+0(SB), Y4
-	VMOVAPS      Y0, Y0
-	VFMADD231PS  Y1, Y4, Y0
-	VMOVAPS      Y0, Y0
-	VFMADD231PS  Y1, Y3, Y0
-	VBROADCASTSS x39500d01<>+0(SB), Y3
-	VBROADCASTSS x3ab60b61<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y3, Y0, Y4
-	VBROADCASTSS x3c088889<>+0(SB), Y3
+	VMOVUPS      32(DX)(AX*4), Y2
+	VSUBPS       Y1, Y0, Y1
+	VSUBPS       Y2, Y0, Y0
+	VBROADCASTSS x42d20000<>+0(SB), Y2
+	VBROADCASTSS xc2d20000<>+0(SB), Y3
+	VMAXPS       Y1, Y3, Y1
+	VMAXPS       Y0, Y3, Y0
+	VMINPS       Y1, Y2, Y1
+	VMINPS       Y0, Y2, Y0
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y2
+	VBROADCASTSS x4b40007f<>+0(SB), Y3
+	VMOVAPS      Y3, Y4
+	VFMADD231PS  Y1, Y2, Y4
 	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y4, Y0, Y3
-	VBROADCASTSS x3d2aaaab<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y3, Y0, Y4
-	VBROADCASTSS x3e2aaaab<>+0(SB), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y4, Y0, Y3
-	VBROADCASTSS x3f000000<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y3, Y0, Y4
-	VMULPS       Y0, Y0, Y3
-	VMOVAPS      Y0, Y0
-	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS x3f000000<>+0(SB), Y3
-	VBROADCASTSS x4b40007f<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y1, Y3, Y4
-	VSUBPS       Y4, Y2, Y1
-	VBROADCASTSS x4b40007f<>+0(SB), Y2
-	VADDPS       Y2, Y1, Y1
-	VPSLLD       $0x17, Y4, Y2
-	VMOVAPS      Y2, Y3
 	VFMADD231PS  Y0, Y2, Y3
-	VPSLLD       $0x17, Y1, Y0
-	VMULPS       Y0, Y3, Y0
-	VBROADCASTSS x3f800000<>+0(SB), Y1
+	VBROADCASTSS x4b40007f<>+0(SB), Y2
+	VSUBPS       Y2, Y4, Y5
+	VSUBPS       Y2, Y3, Y2
+	VBROADCASTSS x395e8083<>+0(SB), Y6
+	VBROADCASTSS xbf318000<>+0(SB), Y7
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y5, Y7, Y1
+	VMOVAPS      Y0, Y0
+	VFMADD231PS  Y2, Y7, Y0
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y5, Y6, Y1
+	VMOVAPS      Y0, Y0
+	VFMADD231PS  Y2, Y6, Y0
+	VBROADCASTSS x39500d01<>+0(SB), Y6
+	VBROADCASTSS x3ab60b61<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y6, Y1, Y8
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y0, Y7
+	VBROADCASTSS x3c088889<>+0(SB), Y6
+	VMOVAPS      Y6, Y9
+	VFMADD231PS  Y8, Y1, Y9
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS x3d2aaaab<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y9, Y1, Y8
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y0, Y7
+	VBROADCASTSS x3e2aaaab<>+0(SB), Y6
+	VMOVAPS      Y6, Y9
+	VFMADD231PS  Y8, Y1, Y9
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS x3f000000<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y9, Y1, Y8
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y0, Y7
+	VMULPS       Y1, Y1, Y6
+	VMULPS       Y0, Y0, Y9
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y6, Y8, Y1
+	VMOVAPS      Y0, Y0
+	VFMADD231PS  Y9, Y7, Y0
+	VBROADCASTSS x3f000000<>+0(SB), Y6
+	VBROADCASTSS x4b40007f<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y5, Y6, Y8
+	VMOVAPS      Y7, Y5
+	VFMADD231PS  Y2, Y6, Y5
+	VSUBPS       Y8, Y4, Y2
+	VSUBPS       Y5, Y3, Y3
+	VBROADCASTSS x4b40007f<>+0(SB), Y4
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VPSLLD       $0x17, Y8, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VMOVAPS      Y4, Y6
+	VFMADD231PS  Y1, Y4, Y6
+	VMOVAPS      Y5, Y1
+	VFMADD231PS  Y0, Y5, Y1
+	VPSLLD       $0x17, Y2, Y0
+	VPSLLD       $0x17, Y3, Y2
+	VMULPS       Y0, Y6, Y0
+	VMULPS       Y2, Y1, Y1
 	VBROADCASTSS x3f800000<>+0(SB), Y2
-	VADDPS       Y2, Y0, Y0
-	VDIVPS       Y0, Y1, Y0
+	VBROADCASTSS x3f800000<>+0(SB), Y3
+	VADDPS       Y3, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	VDIVPS       Y0, Y2, Y0
+	VDIVPS       Y1, Y2, Y1
 	VMOVUPS      Y0, (CX)(AX*4)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*4), Y0
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*4), Y0
 	VBROADCASTSS x0<>+0(SB), Y1
 	VMASKMOVPS   (DX)(AX*4), Y0, Y2
 	VSUBPS       Y2, Y1, Y1
@@ -1077,13 +1268,16 @@ tail:
 	VADDPS       Y3, Y1, Y1
 	VDIVPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(AX*4)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func reluAVX2F32(dst []float32, x []float32)
-// Requires: AVX
+// Requires: AVX, CMOV
 TEXT ·reluAVX2F32(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -1091,33 +1285,42 @@ TEXT ·reluAVX2F32(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x10
 	JL           tail
 	VBROADCASTSS x0<>+0(SB), Y0
 	VMOVUPS      (DX)(AX*4), Y1
-	VMAXPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(AX*4)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VMOVUPS      32(DX)(AX*4), Y2
+	VMAXPS       Y1, Y0, Y1
+	VMAXPS       Y2, Y0, Y0
+	VMOVUPS      Y1, (CX)(AX*4)
+	VMOVUPS      Y0, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*4), Y0
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*4), Y0
 	VBROADCASTSS x0<>+0(SB), Y1
 	VMASKMOVPS   (DX)(AX*4), Y0, Y2
 	VMAXPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(AX*4)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func tanhSlopeAVX2F32(delta []float32, y []float32)
-// Requires: AVX
+// Requires: AVX, CMOV
 TEXT ·tanhSlopeAVX2F32(SB), NOSPLIT, $0-48
 	MOVQ delta_base+0(FP), CX
 	MOVQ y_base+24(FP), DX
@@ -1125,25 +1328,34 @@ TEXT ·tanhSlopeAVX2F32(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x10
 	JL           tail
 	VMOVUPS      (DX)(AX*4), Y0
-	VMOVUPS      (CX)(AX*4), Y1
-	VBROADCASTSS x3f800000<>+0(SB), Y2
+	VMOVUPS      32(DX)(AX*4), Y1
+	VMOVUPS      (CX)(AX*4), Y2
+	VMOVUPS      32(CX)(AX*4), Y3
+	VBROADCASTSS x3f800000<>+0(SB), Y4
 	VMULPS       Y0, Y0, Y0
-	VSUBPS       Y0, Y2, Y0
-	VMULPS       Y0, Y1, Y0
+	VMULPS       Y1, Y1, Y1
+	VSUBPS       Y0, Y4, Y0
+	VSUBPS       Y1, Y4, Y1
+	VMULPS       Y0, Y2, Y0
+	VMULPS       Y1, Y3, Y1
 	VMOVUPS      Y0, (CX)(AX*4)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*4), Y0
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*4), Y0
 	VMASKMOVPS   (DX)(AX*4), Y0, Y1
 	VMASKMOVPS   (CX)(AX*4), Y0, Y2
 	VBROADCASTSS x3f800000<>+0(SB), Y3
@@ -1151,13 +1363,16 @@ tail:
 	VSUBPS       Y1, Y3, Y1
 	VMULPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(AX*4)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func logisticSlopeAVX2F32(delta []float32, y []float32)
-// Requires: AVX
+// Requires: AVX, CMOV
 TEXT ·logisticSlopeAVX2F32(SB), NOSPLIT, $0-48
 	MOVQ delta_base+0(FP), CX
 	MOVQ y_base+24(FP), DX
@@ -1165,25 +1380,34 @@ TEXT ·logisticSlopeAVX2F32(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x10
 	JL           tail
 	VMOVUPS      (DX)(AX*4), Y0
-	VMOVUPS      (CX)(AX*4), Y1
-	VBROADCASTSS x3f800000<>+0(SB), Y2
-	VSUBPS       Y0, Y2, Y2
-	VMULPS       Y2, Y0, Y0
-	VMULPS       Y0, Y1, Y0
+	VMOVUPS      32(DX)(AX*4), Y1
+	VMOVUPS      (CX)(AX*4), Y2
+	VMOVUPS      32(CX)(AX*4), Y3
+	VBROADCASTSS x3f800000<>+0(SB), Y4
+	VSUBPS       Y0, Y4, Y5
+	VSUBPS       Y1, Y4, Y4
+	VMULPS       Y5, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y0, Y2, Y0
+	VMULPS       Y1, Y3, Y1
 	VMOVUPS      Y0, (CX)(AX*4)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*4), Y0
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*4), Y0
 	VMASKMOVPS   (DX)(AX*4), Y0, Y1
 	VMASKMOVPS   (CX)(AX*4), Y0, Y2
 	VBROADCASTSS x3f800000<>+0(SB), Y3
@@ -1191,13 +1415,16 @@ tail:
 	VMULPS       Y3, Y1, Y1
 	VMULPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(AX*4)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func reluSlopeAVX2F32(delta []float32, y []float32)
-// Requires: AVX
+// Requires: AVX, CMOV
 TEXT ·reluSlopeAVX2F32(SB), NOSPLIT, $0-48
 	MOVQ delta_base+0(FP), CX
 	MOVQ y_base+24(FP), DX
@@ -1205,25 +1432,33 @@ TEXT ·reluSlopeAVX2F32(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x10
 	JL           tail
 	VBROADCASTSS x0<>+0(SB), Y0
 	VMOVUPS      (DX)(AX*4), Y1
-	VMOVUPS      (CX)(AX*4), Y2
-	VBROADCASTSS x0<>+0(SB), Y3
-	VCMPPS       $0x11, Y1, Y0, Y0
-	VBLENDVPS    Y0, Y2, Y3, Y0
-	VMOVUPS      Y0, (CX)(AX*4)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VMOVUPS      32(DX)(AX*4), Y2
+	VMOVUPS      (CX)(AX*4), Y3
+	VMOVUPS      32(CX)(AX*4), Y4
+	VBROADCASTSS x0<>+0(SB), Y5
+	VCMPPS       $0x11, Y1, Y0, Y1
+	VBLENDVPS    Y1, Y3, Y5, Y1
+	VCMPPS       $0x11, Y2, Y0, Y0
+	VBLENDVPS    Y0, Y4, Y5, Y0
+	VMOVUPS      Y1, (CX)(AX*4)
+	VMOVUPS      Y0, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*4), Y0
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*4), Y0
 	VBROADCASTSS x0<>+0(SB), Y1
 	VMASKMOVPS   (DX)(AX*4), Y0, Y2
 	VMASKMOVPS   (CX)(AX*4), Y0, Y3
@@ -1231,13 +1466,16 @@ tail:
 	VCMPPS       $0x11, Y2, Y1, Y1
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(AX*4)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func scaleAVX2F32(dst []float32, x []float32, a float32)
-// Requires: AVX
+// Requires: AVX, CMOV
 TEXT ·scaleAVX2F32(SB), NOSPLIT, $0-52
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -1245,33 +1483,42 @@ TEXT ·scaleAVX2F32(SB), NOSPLIT, $0-52
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x10
 	JL           tail
 	VBROADCASTSS a+48(FP), Y0
 	VMOVUPS      (DX)(AX*4), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(AX*4)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VMOVUPS      32(DX)(AX*4), Y2
+	VMULPS       Y1, Y0, Y1
+	VMULPS       Y2, Y0, Y0
+	VMOVUPS      Y1, (CX)(AX*4)
+	VMOVUPS      Y0, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*4), Y0
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*4), Y0
 	VBROADCASTSS a+48(FP), Y1
 	VMASKMOVPS   (DX)(AX*4), Y0, Y2
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(AX*4)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func multiplyAVX2F32(dst []float32, x []float32, y []float32)
-// Requires: AVX
+// Requires: AVX, CMOV
 TEXT ·multiplyAVX2F32(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -1280,33 +1527,318 @@ TEXT ·multiplyAVX2F32(SB), NOSPLIT, $0-72
 	XORQ AX, AX
 
 loop:
-	CMPQ    SI, $0x08
+	CMPQ    SI, $0x10
 	JL      tail
 	VMOVUPS (DX)(AX*4), Y0
-	VMOVUPS (BX)(AX*4), Y1
-	VMULPS  Y1, Y0, Y0
+	VMOVUPS 32(DX)(AX*4), Y1
+	VMOVUPS (BX)(AX*4), Y2
+	VMOVUPS 32(BX)(AX*4), Y3
+	VMULPS  Y2, Y0, Y0
+	VMULPS  Y3, Y1, Y1
 	VMOVUPS Y0, (CX)(AX*4)
-	ADDQ    $0x08, AX
-	SUBQ    $0x08, SI
+	VMOVUPS Y1, 32(CX)(AX*4)
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, SI
 	JMP     loop
 
 tail:
 	TESTQ      SI, SI
-	JZ         done
-	LEAQ       masks<>+0(SB), DI
-	NEGQ       SI
-	VMOVUPS    32(DI)(SI*4), Y0
+	JLE        done
+	MOVQ       $0x00000008, DI
+	CMPQ       SI, DI
+	CMOVQLT    SI, DI
+	LEAQ       masks<>+0(SB), R8
+	NEGQ       DI
+	VMOVUPS    32(R8)(DI*4), Y0
 	VMASKMOVPS (DX)(AX*4), Y0, Y1
 	VMASKMOVPS (BX)(AX*4), Y0, Y2
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(AX*4)
+	ADDQ       $0x08, AX
+	SUBQ       $0x08, SI
+	JMP        tail
 
 done:
 	VZEROUPPER
 	RET
 
+// func divideAVX2F32(dst []float32, x []float32)
+// Requires: AVX, CMOV
+TEXT ·divideAVX2F32(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ    BX, $0x10
+	JL      tail
+	VMOVUPS (CX)(AX*4), Y0
+	VMOVUPS 32(CX)(AX*4), Y1
+	VMOVUPS (DX)(AX*4), Y2
+	VMOVUPS 32(DX)(AX*4), Y3
+	VDIVPS  Y2, Y0, Y0
+	VDIVPS  Y3, Y1, Y1
+	VMOVUPS Y0, (CX)(AX*4)
+	VMOVUPS Y1, 32(CX)(AX*4)
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, BX
+	JMP     loop
+
+tail:
+	TESTQ      BX, BX
+	JLE        done
+	MOVQ       $0x00000008, SI
+	CMPQ       BX, SI
+	CMOVQLT    BX, SI
+	LEAQ       masks<>+0(SB), DI
+	NEGQ       SI
+	VMOVUPS    32(DI)(SI*4), Y0
+	VMASKMOVPS (CX)(AX*4), Y0, Y1
+	VMASKMOVPS (DX)(AX*4), Y0, Y2
+	VDIVPS     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (CX)(AX*4)
+	ADDQ       $0x08, AX
+	SUBQ       $0x08, BX
+	JMP        tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func maximumAVX2F32(dst []float32, x []float32)
+// Requires: AVX, CMOV
+TEXT ·maximumAVX2F32(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ    BX, $0x10
+	JL      tail
+	VMOVUPS (CX)(AX*4), Y0
+	VMOVUPS 32(CX)(AX*4), Y1
+	VMOVUPS (DX)(AX*4), Y2
+	VMOVUPS 32(DX)(AX*4), Y3
+	VMAXPS  Y2, Y0, Y0
+	VMAXPS  Y3, Y1, Y1
+	VMOVUPS Y0, (CX)(AX*4)
+	VMOVUPS Y1, 32(CX)(AX*4)
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, BX
+	JMP     loop
+
+tail:
+	TESTQ      BX, BX
+	JLE        done
+	MOVQ       $0x00000008, SI
+	CMPQ       BX, SI
+	CMOVQLT    BX, SI
+	LEAQ       masks<>+0(SB), DI
+	NEGQ       SI
+	VMOVUPS    32(DI)(SI*4), Y0
+	VMASKMOVPS (CX)(AX*4), Y0, Y1
+	VMASKMOVPS (DX)(AX*4), Y0, Y2
+	VMAXPS     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (CX)(AX*4)
+	ADDQ       $0x08, AX
+	SUBQ       $0x08, BX
+	JMP        tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func relativeExpAVX2F32(x []float32, sum []float32, top []float32)
+// Requires: AVX, AVX2, CMOV, FMA3
+TEXT ·relativeExpAVX2F32(SB), NOSPLIT, $0-72
+	MOVQ x_base+0(FP), CX
+	MOVQ sum_base+24(FP), DX
+	MOVQ top_base+48(FP), BX
+	MOVQ x_len+8(FP), SI
+	XORQ AX, AX
+
+loop:
+	CMPQ         SI, $0x10
+	JL           tail
+	VBROADCASTSS xc1f00000<>+0(SB), Y0
+	VMOVUPS      (CX)(AX*4), Y1
+	VMOVUPS      32(CX)(AX*4), Y2
+	VMOVUPS      (BX)(AX*4), Y3
+	VMOVUPS      32(BX)(AX*4), Y4
+	VSUBPS       Y3, Y1, Y1
+	VSUBPS       Y4, Y2, Y2
+	VMAXPS       Y1, Y0, Y1
+	VMAXPS       Y2, Y0, Y0
+	VBROADCASTSS x42d20000<>+0(SB), Y2
+	VBROADCASTSS xc2d20000<>+0(SB), Y3
+	VMAXPS       Y1, Y3, Y1
+	VMAXPS       Y0, Y3, Y0
+	VMINPS       Y1, Y2, Y1
+	VMINPS       Y0, Y2, Y0
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y2
+	VBROADCASTSS x4b40007f<>+0(SB), Y3
+	VMOVAPS      Y3, Y4
+	VFMADD231PS  Y1, Y2, Y4
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y0, Y2, Y3
+	VBROADCASTSS x4b40007f<>+0(SB), Y2
+	VSUBPS       Y2, Y4, Y5
+	VSUBPS       Y2, Y3, Y2
+	VBROADCASTSS x395e8083<>+0(SB), Y6
+	VBROADCASTSS xbf318000<>+0(SB), Y7
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y5, Y7, Y1
+	VMOVAPS      Y0, Y0
+	VFMADD231PS  Y2, Y7, Y0
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y5, Y6, Y1
+	VMOVAPS      Y0, Y0
+	VFMADD231PS  Y2, Y6, Y0
+	VBROADCASTSS x39500d01<>+0(SB), Y6
+	VBROADCASTSS x3ab60b61<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y6, Y1, Y8
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y0, Y7
+	VBROADCASTSS x3c088889<>+0(SB), Y6
+	VMOVAPS      Y6, Y9
+	VFMADD231PS  Y8, Y1, Y9
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS x3d2aaaab<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y9, Y1, Y8
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y0, Y7
+	VBROADCASTSS x3e2aaaab<>+0(SB), Y6
+	VMOVAPS      Y6, Y9
+	VFMADD231PS  Y8, Y1, Y9
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS x3f000000<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y9, Y1, Y8
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y0, Y7
+	VMULPS       Y1, Y1, Y6
+	VMULPS       Y0, Y0, Y9
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y6, Y8, Y1
+	VMOVAPS      Y0, Y0
+	VFMADD231PS  Y9, Y7, Y0
+	VBROADCASTSS x3f000000<>+0(SB), Y6
+	VBROADCASTSS x4b40007f<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y5, Y6, Y8
+	VMOVAPS      Y7, Y5
+	VFMADD231PS  Y2, Y6, Y5
+	VSUBPS       Y8, Y4, Y2
+	VSUBPS       Y5, Y3, Y3
+	VBROADCASTSS x4b40007f<>+0(SB), Y4
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VPSLLD       $0x17, Y8, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VMOVAPS      Y4, Y6
+	VFMADD231PS  Y1, Y4, Y6
+	VMOVAPS      Y5, Y1
+	VFMADD231PS  Y0, Y5, Y1
+	VPSLLD       $0x17, Y2, Y0
+	VPSLLD       $0x17, Y3, Y2
+	VMULPS       Y0, Y6, Y0
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	VMOVUPS      (DX)(AX*4), Y2
+	VMOVUPS      32(DX)(AX*4), Y3
+	VADDPS       Y0, Y2, Y0
+	VADDPS       Y1, Y3, Y1
+	VMOVUPS      Y0, (DX)(AX*4)
+	VMOVUPS      Y1, 32(DX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	JMP          loop
+
+tail:
+	TESTQ        SI, SI
+	JLE          done
+	MOVQ         $0x00000008, DI
+	CMPQ         SI, DI
+	CMOVQLT      SI, DI
+	LEAQ         masks<>+0(SB), R8
+	NEGQ         DI
+	VMOVUPS      32(R8)(DI*4), Y0
+	VBROADCASTSS xc1f00000<>+0(SB), Y1
+	VMASKMOVPS   (CX)(AX*4), Y0, Y2
+	VMASKMOVPS   (BX)(AX*4), Y0, Y3
+	VSUBPS       Y3, Y2, Y2
+	VMAXPS       Y2, Y1, Y1
+	VBROADCASTSS x42d20000<>+0(SB), Y2
+	VBROADCASTSS xc2d20000<>+0(SB), Y3
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y2
+	VBROADCASTSS x4b40007f<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VBROADCASTSS x4b40007f<>+0(SB), Y2
+	VSUBPS       Y2, Y3, Y2
+	VBROADCASTSS x395e8083<>+0(SB), Y4
+	VBROADCASTSS xbf318000<>+0(SB), Y5
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y2, Y5, Y1
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y2, Y4, Y1
+	VBROADCASTSS x39500d01<>+0(SB), Y4
+	VBROADCASTSS x3ab60b61<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y1, Y5
+	VBROADCASTSS x3c088889<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y5, Y1, Y4
+	VBROADCASTSS x3d2aaaab<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y1, Y5
+	VBROADCASTSS x3e2aaaab<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y5, Y1, Y4
+	VBROADCASTSS x3f000000<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y1, Y5
+	VMULPS       Y1, Y1, Y4
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS x3f000000<>+0(SB), Y4
+	VBROADCASTSS x4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VSUBPS       Y5, Y3, Y2
+	VBROADCASTSS x4b40007f<>+0(SB), Y3
+	VADDPS       Y3, Y2, Y2
+	VPSLLD       $0x17, Y5, Y3
+	VMOVAPS      Y3, Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VPSLLD       $0x17, Y2, Y1
+	VMULPS       Y1, Y4, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(AX*4)
+	VMASKMOVPS   (DX)(AX*4), Y0, Y2
+	VADDPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (DX)(AX*4)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, SI
+	JMP          tail
+
+done:
+	VZEROUPPER
+	RET
+
+DATA xc1f00000<>+0(SB)/8, $0x00000000c1f00000
+GLOBL xc1f00000<>(SB), RODATA|NOPTR, $8
+
 // func combineAVX2F32(y []float32, x []float32, keep float32, a float32)
-// Requires: AVX, FMA3
+// Requires: AVX, CMOV, FMA3
 TEXT ·combineAVX2F32(SB), NOSPLIT, $0-56
 	MOVQ y_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -1314,26 +1846,35 @@ TEXT ·combineAVX2F32(SB), NOSPLIT, $0-56
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x10
 	JL           tail
 	VBROADCASTSS a+52(FP), Y0
 	VMOVUPS      (DX)(AX*4), Y1
-	VBROADCASTSS keep+48(FP), Y2
-	VMOVUPS      (CX)(AX*4), Y3
-	VMULPS       Y3, Y2, Y2
-	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y0, Y1, Y2
-	VMOVUPS      Y2, (CX)(AX*4)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VMOVUPS      32(DX)(AX*4), Y2
+	VBROADCASTSS keep+48(FP), Y3
+	VMOVUPS      (CX)(AX*4), Y4
+	VMOVUPS      32(CX)(AX*4), Y5
+	VMULPS       Y4, Y3, Y4
+	VMULPS       Y5, Y3, Y3
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y0, Y1, Y4
+	VMOVAPS      Y3, Y1
+	VFMADD231PS  Y0, Y2, Y1
+	VMOVUPS      Y4, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*4), Y0
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*4), Y0
 	VBROADCASTSS a+52(FP), Y1
 	VMASKMOVPS   (DX)(AX*4), Y0, Y2
 	VBROADCASTSS keep+48(FP), Y3
@@ -1342,13 +1883,16 @@ tail:
 	VMOVAPS      Y3, Y3
 	VFMADD231PS  Y1, Y2, Y3
 	VMASKMOVPS   Y3, Y0, (CX)(AX*4)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func adamAVX2F32(step []float32, first []float32, second []float32, gain1 float32, gain2 float32, floor float32)
-// Requires: AVX, FMA3
+// Requires: AVX, CMOV, FMA3
 TEXT ·adamAVX2F32(SB), NOSPLIT, $0-84
 	MOVQ step_base+0(FP), CX
 	MOVQ first_base+24(FP), DX
@@ -1357,37 +1901,62 @@ TEXT ·adamAVX2F32(SB), NOSPLIT, $0-84
 	XORQ AX, AX
 
 loop:
-	CMPQ         SI, $0x08
+	CMPQ         SI, $0x10
 	JL           tail
 	VMOVUPS      (CX)(AX*4), Y0
-	VMOVUPS      (DX)(AX*4), Y1
-	VMOVUPS      (BX)(AX*4), Y2
-	VBROADCASTSS gain1+72(FP), Y3
-	VSUBPS       Y1, Y0, Y4
-	VMOVAPS      Y1, Y1
-	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS gain2+76(FP), Y3
-	VBROADCASTSS floor+80(FP), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y0, Y0, Y4
-	VSUBPS       Y2, Y4, Y0
+	VMOVUPS      32(CX)(AX*4), Y1
+	VMOVUPS      (DX)(AX*4), Y2
+	VMOVUPS      32(DX)(AX*4), Y3
+	VMOVUPS      (BX)(AX*4), Y4
+	VMOVUPS      32(BX)(AX*4), Y5
+	VBROADCASTSS gain1+72(FP), Y6
+	VSUBPS       Y2, Y0, Y7
+	VSUBPS       Y3, Y1, Y8
 	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y3, Y0, Y2
-	VMOVUPS      Y1, (DX)(AX*4)
-	VMOVUPS      Y2, (BX)(AX*4)
-	VSQRTPS      Y2, Y0
-	VDIVPS       Y0, Y1, Y0
+	VFMADD231PS  Y6, Y7, Y2
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y6, Y8, Y3
+	VBROADCASTSS x1e3ce508<>+0(SB), Y6
+	VADDPS       Y6, Y2, Y2
+	VADDPS       Y6, Y3, Y3
+	VBROADCASTSS x1e3ce508<>+0(SB), Y6
+	VSUBPS       Y6, Y2, Y2
+	VSUBPS       Y6, Y3, Y3
+	VBROADCASTSS gain2+76(FP), Y6
+	VBROADCASTSS floor+80(FP), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y0, Y0, Y8
+	VMOVAPS      Y7, Y0
+	VFMADD231PS  Y1, Y1, Y0
+	VSUBPS       Y4, Y8, Y1
+	VSUBPS       Y5, Y0, Y0
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y6, Y1, Y4
+	VMOVAPS      Y5, Y1
+	VFMADD231PS  Y6, Y0, Y1
+	VMOVUPS      Y2, (DX)(AX*4)
+	VMOVUPS      Y3, 32(DX)(AX*4)
+	VMOVUPS      Y4, (BX)(AX*4)
+	VMOVUPS      Y1, 32(BX)(AX*4)
+	VSQRTPS      Y4, Y0
+	VSQRTPS      Y1, Y1
+	VDIVPS       Y0, Y2, Y0
+	VDIVPS       Y1, Y3, Y1
 	VMOVUPS      Y0, (CX)(AX*4)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, SI
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
 	JMP          loop
 
 tail:
 	TESTQ        SI, SI
-	JZ           done
-	LEAQ         masks<>+0(SB), DI
-	NEGQ         SI
-	VMOVUPS      32(DI)(SI*4), Y0
+	JLE          done
+	MOVQ         $0x00000008, DI
+	CMPQ         SI, DI
+	CMOVQLT      SI, DI
+	LEAQ         masks<>+0(SB), R8
+	NEGQ         DI
+	VMOVUPS      32(R8)(DI*4), Y0
 	VMASKMOVPS   (CX)(AX*4), Y0, Y1
 	VMASKMOVPS   (DX)(AX*4), Y0, Y2
 	VMASKMOVPS   (BX)(AX*4), Y0, Y3
@@ -1395,6 +1964,10 @@ tail:
 	VSUBPS       Y2, Y1, Y5
 	VMOVAPS      Y2, Y2
 	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS x1e3ce508<>+0(SB), Y4
+	VADDPS       Y4, Y2, Y2
+	VBROADCASTSS x1e3ce508<>+0(SB), Y4
+	VSUBPS       Y4, Y2, Y2
 	VBROADCASTSS gain2+76(FP), Y4
 	VBROADCASTSS floor+80(FP), Y5
 	VMOVAPS      Y5, Y5
@@ -1407,10 +1980,16 @@ tail:
 	VSQRTPS      Y3, Y1
 	VDIVPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(AX*4)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, SI
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
+
+DATA x1e3ce508<>+0(SB)/8, $0x000000001e3ce508
+GLOBL x1e3ce508<>(SB), RODATA|NOPTR, $8
 
 // func tile6x4AVX512F32(c *float32, start *float32, a *float32, b *float32, cRow int, startRow int, aRow int, aCol int, bRow int, rows int, cols int, depth int, negate bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
@@ -2487,7 +3066,7 @@ done:
 	RET
 
 // func expAVX512F32(dst []float32, x []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·expAVX512F32(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -2495,67 +3074,169 @@ TEXT ·expAVX512F32(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x10
+	CMPQ         BX, $0x40
 	JL           tail
 	VMOVUPS      (DX)(AX*4), Z0
-	VBROADCASTSS x42d20000<>+0(SB), Z1
-	VBROADCASTSS xc2d20000<>+0(SB), Z2
-	VMAXPS       Z0, Z2, Z0
-	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS x3fb8aa3b<>+0(SB), Z1
-	VBROADCASTSS x4b40007f<>+0(SB), Z2
-	VMOVAPS      Z2, Z2
-	VFMADD231PS  Z0, Z1, Z2
-	VBROADCASTSS x4b40007f<>+0(SB), Z1
-	VSUBPS       Z1, Z2, Z1
-	VBROADCASTSS x395e8083<>+0(SB), Z3
-	VBROADCASTSS xbf318000<>+0(SB), Z4
-	VMOVAPS      Z0, Z0
-	VFMADD231PS  Z1, Z4, Z0
-	VMOVAPS      Z0, Z0
-	VFMADD231PS  Z1, Z3, Z0
-	VBROADCASTSS x39500d01<>+0(SB), Z3
-	VBROADCASTSS x3ab60b61<>+0(SB), Z4
-	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z3, Z0, Z4
-	VBROADCASTSS x3c088889<>+0(SB), Z3
-	VMOVAPS      Z3, Z3
-	VFMADD231PS  Z4, Z0, Z3
-	VBROADCASTSS x3d2aaaab<>+0(SB), Z4
-	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z3, Z0, Z4
-	VBROADCASTSS x3e2aaaab<>+0(SB), Z3
-	VMOVAPS      Z3, Z3
-	VFMADD231PS  Z4, Z0, Z3
-	VBROADCASTSS x3f000000<>+0(SB), Z4
-	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z3, Z0, Z4
-	VMULPS       Z0, Z0, Z3
-	VMOVAPS      Z0, Z0
-	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS x3f000000<>+0(SB), Z3
+	VMOVUPS      64(DX)(AX*4), Z1
+	VMOVUPS      128(DX)(AX*4), Z2
+	VMOVUPS      192(DX)(AX*4), Z3
+	VBROADCASTSS x42d20000<>+0(SB), Z4
+	VBROADCASTSS xc2d20000<>+0(SB), Z5
+	VMAXPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z5, Z3
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS x4b40007f<>+0(SB), Z5
+	VMOVAPS      Z5, Z6
+	VFMADD231PS  Z0, Z4, Z6
+	VMOVAPS      Z5, Z7
+	VFMADD231PS  Z1, Z4, Z7
+	VMOVAPS      Z5, Z8
+	VFMADD231PS  Z2, Z4, Z8
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z3, Z4, Z5
 	VBROADCASTSS x4b40007f<>+0(SB), Z4
-	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VSUBPS       Z4, Z2, Z1
-	VBROADCASTSS x4b40007f<>+0(SB), Z2
-	VADDPS       Z2, Z1, Z1
-	VPSLLD       $0x17, Z4, Z2
-	VMOVAPS      Z2, Z3
-	VFMADD231PS  Z0, Z2, Z3
-	VPSLLD       $0x17, Z1, Z0
-	VMULPS       Z0, Z3, Z0
-	VMOVUPS      Z0, (CX)(AX*4)
-	ADDQ         $0x10, AX
-	SUBQ         $0x10, BX
+	VSUBPS       Z4, Z6, Z9
+	VSUBPS       Z4, Z7, Z10
+	VSUBPS       Z4, Z8, Z11
+	VSUBPS       Z4, Z5, Z4
+	VBROADCASTSS x395e8083<>+0(SB), Z12
+	VBROADCASTSS xbf318000<>+0(SB), Z13
+	VMOVAPS      Z0, Z0
+	VFMADD231PS  Z9, Z13, Z0
+	VMOVAPS      Z1, Z1
+	VFMADD231PS  Z10, Z13, Z1
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z11, Z13, Z2
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z4, Z13, Z3
+	VMOVAPS      Z0, Z0
+	VFMADD231PS  Z9, Z12, Z0
+	VMOVAPS      Z1, Z1
+	VFMADD231PS  Z10, Z12, Z1
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z11, Z12, Z2
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z4, Z12, Z3
+	VBROADCASTSS x39500d01<>+0(SB), Z12
+	VBROADCASTSS x3ab60b61<>+0(SB), Z13
+	VMOVAPS      Z13, Z14
+	VFMADD231PS  Z12, Z0, Z14
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z12, Z1, Z15
+	VMOVAPS      Z13, Z16
+	VFMADD231PS  Z12, Z2, Z16
+	VMOVAPS      Z13, Z13
+	VFMADD231PS  Z12, Z3, Z13
+	VBROADCASTSS x3c088889<>+0(SB), Z12
+	VMOVAPS      Z12, Z17
+	VFMADD231PS  Z14, Z0, Z17
+	VMOVAPS      Z12, Z14
+	VFMADD231PS  Z15, Z1, Z14
+	VMOVAPS      Z12, Z15
+	VFMADD231PS  Z16, Z2, Z15
+	VMOVAPS      Z12, Z12
+	VFMADD231PS  Z13, Z3, Z12
+	VBROADCASTSS x3d2aaaab<>+0(SB), Z13
+	VMOVAPS      Z13, Z16
+	VFMADD231PS  Z17, Z0, Z16
+	VMOVAPS      Z13, Z17
+	VFMADD231PS  Z14, Z1, Z17
+	VMOVAPS      Z13, Z14
+	VFMADD231PS  Z15, Z2, Z14
+	VMOVAPS      Z13, Z13
+	VFMADD231PS  Z12, Z3, Z13
+	VBROADCASTSS x3e2aaaab<>+0(SB), Z12
+	VMOVAPS      Z12, Z15
+	VFMADD231PS  Z16, Z0, Z15
+	VMOVAPS      Z12, Z16
+	VFMADD231PS  Z17, Z1, Z16
+	VMOVAPS      Z12, Z17
+	VFMADD231PS  Z14, Z2, Z17
+	VMOVAPS      Z12, Z12
+	VFMADD231PS  Z13, Z3, Z12
+	VBROADCASTSS x3f000000<>+0(SB), Z13
+	VMOVAPS      Z13, Z14
+	VFMADD231PS  Z15, Z0, Z14
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z16, Z1, Z15
+	VMOVAPS      Z13, Z16
+	VFMADD231PS  Z17, Z2, Z16
+	VMOVAPS      Z13, Z13
+	VFMADD231PS  Z12, Z3, Z13
+	VMULPS       Z0, Z0, Z12
+	VMULPS       Z1, Z1, Z17
+	VMULPS       Z2, Z2, Z18
+	VMULPS       Z3, Z3, Z19
+	VMOVAPS      Z0, Z0
+	VFMADD231PS  Z12, Z14, Z0
+	VMOVAPS      Z1, Z1
+	VFMADD231PS  Z17, Z15, Z1
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z18, Z16, Z2
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z19, Z13, Z3
+	VBROADCASTSS x3f000000<>+0(SB), Z12
+	VBROADCASTSS x4b40007f<>+0(SB), Z13
+	VMOVAPS      Z13, Z14
+	VFMADD231PS  Z9, Z12, Z14
+	VMOVAPS      Z13, Z9
+	VFMADD231PS  Z10, Z12, Z9
+	VMOVAPS      Z13, Z10
+	VFMADD231PS  Z11, Z12, Z10
+	VMOVAPS      Z13, Z11
+	VFMADD231PS  Z4, Z12, Z11
+	VSUBPS       Z14, Z6, Z4
+	VSUBPS       Z9, Z7, Z6
+	VSUBPS       Z10, Z8, Z7
+	VSUBPS       Z11, Z5, Z5
+	VBROADCASTSS x4b40007f<>+0(SB), Z8
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VADDPS       Z8, Z5, Z5
+	VPSLLD       $0x17, Z14, Z8
+	VPSLLD       $0x17, Z9, Z9
+	VPSLLD       $0x17, Z10, Z10
+	VPSLLD       $0x17, Z11, Z11
+	VMOVAPS      Z8, Z12
+	VFMADD231PS  Z0, Z8, Z12
+	VMOVAPS      Z9, Z0
+	VFMADD231PS  Z1, Z9, Z0
+	VMOVAPS      Z10, Z1
+	VFMADD231PS  Z2, Z10, Z1
+	VMOVAPS      Z11, Z2
+	VFMADD231PS  Z3, Z11, Z2
+	VPSLLD       $0x17, Z4, Z3
+	VPSLLD       $0x17, Z6, Z4
+	VPSLLD       $0x17, Z7, Z6
+	VPSLLD       $0x17, Z5, Z5
+	VMULPS       Z3, Z12, Z3
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z6, Z1, Z1
+	VMULPS       Z5, Z2, Z2
+	VMOVUPS      Z3, (CX)(AX*4)
+	VMOVUPS      Z0, 64(CX)(AX*4)
+	VMOVUPS      Z1, 128(CX)(AX*4)
+	VMOVUPS      Z2, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000010, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VMOVUPS.Z    (DX)(AX*4), K1, Z0
 	VBROADCASTSS x42d20000<>+0(SB), Z1
 	VBROADCASTSS xc2d20000<>+0(SB), Z2
@@ -2605,13 +3286,16 @@ tail:
 	VPSLLD       $0x17, Z1, Z0
 	VMULPS       Z0, Z3, Z0
 	VMOVUPS      Z0, K1, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func logAVX512F32(dst []float32, x []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
 TEXT ·logAVX512F32(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -2695,10 +3379,13 @@ loop:
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000010, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VMOVUPS.Z    (DX)(AX*4), K1, Z0
 	VBROADCASTSS x800000<>+0(SB), Z1
 	VBROADCASTSS x4b000000<>+0(SB), Z2
@@ -2767,13 +3454,16 @@ tail:
 	VCMPPS       $0x11, Z1, Z0, K2
 	VBLENDMPS    Z15, Z0, K2, Z16
 	VMOVUPS      Z16, K1, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func tanhAVX512F32(dst []float32, x []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
 TEXT ·tanhAVX512F32(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -2781,67 +3471,169 @@ TEXT ·tanhAVX512F32(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x10
+	CMPQ         BX, $0x40
 	JL           tail
 	VMOVUPS      (DX)(AX*4), Z0
-	VBROADCASTSS x41a00000<>+0(SB), Z1
-	VBROADCASTSS x7fffffff<>+0(SB), Z2
-	VANDPS       Z2, Z0, Z2
-	VMINPS       Z2, Z1, Z1
-	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS x3fb8aa3b<>+0(SB), Z2
-	VBROADCASTSS x4b40007f<>+0(SB), Z3
-	VMOVAPS      Z3, Z3
-	VFMADD231PS  Z1, Z2, Z3
-	VBROADCASTSS x4b40007f<>+0(SB), Z2
-	VSUBPS       Z2, Z3, Z2
-	VBROADCASTSS x395e8083<>+0(SB), Z4
-	VBROADCASTSS xbf318000<>+0(SB), Z5
-	VMOVAPS      Z1, Z1
-	VFMADD231PS  Z2, Z5, Z1
-	VMOVAPS      Z1, Z1
-	VFMADD231PS  Z2, Z4, Z1
-	VBROADCASTSS x39500d01<>+0(SB), Z2
-	VBROADCASTSS x3ab60b61<>+0(SB), Z4
+	VMOVUPS      64(DX)(AX*4), Z1
+	VMOVUPS      128(DX)(AX*4), Z2
+	VMOVUPS      192(DX)(AX*4), Z3
+	VBROADCASTSS x41a00000<>+0(SB), Z4
+	VBROADCASTSS x7fffffff<>+0(SB), Z5
+	VANDPS       Z5, Z0, Z6
+	VANDPS       Z5, Z1, Z7
+	VANDPS       Z5, Z2, Z8
+	VANDPS       Z5, Z3, Z5
+	VMINPS       Z6, Z4, Z6
+	VMINPS       Z7, Z4, Z7
+	VMINPS       Z8, Z4, Z8
+	VMINPS       Z5, Z4, Z4
+	VADDPS       Z6, Z6, Z5
+	VADDPS       Z7, Z7, Z6
+	VADDPS       Z8, Z8, Z7
+	VADDPS       Z4, Z4, Z4
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z8
+	VBROADCASTSS x4b40007f<>+0(SB), Z9
+	VMOVAPS      Z9, Z10
+	VFMADD231PS  Z5, Z8, Z10
+	VMOVAPS      Z9, Z11
+	VFMADD231PS  Z6, Z8, Z11
+	VMOVAPS      Z9, Z12
+	VFMADD231PS  Z7, Z8, Z12
+	VMOVAPS      Z9, Z9
+	VFMADD231PS  Z4, Z8, Z9
+	VBROADCASTSS x4b40007f<>+0(SB), Z8
+	VSUBPS       Z8, Z10, Z13
+	VSUBPS       Z8, Z11, Z14
+	VSUBPS       Z8, Z12, Z15
+	VSUBPS       Z8, Z9, Z8
+	VBROADCASTSS x395e8083<>+0(SB), Z16
+	VBROADCASTSS xbf318000<>+0(SB), Z17
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z13, Z17, Z5
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z14, Z17, Z6
+	VMOVAPS      Z7, Z7
+	VFMADD231PS  Z15, Z17, Z7
 	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z2, Z1, Z4
-	VBROADCASTSS x3c088889<>+0(SB), Z2
-	VMOVAPS      Z2, Z2
-	VFMADD231PS  Z4, Z1, Z2
-	VBROADCASTSS x3d2aaaab<>+0(SB), Z4
+	VFMADD231PS  Z8, Z17, Z4
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z13, Z16, Z5
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z14, Z16, Z6
+	VMOVAPS      Z7, Z7
+	VFMADD231PS  Z15, Z16, Z7
 	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z2, Z1, Z4
-	VBROADCASTSS x3e2aaaab<>+0(SB), Z2
-	VMOVAPS      Z2, Z2
-	VFMADD231PS  Z4, Z1, Z2
-	VBROADCASTSS x3f000000<>+0(SB), Z4
+	VFMADD231PS  Z8, Z16, Z4
+	VBROADCASTSS x39500d01<>+0(SB), Z8
+	VBROADCASTSS x3ab60b61<>+0(SB), Z13
+	VMOVAPS      Z13, Z14
+	VFMADD231PS  Z8, Z5, Z14
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z8, Z6, Z15
+	VMOVAPS      Z13, Z16
+	VFMADD231PS  Z8, Z7, Z16
+	VMOVAPS      Z13, Z13
+	VFMADD231PS  Z8, Z4, Z13
+	VBROADCASTSS x3c088889<>+0(SB), Z8
+	VMOVAPS      Z8, Z17
+	VFMADD231PS  Z14, Z5, Z17
+	VMOVAPS      Z8, Z14
+	VFMADD231PS  Z15, Z6, Z14
+	VMOVAPS      Z8, Z15
+	VFMADD231PS  Z16, Z7, Z15
+	VMOVAPS      Z8, Z8
+	VFMADD231PS  Z13, Z4, Z8
+	VBROADCASTSS x3d2aaaab<>+0(SB), Z13
+	VMOVAPS      Z13, Z16
+	VFMADD231PS  Z17, Z5, Z16
+	VMOVAPS      Z13, Z17
+	VFMADD231PS  Z14, Z6, Z17
+	VMOVAPS      Z13, Z14
+	VFMADD231PS  Z15, Z7, Z14
+	VMOVAPS      Z13, Z13
+	VFMADD231PS  Z8, Z4, Z13
+	VBROADCASTSS x3e2aaaab<>+0(SB), Z8
+	VMOVAPS      Z8, Z15
+	VFMADD231PS  Z16, Z5, Z15
+	VMOVAPS      Z8, Z16
+	VFMADD231PS  Z17, Z6, Z16
+	VMOVAPS      Z8, Z17
+	VFMADD231PS  Z14, Z7, Z17
+	VMOVAPS      Z8, Z8
+	VFMADD231PS  Z13, Z4, Z8
+	VBROADCASTSS x3f000000<>+0(SB), Z13
+	VMOVAPS      Z13, Z14
+	VFMADD231PS  Z15, Z5, Z14
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z16, Z6, Z15
+	VMOVAPS      Z13, Z16
+	VFMADD231PS  Z17, Z7, Z16
+	VMOVAPS      Z13, Z13
+	VFMADD231PS  Z8, Z4, Z13
+	VMULPS       Z5, Z5, Z8
+	VMULPS       Z6, Z6, Z17
+	VMULPS       Z7, Z7, Z18
+	VMULPS       Z4, Z4, Z19
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z8, Z14, Z5
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z17, Z15, Z6
+	VMOVAPS      Z7, Z7
+	VFMADD231PS  Z18, Z16, Z7
 	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z2, Z1, Z4
-	VMULPS       Z1, Z1, Z2
-	VMOVAPS      Z1, Z1
-	VFMADD231PS  Z2, Z4, Z1
-	VPSLLD       $0x17, Z3, Z2
-	VBROADCASTSS x3f800000<>+0(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z3, Z3
-	VFMADD231PS  Z1, Z2, Z3
-	VBROADCASTSS x40000000<>+0(SB), Z1
-	VADDPS       Z1, Z3, Z1
-	VDIVPS       Z1, Z3, Z1
-	VBROADCASTSS x80000000<>+0(SB), Z2
-	VANDPS       Z2, Z0, Z0
-	VORPS        Z0, Z1, Z0
+	VFMADD231PS  Z19, Z13, Z4
+	VPSLLD       $0x17, Z10, Z8
+	VPSLLD       $0x17, Z11, Z10
+	VPSLLD       $0x17, Z12, Z11
+	VPSLLD       $0x17, Z9, Z9
+	VBROADCASTSS x3f800000<>+0(SB), Z12
+	VSUBPS       Z12, Z8, Z13
+	VSUBPS       Z12, Z10, Z14
+	VSUBPS       Z12, Z11, Z15
+	VSUBPS       Z12, Z9, Z12
+	VMOVAPS      Z13, Z13
+	VFMADD231PS  Z5, Z8, Z13
+	VMOVAPS      Z14, Z5
+	VFMADD231PS  Z6, Z10, Z5
+	VMOVAPS      Z15, Z6
+	VFMADD231PS  Z7, Z11, Z6
+	VMOVAPS      Z12, Z7
+	VFMADD231PS  Z4, Z9, Z7
+	VBROADCASTSS x40000000<>+0(SB), Z4
+	VADDPS       Z4, Z13, Z8
+	VADDPS       Z4, Z5, Z9
+	VADDPS       Z4, Z6, Z10
+	VADDPS       Z4, Z7, Z4
+	VDIVPS       Z8, Z13, Z8
+	VDIVPS       Z9, Z5, Z5
+	VDIVPS       Z10, Z6, Z6
+	VDIVPS       Z4, Z7, Z4
+	VBROADCASTSS x80000000<>+0(SB), Z7
+	VANDPS       Z7, Z0, Z0
+	VANDPS       Z7, Z1, Z1
+	VANDPS       Z7, Z2, Z2
+	VANDPS       Z7, Z3, Z3
+	VORPS        Z0, Z8, Z0
+	VORPS        Z1, Z5, Z1
+	VORPS        Z2, Z6, Z2
+	VORPS        Z3, Z4, Z3
 	VMOVUPS      Z0, (CX)(AX*4)
-	ADDQ         $0x10, AX
-	SUBQ         $0x10, BX
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000010, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VMOVUPS.Z    (DX)(AX*4), K1, Z0
 	VBROADCASTSS x41a00000<>+0(SB), Z1
 	VBROADCASTSS x7fffffff<>+0(SB), Z2
@@ -2891,13 +3683,16 @@ tail:
 	VANDPS       Z2, Z0, Z0
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func logisticAVX512F32(dst []float32, x []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·logisticAVX512F32(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -2905,73 +3700,184 @@ TEXT ·logisticAVX512F32(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x10
+	CMPQ         BX, $0x40
 	JL           tail
 	VBROADCASTSS x0<>+0(SB), Z0
 	VMOVUPS      (DX)(AX*4), Z1
-	VSUBPS       Z1, Z0, Z0
-	VBROADCASTSS x42d20000<>+0(SB), Z1
-	VBROADCASTSS xc2d20000<>+0(SB), Z2
-	VMAXPS       Z0, Z2, Z0
-	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS x3fb8aa3b<>+0(SB), Z1
-	VBROADCASTSS x4b40007f<>+0(SB), Z2
-	VMOVAPS      Z2, Z2
-	VFMADD231PS  Z0, Z1, Z2
-	VBROADCASTSS x4b40007f<>+0(SB), Z1
-	VSUBPS       Z1, Z2, Z1
-	VBROADCASTSS x395e8083<>+0(SB), Z3
-	VBROADCASTSS xbf318000<>+0(SB), Z4
-	VMOVAPS      Z0, Z0
-	VFMADD231PS  Z1, Z4, Z0
-	VMOVAPS      Z0, Z0
-	VFMADD231PS  Z1, Z3, Z0
-	VBROADCASTSS x39500d01<>+0(SB), Z3
-	VBROADCASTSS x3ab60b61<>+0(SB), Z4
-	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z3, Z0, Z4
-	VBROADCASTSS x3c088889<>+0(SB), Z3
-	VMOVAPS      Z3, Z3
-	VFMADD231PS  Z4, Z0, Z3
-	VBROADCASTSS x3d2aaaab<>+0(SB), Z4
-	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z3, Z0, Z4
-	VBROADCASTSS x3e2aaaab<>+0(SB), Z3
-	VMOVAPS      Z3, Z3
-	VFMADD231PS  Z4, Z0, Z3
-	VBROADCASTSS x3f000000<>+0(SB), Z4
-	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z3, Z0, Z4
-	VMULPS       Z0, Z0, Z3
-	VMOVAPS      Z0, Z0
-	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS x3f000000<>+0(SB), Z3
+	VMOVUPS      64(DX)(AX*4), Z2
+	VMOVUPS      128(DX)(AX*4), Z3
+	VMOVUPS      192(DX)(AX*4), Z4
+	VSUBPS       Z1, Z0, Z1
+	VSUBPS       Z2, Z0, Z2
+	VSUBPS       Z3, Z0, Z3
+	VSUBPS       Z4, Z0, Z0
+	VBROADCASTSS x42d20000<>+0(SB), Z4
+	VBROADCASTSS xc2d20000<>+0(SB), Z5
+	VMAXPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z5, Z3
+	VMAXPS       Z0, Z5, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z0, Z4, Z0
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS x4b40007f<>+0(SB), Z5
+	VMOVAPS      Z5, Z6
+	VFMADD231PS  Z1, Z4, Z6
+	VMOVAPS      Z5, Z7
+	VFMADD231PS  Z2, Z4, Z7
+	VMOVAPS      Z5, Z8
+	VFMADD231PS  Z3, Z4, Z8
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z0, Z4, Z5
 	VBROADCASTSS x4b40007f<>+0(SB), Z4
-	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VSUBPS       Z4, Z2, Z1
-	VBROADCASTSS x4b40007f<>+0(SB), Z2
-	VADDPS       Z2, Z1, Z1
-	VPSLLD       $0x17, Z4, Z2
-	VMOVAPS      Z2, Z3
-	VFMADD231PS  Z0, Z2, Z3
-	VPSLLD       $0x17, Z1, Z0
-	VMULPS       Z0, Z3, Z0
-	VBROADCASTSS x3f800000<>+0(SB), Z1
-	VBROADCASTSS x3f800000<>+0(SB), Z2
-	VADDPS       Z2, Z0, Z0
-	VDIVPS       Z0, Z1, Z0
+	VSUBPS       Z4, Z6, Z9
+	VSUBPS       Z4, Z7, Z10
+	VSUBPS       Z4, Z8, Z11
+	VSUBPS       Z4, Z5, Z4
+	VBROADCASTSS x395e8083<>+0(SB), Z12
+	VBROADCASTSS xbf318000<>+0(SB), Z13
+	VMOVAPS      Z1, Z1
+	VFMADD231PS  Z9, Z13, Z1
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z10, Z13, Z2
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z11, Z13, Z3
+	VMOVAPS      Z0, Z0
+	VFMADD231PS  Z4, Z13, Z0
+	VMOVAPS      Z1, Z1
+	VFMADD231PS  Z9, Z12, Z1
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z10, Z12, Z2
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z11, Z12, Z3
+	VMOVAPS      Z0, Z0
+	VFMADD231PS  Z4, Z12, Z0
+	VBROADCASTSS x39500d01<>+0(SB), Z12
+	VBROADCASTSS x3ab60b61<>+0(SB), Z13
+	VMOVAPS      Z13, Z14
+	VFMADD231PS  Z12, Z1, Z14
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z12, Z2, Z15
+	VMOVAPS      Z13, Z16
+	VFMADD231PS  Z12, Z3, Z16
+	VMOVAPS      Z13, Z13
+	VFMADD231PS  Z12, Z0, Z13
+	VBROADCASTSS x3c088889<>+0(SB), Z12
+	VMOVAPS      Z12, Z17
+	VFMADD231PS  Z14, Z1, Z17
+	VMOVAPS      Z12, Z14
+	VFMADD231PS  Z15, Z2, Z14
+	VMOVAPS      Z12, Z15
+	VFMADD231PS  Z16, Z3, Z15
+	VMOVAPS      Z12, Z12
+	VFMADD231PS  Z13, Z0, Z12
+	VBROADCASTSS x3d2aaaab<>+0(SB), Z13
+	VMOVAPS      Z13, Z16
+	VFMADD231PS  Z17, Z1, Z16
+	VMOVAPS      Z13, Z17
+	VFMADD231PS  Z14, Z2, Z17
+	VMOVAPS      Z13, Z14
+	VFMADD231PS  Z15, Z3, Z14
+	VMOVAPS      Z13, Z13
+	VFMADD231PS  Z12, Z0, Z13
+	VBROADCASTSS x3e2aaaab<>+0(SB), Z12
+	VMOVAPS      Z12, Z15
+	VFMADD231PS  Z16, Z1, Z15
+	VMOVAPS      Z12, Z16
+	VFMADD231PS  Z17, Z2, Z16
+	VMOVAPS      Z12, Z17
+	VFMADD231PS  Z14, Z3, Z17
+	VMOVAPS      Z12, Z12
+	VFMADD231PS  Z13, Z0, Z12
+	VBROADCASTSS x3f000000<>+0(SB), Z13
+	VMOVAPS      Z13, Z14
+	VFMADD231PS  Z15, Z1, Z14
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z16, Z2, Z15
+	VMOVAPS      Z13, Z16
+	VFMADD231PS  Z17, Z3, Z16
+	VMOVAPS      Z13, Z13
+	VFMADD231PS  Z12, Z0, Z13
+	VMULPS       Z1, Z1, Z12
+	VMULPS       Z2, Z2, Z17
+	VMULPS       Z3, Z3, Z18
+	VMULPS       Z0, Z0, Z19
+	VMOVAPS      Z1, Z1
+	VFMADD231PS  Z12, Z14, Z1
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z17, Z15, Z2
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z18, Z16, Z3
+	VMOVAPS      Z0, Z0
+	VFMADD231PS  Z19, Z13, Z0
+	VBROADCASTSS x3f000000<>+0(SB), Z12
+	VBROADCASTSS x4b40007f<>+0(SB), Z13
+	VMOVAPS      Z13, Z14
+	VFMADD231PS  Z9, Z12, Z14
+	VMOVAPS      Z13, Z9
+	VFMADD231PS  Z10, Z12, Z9
+	VMOVAPS      Z13, Z10
+	VFMADD231PS  Z11, Z12, Z10
+	VMOVAPS      Z13, Z11
+	VFMADD231PS  Z4, Z12, Z11
+	VSUBPS       Z14, Z6, Z4
+	VSUBPS       Z9, Z7, Z6
+	VSUBPS       Z10, Z8, Z7
+	VSUBPS       Z11, Z5, Z5
+	VBROADCASTSS x4b40007f<>+0(SB), Z8
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VADDPS       Z8, Z5, Z5
+	VPSLLD       $0x17, Z14, Z8
+	VPSLLD       $0x17, Z9, Z9
+	VPSLLD       $0x17, Z10, Z10
+	VPSLLD       $0x17, Z11, Z11
+	VMOVAPS      Z8, Z12
+	VFMADD231PS  Z1, Z8, Z12
+	VMOVAPS      Z9, Z1
+	VFMADD231PS  Z2, Z9, Z1
+	VMOVAPS      Z10, Z2
+	VFMADD231PS  Z3, Z10, Z2
+	VMOVAPS      Z11, Z3
+	VFMADD231PS  Z0, Z11, Z3
+	VPSLLD       $0x17, Z4, Z0
+	VPSLLD       $0x17, Z6, Z4
+	VPSLLD       $0x17, Z7, Z6
+	VPSLLD       $0x17, Z5, Z5
+	VMULPS       Z0, Z12, Z0
+	VMULPS       Z4, Z1, Z1
+	VMULPS       Z6, Z2, Z2
+	VMULPS       Z5, Z3, Z3
+	VBROADCASTSS x3f800000<>+0(SB), Z4
+	VBROADCASTSS x3f800000<>+0(SB), Z5
+	VADDPS       Z5, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z5, Z3, Z3
+	VDIVPS       Z0, Z4, Z0
+	VDIVPS       Z1, Z4, Z1
+	VDIVPS       Z2, Z4, Z2
+	VDIVPS       Z3, Z4, Z3
 	VMOVUPS      Z0, (CX)(AX*4)
-	ADDQ         $0x10, AX
-	SUBQ         $0x10, BX
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000010, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VBROADCASTSS x0<>+0(SB), Z0
 	VMOVUPS.Z    (DX)(AX*4), K1, Z1
 	VSUBPS       Z1, Z0, Z0
@@ -3027,13 +3933,16 @@ tail:
 	VADDPS       Z2, Z0, Z0
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func reluAVX512F32(dst []float32, x []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·reluAVX512F32(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -3041,33 +3950,48 @@ TEXT ·reluAVX512F32(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x10
+	CMPQ         BX, $0x40
 	JL           tail
 	VBROADCASTSS x0<>+0(SB), Z0
 	VMOVUPS      (DX)(AX*4), Z1
-	VMAXPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(AX*4)
-	ADDQ         $0x10, AX
-	SUBQ         $0x10, BX
+	VMOVUPS      64(DX)(AX*4), Z2
+	VMOVUPS      128(DX)(AX*4), Z3
+	VMOVUPS      192(DX)(AX*4), Z4
+	VMAXPS       Z1, Z0, Z1
+	VMAXPS       Z2, Z0, Z2
+	VMAXPS       Z3, Z0, Z3
+	VMAXPS       Z4, Z0, Z0
+	VMOVUPS      Z1, (CX)(AX*4)
+	VMOVUPS      Z2, 64(CX)(AX*4)
+	VMOVUPS      Z3, 128(CX)(AX*4)
+	VMOVUPS      Z0, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000010, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VBROADCASTSS x0<>+0(SB), Z0
 	VMOVUPS.Z    (DX)(AX*4), K1, Z1
 	VMAXPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func tanhSlopeAVX512F32(delta []float32, y []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·tanhSlopeAVX512F32(SB), NOSPLIT, $0-48
 	MOVQ delta_base+0(FP), CX
 	MOVQ y_base+24(FP), DX
@@ -3075,25 +3999,46 @@ TEXT ·tanhSlopeAVX512F32(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x10
+	CMPQ         BX, $0x40
 	JL           tail
 	VMOVUPS      (DX)(AX*4), Z0
-	VMOVUPS      (CX)(AX*4), Z1
-	VBROADCASTSS x3f800000<>+0(SB), Z2
+	VMOVUPS      64(DX)(AX*4), Z1
+	VMOVUPS      128(DX)(AX*4), Z2
+	VMOVUPS      192(DX)(AX*4), Z3
+	VMOVUPS      (CX)(AX*4), Z4
+	VMOVUPS      64(CX)(AX*4), Z5
+	VMOVUPS      128(CX)(AX*4), Z6
+	VMOVUPS      192(CX)(AX*4), Z7
+	VBROADCASTSS x3f800000<>+0(SB), Z8
 	VMULPS       Z0, Z0, Z0
-	VSUBPS       Z0, Z2, Z0
-	VMULPS       Z0, Z1, Z0
+	VMULPS       Z1, Z1, Z1
+	VMULPS       Z2, Z2, Z2
+	VMULPS       Z3, Z3, Z3
+	VSUBPS       Z0, Z8, Z0
+	VSUBPS       Z1, Z8, Z1
+	VSUBPS       Z2, Z8, Z2
+	VSUBPS       Z3, Z8, Z3
+	VMULPS       Z0, Z4, Z0
+	VMULPS       Z1, Z5, Z1
+	VMULPS       Z2, Z6, Z2
+	VMULPS       Z3, Z7, Z3
 	VMOVUPS      Z0, (CX)(AX*4)
-	ADDQ         $0x10, AX
-	SUBQ         $0x10, BX
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000010, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VMOVUPS.Z    (DX)(AX*4), K1, Z0
 	VMOVUPS.Z    (CX)(AX*4), K1, Z1
 	VBROADCASTSS x3f800000<>+0(SB), Z2
@@ -3101,13 +4046,16 @@ tail:
 	VSUBPS       Z0, Z2, Z0
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func logisticSlopeAVX512F32(delta []float32, y []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·logisticSlopeAVX512F32(SB), NOSPLIT, $0-48
 	MOVQ delta_base+0(FP), CX
 	MOVQ y_base+24(FP), DX
@@ -3115,25 +4063,46 @@ TEXT ·logisticSlopeAVX512F32(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x10
+	CMPQ         BX, $0x40
 	JL           tail
 	VMOVUPS      (DX)(AX*4), Z0
-	VMOVUPS      (CX)(AX*4), Z1
-	VBROADCASTSS x3f800000<>+0(SB), Z2
-	VSUBPS       Z0, Z2, Z2
-	VMULPS       Z2, Z0, Z0
-	VMULPS       Z0, Z1, Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VMOVUPS      128(DX)(AX*4), Z2
+	VMOVUPS      192(DX)(AX*4), Z3
+	VMOVUPS      (CX)(AX*4), Z4
+	VMOVUPS      64(CX)(AX*4), Z5
+	VMOVUPS      128(CX)(AX*4), Z6
+	VMOVUPS      192(CX)(AX*4), Z7
+	VBROADCASTSS x3f800000<>+0(SB), Z8
+	VSUBPS       Z0, Z8, Z9
+	VSUBPS       Z1, Z8, Z10
+	VSUBPS       Z2, Z8, Z11
+	VSUBPS       Z3, Z8, Z8
+	VMULPS       Z9, Z0, Z0
+	VMULPS       Z10, Z1, Z1
+	VMULPS       Z11, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VMULPS       Z0, Z4, Z0
+	VMULPS       Z1, Z5, Z1
+	VMULPS       Z2, Z6, Z2
+	VMULPS       Z3, Z7, Z3
 	VMOVUPS      Z0, (CX)(AX*4)
-	ADDQ         $0x10, AX
-	SUBQ         $0x10, BX
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000010, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VMOVUPS.Z    (DX)(AX*4), K1, Z0
 	VMOVUPS.Z    (CX)(AX*4), K1, Z1
 	VBROADCASTSS x3f800000<>+0(SB), Z2
@@ -3141,13 +4110,16 @@ tail:
 	VMULPS       Z2, Z0, Z0
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func reluSlopeAVX512F32(delta []float32, y []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·reluSlopeAVX512F32(SB), NOSPLIT, $0-48
 	MOVQ delta_base+0(FP), CX
 	MOVQ y_base+24(FP), DX
@@ -3155,39 +4127,60 @@ TEXT ·reluSlopeAVX512F32(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x10
+	CMPQ         BX, $0x40
 	JL           tail
 	VBROADCASTSS x0<>+0(SB), Z0
 	VMOVUPS      (DX)(AX*4), Z1
-	VMOVUPS      (CX)(AX*4), Z2
-	VBROADCASTSS x0<>+0(SB), Z3
+	VMOVUPS      64(DX)(AX*4), Z2
+	VMOVUPS      128(DX)(AX*4), Z3
+	VMOVUPS      192(DX)(AX*4), Z4
+	VMOVUPS      (CX)(AX*4), Z5
+	VMOVUPS      64(CX)(AX*4), Z6
+	VMOVUPS      128(CX)(AX*4), Z7
+	VMOVUPS      192(CX)(AX*4), Z8
+	VBROADCASTSS x0<>+0(SB), Z9
 	VCMPPS       $0x11, Z1, Z0, K1
-	VBLENDMPS    Z2, Z3, K1, Z4
-	VMOVUPS      Z4, (CX)(AX*4)
-	ADDQ         $0x10, AX
-	SUBQ         $0x10, BX
+	VBLENDMPS    Z5, Z9, K1, Z10
+	VCMPPS       $0x11, Z2, Z0, K1
+	VBLENDMPS    Z6, Z9, K1, Z11
+	VCMPPS       $0x11, Z3, Z0, K1
+	VBLENDMPS    Z7, Z9, K1, Z12
+	VCMPPS       $0x11, Z4, Z0, K1
+	VBLENDMPS    Z8, Z9, K1, Z13
+	VMOVUPS      Z10, (CX)(AX*4)
+	VMOVUPS      Z11, 64(CX)(AX*4)
+	VMOVUPS      Z12, 128(CX)(AX*4)
+	VMOVUPS      Z13, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000010, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VBROADCASTSS x0<>+0(SB), Z0
 	VMOVUPS.Z    (DX)(AX*4), K1, Z1
 	VMOVUPS.Z    (CX)(AX*4), K1, Z2
 	VBROADCASTSS x0<>+0(SB), Z3
 	VCMPPS       $0x11, Z1, Z0, K2
-	VBLENDMPS    Z2, Z3, K2, Z5
-	VMOVUPS      Z5, K1, (CX)(AX*4)
+	VBLENDMPS    Z2, Z3, K2, Z14
+	VMOVUPS      Z14, K1, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func scaleAVX512F32(dst []float32, x []float32, a float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·scaleAVX512F32(SB), NOSPLIT, $0-52
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -3195,33 +4188,48 @@ TEXT ·scaleAVX512F32(SB), NOSPLIT, $0-52
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x10
+	CMPQ         BX, $0x40
 	JL           tail
 	VBROADCASTSS a+48(FP), Z0
 	VMOVUPS      (DX)(AX*4), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(AX*4)
-	ADDQ         $0x10, AX
-	SUBQ         $0x10, BX
+	VMOVUPS      64(DX)(AX*4), Z2
+	VMOVUPS      128(DX)(AX*4), Z3
+	VMOVUPS      192(DX)(AX*4), Z4
+	VMULPS       Z1, Z0, Z1
+	VMULPS       Z2, Z0, Z2
+	VMULPS       Z3, Z0, Z3
+	VMULPS       Z4, Z0, Z0
+	VMOVUPS      Z1, (CX)(AX*4)
+	VMOVUPS      Z2, 64(CX)(AX*4)
+	VMOVUPS      Z3, 128(CX)(AX*4)
+	VMOVUPS      Z0, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000010, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VBROADCASTSS a+48(FP), Z0
 	VMOVUPS.Z    (DX)(AX*4), K1, Z1
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func multiplyAVX512F32(dst []float32, x []float32, y []float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·multiplyAVX512F32(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -3230,33 +4238,417 @@ TEXT ·multiplyAVX512F32(SB), NOSPLIT, $0-72
 	XORQ AX, AX
 
 loop:
-	CMPQ    SI, $0x10
+	CMPQ    SI, $0x40
 	JL      tail
 	VMOVUPS (DX)(AX*4), Z0
-	VMOVUPS (BX)(AX*4), Z1
-	VMULPS  Z1, Z0, Z0
+	VMOVUPS 64(DX)(AX*4), Z1
+	VMOVUPS 128(DX)(AX*4), Z2
+	VMOVUPS 192(DX)(AX*4), Z3
+	VMOVUPS (BX)(AX*4), Z4
+	VMOVUPS 64(BX)(AX*4), Z5
+	VMOVUPS 128(BX)(AX*4), Z6
+	VMOVUPS 192(BX)(AX*4), Z7
+	VMULPS  Z4, Z0, Z0
+	VMULPS  Z5, Z1, Z1
+	VMULPS  Z6, Z2, Z2
+	VMULPS  Z7, Z3, Z3
 	VMOVUPS Z0, (CX)(AX*4)
-	ADDQ    $0x10, AX
-	SUBQ    $0x10, SI
+	VMOVUPS Z1, 64(CX)(AX*4)
+	VMOVUPS Z2, 128(CX)(AX*4)
+	VMOVUPS Z3, 192(CX)(AX*4)
+	ADDQ    $0x40, AX
+	SUBQ    $0x40, SI
 	JMP     loop
 
 tail:
 	TESTQ     SI, SI
-	JZ        done
-	MOVQ      $-1, DI
-	BZHIQ     SI, DI, DI
-	KMOVW     DI, K1
+	JLE       done
+	MOVQ      $0x00000010, DI
+	CMPQ      SI, DI
+	CMOVQLT   SI, DI
+	MOVQ      $-1, R8
+	BZHIQ     DI, R8, R8
+	KMOVW     R8, K1
 	VMOVUPS.Z (DX)(AX*4), K1, Z0
 	VMOVUPS.Z (BX)(AX*4), K1, Z1
 	VMULPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(AX*4)
+	ADDQ      $0x10, AX
+	SUBQ      $0x10, SI
+	JMP       tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func divideAVX512F32(dst []float32, x []float32)
+// Requires: AVX, AVX512F, BMI2, CMOV
+TEXT ·divideAVX512F32(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ    BX, $0x40
+	JL      tail
+	VMOVUPS (CX)(AX*4), Z0
+	VMOVUPS 64(CX)(AX*4), Z1
+	VMOVUPS 128(CX)(AX*4), Z2
+	VMOVUPS 192(CX)(AX*4), Z3
+	VMOVUPS (DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VDIVPS  Z4, Z0, Z0
+	VDIVPS  Z5, Z1, Z1
+	VDIVPS  Z6, Z2, Z2
+	VDIVPS  Z7, Z3, Z3
+	VMOVUPS Z0, (CX)(AX*4)
+	VMOVUPS Z1, 64(CX)(AX*4)
+	VMOVUPS Z2, 128(CX)(AX*4)
+	VMOVUPS Z3, 192(CX)(AX*4)
+	ADDQ    $0x40, AX
+	SUBQ    $0x40, BX
+	JMP     loop
+
+tail:
+	TESTQ     BX, BX
+	JLE       done
+	MOVQ      $0x00000010, SI
+	CMPQ      BX, SI
+	CMOVQLT   BX, SI
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	VMOVUPS.Z (CX)(AX*4), K1, Z0
+	VMOVUPS.Z (DX)(AX*4), K1, Z1
+	VDIVPS    Z1, Z0, Z0
+	VMOVUPS   Z0, K1, (CX)(AX*4)
+	ADDQ      $0x10, AX
+	SUBQ      $0x10, BX
+	JMP       tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func maximumAVX512F32(dst []float32, x []float32)
+// Requires: AVX, AVX512F, BMI2, CMOV
+TEXT ·maximumAVX512F32(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ    BX, $0x40
+	JL      tail
+	VMOVUPS (CX)(AX*4), Z0
+	VMOVUPS 64(CX)(AX*4), Z1
+	VMOVUPS 128(CX)(AX*4), Z2
+	VMOVUPS 192(CX)(AX*4), Z3
+	VMOVUPS (DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VMAXPS  Z4, Z0, Z0
+	VMAXPS  Z5, Z1, Z1
+	VMAXPS  Z6, Z2, Z2
+	VMAXPS  Z7, Z3, Z3
+	VMOVUPS Z0, (CX)(AX*4)
+	VMOVUPS Z1, 64(CX)(AX*4)
+	VMOVUPS Z2, 128(CX)(AX*4)
+	VMOVUPS Z3, 192(CX)(AX*4)
+	ADDQ    $0x40, AX
+	SUBQ    $0x40, BX
+	JMP     loop
+
+tail:
+	TESTQ     BX, BX
+	JLE       done
+	MOVQ      $0x00000010, SI
+	CMPQ      BX, SI
+	CMOVQLT   BX, SI
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	VMOVUPS.Z (CX)(AX*4), K1, Z0
+	VMOVUPS.Z (DX)(AX*4), K1, Z1
+	VMAXPS    Z1, Z0, Z0
+	VMOVUPS   Z0, K1, (CX)(AX*4)
+	ADDQ      $0x10, AX
+	SUBQ      $0x10, BX
+	JMP       tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func relativeExpAVX512F32(x []float32, sum []float32, top []float32)
+// Requires: AVX, AVX512F, BMI2, CMOV
+TEXT ·relativeExpAVX512F32(SB), NOSPLIT, $0-72
+	MOVQ x_base+0(FP), CX
+	MOVQ sum_base+24(FP), DX
+	MOVQ top_base+48(FP), BX
+	MOVQ x_len+8(FP), SI
+	XORQ AX, AX
+
+loop:
+	CMPQ         SI, $0x40
+	JL           tail
+	VBROADCASTSS xc1f00000<>+0(SB), Z0
+	VMOVUPS      (CX)(AX*4), Z1
+	VMOVUPS      64(CX)(AX*4), Z2
+	VMOVUPS      128(CX)(AX*4), Z3
+	VMOVUPS      192(CX)(AX*4), Z4
+	VMOVUPS      (BX)(AX*4), Z5
+	VMOVUPS      64(BX)(AX*4), Z6
+	VMOVUPS      128(BX)(AX*4), Z7
+	VMOVUPS      192(BX)(AX*4), Z8
+	VSUBPS       Z5, Z1, Z1
+	VSUBPS       Z6, Z2, Z2
+	VSUBPS       Z7, Z3, Z3
+	VSUBPS       Z8, Z4, Z4
+	VMAXPS       Z1, Z0, Z1
+	VMAXPS       Z2, Z0, Z2
+	VMAXPS       Z3, Z0, Z3
+	VMAXPS       Z4, Z0, Z0
+	VBROADCASTSS x42d20000<>+0(SB), Z4
+	VBROADCASTSS xc2d20000<>+0(SB), Z5
+	VMAXPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z5, Z3
+	VMAXPS       Z0, Z5, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z0, Z4, Z0
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS x4b40007f<>+0(SB), Z5
+	VMOVAPS      Z5, Z6
+	VFMADD231PS  Z1, Z4, Z6
+	VMOVAPS      Z5, Z7
+	VFMADD231PS  Z2, Z4, Z7
+	VMOVAPS      Z5, Z8
+	VFMADD231PS  Z3, Z4, Z8
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z0, Z4, Z5
+	VBROADCASTSS x4b40007f<>+0(SB), Z4
+	VSUBPS       Z4, Z6, Z9
+	VSUBPS       Z4, Z7, Z10
+	VSUBPS       Z4, Z8, Z11
+	VSUBPS       Z4, Z5, Z4
+	VBROADCASTSS x395e8083<>+0(SB), Z12
+	VBROADCASTSS xbf318000<>+0(SB), Z13
+	VMOVAPS      Z1, Z1
+	VFMADD231PS  Z9, Z13, Z1
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z10, Z13, Z2
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z11, Z13, Z3
+	VMOVAPS      Z0, Z0
+	VFMADD231PS  Z4, Z13, Z0
+	VMOVAPS      Z1, Z1
+	VFMADD231PS  Z9, Z12, Z1
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z10, Z12, Z2
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z11, Z12, Z3
+	VMOVAPS      Z0, Z0
+	VFMADD231PS  Z4, Z12, Z0
+	VBROADCASTSS x39500d01<>+0(SB), Z12
+	VBROADCASTSS x3ab60b61<>+0(SB), Z13
+	VMOVAPS      Z13, Z14
+	VFMADD231PS  Z12, Z1, Z14
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z12, Z2, Z15
+	VMOVAPS      Z13, Z16
+	VFMADD231PS  Z12, Z3, Z16
+	VMOVAPS      Z13, Z13
+	VFMADD231PS  Z12, Z0, Z13
+	VBROADCASTSS x3c088889<>+0(SB), Z12
+	VMOVAPS      Z12, Z17
+	VFMADD231PS  Z14, Z1, Z17
+	VMOVAPS      Z12, Z14
+	VFMADD231PS  Z15, Z2, Z14
+	VMOVAPS      Z12, Z15
+	VFMADD231PS  Z16, Z3, Z15
+	VMOVAPS      Z12, Z12
+	VFMADD231PS  Z13, Z0, Z12
+	VBROADCASTSS x3d2aaaab<>+0(SB), Z13
+	VMOVAPS      Z13, Z16
+	VFMADD231PS  Z17, Z1, Z16
+	VMOVAPS      Z13, Z17
+	VFMADD231PS  Z14, Z2, Z17
+	VMOVAPS      Z13, Z14
+	VFMADD231PS  Z15, Z3, Z14
+	VMOVAPS      Z13, Z13
+	VFMADD231PS  Z12, Z0, Z13
+	VBROADCASTSS x3e2aaaab<>+0(SB), Z12
+	VMOVAPS      Z12, Z15
+	VFMADD231PS  Z16, Z1, Z15
+	VMOVAPS      Z12, Z16
+	VFMADD231PS  Z17, Z2, Z16
+	VMOVAPS      Z12, Z17
+	VFMADD231PS  Z14, Z3, Z17
+	VMOVAPS      Z12, Z12
+	VFMADD231PS  Z13, Z0, Z12
+	VBROADCASTSS x3f000000<>+0(SB), Z13
+	VMOVAPS      Z13, Z14
+	VFMADD231PS  Z15, Z1, Z14
+	VMOVAPS      Z13, Z15
+	VFMADD231PS  Z16, Z2, Z15
+	VMOVAPS      Z13, Z16
+	VFMADD231PS  Z17, Z3, Z16
+	VMOVAPS      Z13, Z13
+	VFMADD231PS  Z12, Z0, Z13
+	VMULPS       Z1, Z1, Z12
+	VMULPS       Z2, Z2, Z17
+	VMULPS       Z3, Z3, Z18
+	VMULPS       Z0, Z0, Z19
+	VMOVAPS      Z1, Z1
+	VFMADD231PS  Z12, Z14, Z1
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z17, Z15, Z2
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z18, Z16, Z3
+	VMOVAPS      Z0, Z0
+	VFMADD231PS  Z19, Z13, Z0
+	VBROADCASTSS x3f000000<>+0(SB), Z12
+	VBROADCASTSS x4b40007f<>+0(SB), Z13
+	VMOVAPS      Z13, Z14
+	VFMADD231PS  Z9, Z12, Z14
+	VMOVAPS      Z13, Z9
+	VFMADD231PS  Z10, Z12, Z9
+	VMOVAPS      Z13, Z10
+	VFMADD231PS  Z11, Z12, Z10
+	VMOVAPS      Z13, Z11
+	VFMADD231PS  Z4, Z12, Z11
+	VSUBPS       Z14, Z6, Z4
+	VSUBPS       Z9, Z7, Z6
+	VSUBPS       Z10, Z8, Z7
+	VSUBPS       Z11, Z5, Z5
+	VBROADCASTSS x4b40007f<>+0(SB), Z8
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VADDPS       Z8, Z5, Z5
+	VPSLLD       $0x17, Z14, Z8
+	VPSLLD       $0x17, Z9, Z9
+	VPSLLD       $0x17, Z10, Z10
+	VPSLLD       $0x17, Z11, Z11
+	VMOVAPS      Z8, Z12
+	VFMADD231PS  Z1, Z8, Z12
+	VMOVAPS      Z9, Z1
+	VFMADD231PS  Z2, Z9, Z1
+	VMOVAPS      Z10, Z2
+	VFMADD231PS  Z3, Z10, Z2
+	VMOVAPS      Z11, Z3
+	VFMADD231PS  Z0, Z11, Z3
+	VPSLLD       $0x17, Z4, Z0
+	VPSLLD       $0x17, Z6, Z4
+	VPSLLD       $0x17, Z7, Z6
+	VPSLLD       $0x17, Z5, Z5
+	VMULPS       Z0, Z12, Z0
+	VMULPS       Z4, Z1, Z1
+	VMULPS       Z6, Z2, Z2
+	VMULPS       Z5, Z3, Z3
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	VMOVUPS      (DX)(AX*4), Z4
+	VMOVUPS      64(DX)(AX*4), Z5
+	VMOVUPS      128(DX)(AX*4), Z6
+	VMOVUPS      192(DX)(AX*4), Z7
+	VADDPS       Z0, Z4, Z0
+	VADDPS       Z1, Z5, Z1
+	VADDPS       Z2, Z6, Z2
+	VADDPS       Z3, Z7, Z3
+	VMOVUPS      Z0, (DX)(AX*4)
+	VMOVUPS      Z1, 64(DX)(AX*4)
+	VMOVUPS      Z2, 128(DX)(AX*4)
+	VMOVUPS      Z3, 192(DX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, SI
+	JMP          loop
+
+tail:
+	TESTQ        SI, SI
+	JLE          done
+	MOVQ         $0x00000010, DI
+	CMPQ         SI, DI
+	CMOVQLT      SI, DI
+	MOVQ         $-1, R8
+	BZHIQ        DI, R8, R8
+	KMOVW        R8, K1
+	VBROADCASTSS xc1f00000<>+0(SB), Z0
+	VMOVUPS.Z    (CX)(AX*4), K1, Z1
+	VMOVUPS.Z    (BX)(AX*4), K1, Z2
+	VSUBPS       Z2, Z1, Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS x42d20000<>+0(SB), Z1
+	VBROADCASTSS xc2d20000<>+0(SB), Z2
+	VMAXPS       Z0, Z2, Z0
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z1
+	VBROADCASTSS x4b40007f<>+0(SB), Z2
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z0, Z1, Z2
+	VBROADCASTSS x4b40007f<>+0(SB), Z1
+	VSUBPS       Z1, Z2, Z1
+	VBROADCASTSS x395e8083<>+0(SB), Z3
+	VBROADCASTSS xbf318000<>+0(SB), Z4
+	VMOVAPS      Z0, Z0
+	VFMADD231PS  Z1, Z4, Z0
+	VMOVAPS      Z0, Z0
+	VFMADD231PS  Z1, Z3, Z0
+	VBROADCASTSS x39500d01<>+0(SB), Z3
+	VBROADCASTSS x3ab60b61<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z3, Z0, Z4
+	VBROADCASTSS x3c088889<>+0(SB), Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z4, Z0, Z3
+	VBROADCASTSS x3d2aaaab<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z3, Z0, Z4
+	VBROADCASTSS x3e2aaaab<>+0(SB), Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z4, Z0, Z3
+	VBROADCASTSS x3f000000<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z3, Z0, Z4
+	VMULPS       Z0, Z0, Z3
+	VMOVAPS      Z0, Z0
+	VFMADD231PS  Z3, Z4, Z0
+	VBROADCASTSS x3f000000<>+0(SB), Z3
+	VBROADCASTSS x4b40007f<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z1, Z3, Z4
+	VSUBPS       Z4, Z2, Z1
+	VBROADCASTSS x4b40007f<>+0(SB), Z2
+	VADDPS       Z2, Z1, Z1
+	VPSLLD       $0x17, Z4, Z2
+	VMOVAPS      Z2, Z3
+	VFMADD231PS  Z0, Z2, Z3
+	VPSLLD       $0x17, Z1, Z0
+	VMULPS       Z0, Z3, Z0
+	VMOVUPS      Z0, K1, (CX)(AX*4)
+	VMOVUPS.Z    (DX)(AX*4), K1, Z1
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (DX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func combineAVX512F32(y []float32, x []float32, keep float32, a float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·combineAVX512F32(SB), NOSPLIT, $0-56
 	MOVQ y_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -3264,26 +4656,47 @@ TEXT ·combineAVX512F32(SB), NOSPLIT, $0-56
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x10
+	CMPQ         BX, $0x40
 	JL           tail
 	VBROADCASTSS a+52(FP), Z0
 	VMOVUPS      (DX)(AX*4), Z1
-	VBROADCASTSS keep+48(FP), Z2
-	VMOVUPS      (CX)(AX*4), Z3
-	VMULPS       Z3, Z2, Z2
-	VMOVAPS      Z2, Z2
-	VFMADD231PS  Z0, Z1, Z2
-	VMOVUPS      Z2, (CX)(AX*4)
-	ADDQ         $0x10, AX
-	SUBQ         $0x10, BX
+	VMOVUPS      64(DX)(AX*4), Z2
+	VMOVUPS      128(DX)(AX*4), Z3
+	VMOVUPS      192(DX)(AX*4), Z4
+	VBROADCASTSS keep+48(FP), Z5
+	VMOVUPS      (CX)(AX*4), Z6
+	VMOVUPS      64(CX)(AX*4), Z7
+	VMOVUPS      128(CX)(AX*4), Z8
+	VMOVUPS      192(CX)(AX*4), Z9
+	VMULPS       Z6, Z5, Z6
+	VMULPS       Z7, Z5, Z7
+	VMULPS       Z8, Z5, Z8
+	VMULPS       Z9, Z5, Z5
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z0, Z1, Z6
+	VMOVAPS      Z7, Z1
+	VFMADD231PS  Z0, Z2, Z1
+	VMOVAPS      Z8, Z2
+	VFMADD231PS  Z0, Z3, Z2
+	VMOVAPS      Z5, Z3
+	VFMADD231PS  Z0, Z4, Z3
+	VMOVUPS      Z6, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000010, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VBROADCASTSS a+52(FP), Z0
 	VMOVUPS.Z    (DX)(AX*4), K1, Z1
 	VBROADCASTSS keep+48(FP), Z2
@@ -3292,13 +4705,16 @@ tail:
 	VMOVAPS      Z2, Z2
 	VFMADD231PS  Z0, Z1, Z2
 	VMOVUPS      Z2, K1, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func adamAVX512F32(step []float32, first []float32, second []float32, gain1 float32, gain2 float32, floor float32)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·adamAVX512F32(SB), NOSPLIT, $0-84
 	MOVQ step_base+0(FP), CX
 	MOVQ first_base+24(FP), DX
@@ -3307,37 +4723,98 @@ TEXT ·adamAVX512F32(SB), NOSPLIT, $0-84
 	XORQ AX, AX
 
 loop:
-	CMPQ         SI, $0x10
+	CMPQ         SI, $0x40
 	JL           tail
 	VMOVUPS      (CX)(AX*4), Z0
-	VMOVUPS      (DX)(AX*4), Z1
-	VMOVUPS      (BX)(AX*4), Z2
-	VBROADCASTSS gain1+72(FP), Z3
-	VSUBPS       Z1, Z0, Z4
-	VMOVAPS      Z1, Z1
-	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS gain2+76(FP), Z3
-	VBROADCASTSS floor+80(FP), Z4
+	VMOVUPS      64(CX)(AX*4), Z1
+	VMOVUPS      128(CX)(AX*4), Z2
+	VMOVUPS      192(CX)(AX*4), Z3
+	VMOVUPS      (DX)(AX*4), Z4
+	VMOVUPS      64(DX)(AX*4), Z5
+	VMOVUPS      128(DX)(AX*4), Z6
+	VMOVUPS      192(DX)(AX*4), Z7
+	VMOVUPS      (BX)(AX*4), Z8
+	VMOVUPS      64(BX)(AX*4), Z9
+	VMOVUPS      128(BX)(AX*4), Z10
+	VMOVUPS      192(BX)(AX*4), Z11
+	VBROADCASTSS gain1+72(FP), Z12
+	VSUBPS       Z4, Z0, Z13
+	VSUBPS       Z5, Z1, Z14
+	VSUBPS       Z6, Z2, Z15
+	VSUBPS       Z7, Z3, Z16
 	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z0, Z0, Z4
-	VSUBPS       Z2, Z4, Z0
-	VMOVAPS      Z2, Z2
-	VFMADD231PS  Z3, Z0, Z2
-	VMOVUPS      Z1, (DX)(AX*4)
-	VMOVUPS      Z2, (BX)(AX*4)
-	VSQRTPS      Z2, Z0
-	VDIVPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (CX)(AX*4)
-	ADDQ         $0x10, AX
-	SUBQ         $0x10, SI
+	VFMADD231PS  Z12, Z13, Z4
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z12, Z14, Z5
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z12, Z15, Z6
+	VMOVAPS      Z7, Z7
+	VFMADD231PS  Z12, Z16, Z7
+	VBROADCASTSS x1e3ce508<>+0(SB), Z12
+	VADDPS       Z12, Z4, Z4
+	VADDPS       Z12, Z5, Z5
+	VADDPS       Z12, Z6, Z6
+	VADDPS       Z12, Z7, Z7
+	VBROADCASTSS x1e3ce508<>+0(SB), Z12
+	VSUBPS       Z12, Z4, Z4
+	VSUBPS       Z12, Z5, Z5
+	VSUBPS       Z12, Z6, Z6
+	VSUBPS       Z12, Z7, Z7
+	VBROADCASTSS gain2+76(FP), Z12
+	VBROADCASTSS floor+80(FP), Z13
+	VMOVAPS      Z13, Z14
+	VFMADD231PS  Z0, Z0, Z14
+	VMOVAPS      Z13, Z0
+	VFMADD231PS  Z1, Z1, Z0
+	VMOVAPS      Z13, Z1
+	VFMADD231PS  Z2, Z2, Z1
+	VMOVAPS      Z13, Z2
+	VFMADD231PS  Z3, Z3, Z2
+	VSUBPS       Z8, Z14, Z3
+	VSUBPS       Z9, Z0, Z0
+	VSUBPS       Z10, Z1, Z1
+	VSUBPS       Z11, Z2, Z2
+	VMOVAPS      Z8, Z8
+	VFMADD231PS  Z12, Z3, Z8
+	VMOVAPS      Z9, Z3
+	VFMADD231PS  Z12, Z0, Z3
+	VMOVAPS      Z10, Z0
+	VFMADD231PS  Z12, Z1, Z0
+	VMOVAPS      Z11, Z1
+	VFMADD231PS  Z12, Z2, Z1
+	VMOVUPS      Z4, (DX)(AX*4)
+	VMOVUPS      Z5, 64(DX)(AX*4)
+	VMOVUPS      Z6, 128(DX)(AX*4)
+	VMOVUPS      Z7, 192(DX)(AX*4)
+	VMOVUPS      Z8, (BX)(AX*4)
+	VMOVUPS      Z3, 64(BX)(AX*4)
+	VMOVUPS      Z0, 128(BX)(AX*4)
+	VMOVUPS      Z1, 192(BX)(AX*4)
+	VSQRTPS      Z8, Z2
+	VSQRTPS      Z3, Z3
+	VSQRTPS      Z0, Z0
+	VSQRTPS      Z1, Z1
+	VDIVPS       Z2, Z4, Z2
+	VDIVPS       Z3, Z5, Z3
+	VDIVPS       Z0, Z6, Z0
+	VDIVPS       Z1, Z7, Z1
+	VMOVUPS      Z2, (CX)(AX*4)
+	VMOVUPS      Z3, 64(CX)(AX*4)
+	VMOVUPS      Z0, 128(CX)(AX*4)
+	VMOVUPS      Z1, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, SI
 	JMP          loop
 
 tail:
 	TESTQ        SI, SI
-	JZ           done
-	MOVQ         $-1, DI
-	BZHIQ        SI, DI, DI
-	KMOVW        DI, K1
+	JLE          done
+	MOVQ         $0x00000010, DI
+	CMPQ         SI, DI
+	CMOVQLT      SI, DI
+	MOVQ         $-1, R8
+	BZHIQ        DI, R8, R8
+	KMOVW        R8, K1
 	VMOVUPS.Z    (CX)(AX*4), K1, Z0
 	VMOVUPS.Z    (DX)(AX*4), K1, Z1
 	VMOVUPS.Z    (BX)(AX*4), K1, Z2
@@ -3345,6 +4822,10 @@ tail:
 	VSUBPS       Z1, Z0, Z4
 	VMOVAPS      Z1, Z1
 	VFMADD231PS  Z3, Z4, Z1
+	VBROADCASTSS x1e3ce508<>+0(SB), Z3
+	VADDPS       Z3, Z1, Z1
+	VBROADCASTSS x1e3ce508<>+0(SB), Z3
+	VSUBPS       Z3, Z1, Z1
 	VBROADCASTSS gain2+76(FP), Z3
 	VBROADCASTSS floor+80(FP), Z4
 	VMOVAPS      Z4, Z4
@@ -3357,8 +4838,47 @@ tail:
 	VSQRTPS      Z2, Z0
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	JMP          tail
 
 done:
+	VZEROUPPER
+	RET
+
+// func transposeAVX2F64(dst *float64, src *float64, dstRow int, srcRow int)
+// Requires: AVX
+TEXT ·transposeAVX2F64(SB), NOSPLIT, $0-32
+	MOVQ        src+8(FP), AX
+	MOVQ        srcRow+24(FP), CX
+	SHLQ        $0x03, CX
+	VMOVUPS     (AX), X0
+	VMOVUPS     16(AX), X1
+	ADDQ        CX, AX
+	VMOVUPS     (AX), X2
+	VMOVUPS     16(AX), X3
+	ADDQ        CX, AX
+	VINSERTF128 $0x01, (AX), Y0, Y0
+	VINSERTF128 $0x01, 16(AX), Y1, Y1
+	ADDQ        CX, AX
+	VINSERTF128 $0x01, (AX), Y2, Y2
+	VINSERTF128 $0x01, 16(AX), Y3, Y3
+	ADDQ        CX, AX
+	MOVQ        dst+0(FP), AX
+	MOVQ        dstRow+16(FP), CX
+	SHLQ        $0x03, CX
+	VUNPCKLPD   Y2, Y0, Y4
+	VUNPCKHPD   Y2, Y0, Y0
+	VMOVUPS     Y4, (AX)
+	ADDQ        CX, AX
+	VMOVUPS     Y0, (AX)
+	ADDQ        CX, AX
+	VUNPCKLPD   Y3, Y1, Y0
+	VUNPCKHPD   Y3, Y1, Y1
+	VMOVUPS     Y0, (AX)
+	ADDQ        CX, AX
+	VMOVUPS     Y1, (AX)
+	ADDQ        CX, AX
 	VZEROUPPER
 	RET
 
@@ -3789,7 +5309,7 @@ done:
 	RET
 
 // func expAVX2F64(dst []float64, x []float64)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3
 TEXT ·expAVX2F64(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -3797,85 +5317,133 @@ TEXT ·expAVX2F64(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x04
+	CMPQ         BX, $0x08
 	JL           tail
 	VMOVUPS      (DX)(AX*8), Y0
-	VBROADCASTSD x4087700000000000<>+0(SB), Y1
-	VBROADCASTSD xc087700000000000<>+0(SB), Y2
-	VMAXPD       Y0, Y2, Y0
-	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD x3ff71547652b82fe<>+0(SB), Y1
+	VMOVUPS      32(DX)(AX*8), Y1
+	VBROADCASTSD x4087700000000000<>+0(SB), Y2
+	VBROADCASTSD xc087700000000000<>+0(SB), Y3
+	VMAXPD       Y0, Y3, Y0
+	VMAXPD       Y1, Y3, Y1
+	VMINPD       Y0, Y2, Y0
+	VMINPD       Y1, Y2, Y1
+	VBROADCASTSD x3ff71547652b82fe<>+0(SB), Y2
+	VBROADCASTSD x43380000000003ff<>+0(SB), Y3
+	VMOVAPD      Y3, Y4
+	VFMADD231PD  Y0, Y2, Y4
+	VMOVAPD      Y3, Y3
+	VFMADD231PD  Y1, Y2, Y3
 	VBROADCASTSD x43380000000003ff<>+0(SB), Y2
-	VMOVAPD      Y2, Y2
-	VFMADD231PD  Y0, Y1, Y2
-	VBROADCASTSD x43380000000003ff<>+0(SB), Y1
-	VSUBPD       Y1, Y2, Y1
-	VBROADCASTSD xbdea39ef35793c76<>+0(SB), Y3
-	VBROADCASTSD xbfe62e42fee00000<>+0(SB), Y4
+	VSUBPD       Y2, Y4, Y5
+	VSUBPD       Y2, Y3, Y2
+	VBROADCASTSD xbdea39ef35793c76<>+0(SB), Y6
+	VBROADCASTSD xbfe62e42fee00000<>+0(SB), Y7
 	VMOVAPD      Y0, Y0
-	VFMADD231PD  Y1, Y4, Y0
+	VFMADD231PD  Y5, Y7, Y0
+	VMOVAPD      Y1, Y1
+	VFMADD231PD  Y2, Y7, Y1
 	VMOVAPD      Y0, Y0
-	VFMADD231PD  Y1, Y3, Y0
-	VBROADCASTSD x3de6124613a86d09<>+0(SB), Y3
-	VBROADCASTSD x3e21eed8eff8d898<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VBROADCASTSD x3e5ae64567f544e4<>+0(SB), Y3
-	VMOVAPD      Y3, Y3
-	VFMADD231PD  Y4, Y0, Y3
-	VBROADCASTSD x3e927e4fb7789f5c<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VBROADCASTSD x3ec71de3a556c734<>+0(SB), Y3
-	VMOVAPD      Y3, Y3
-	VFMADD231PD  Y4, Y0, Y3
-	VBROADCASTSD x3efa01a01a01a01a<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VBROADCASTSD x3f2a01a01a01a01a<>+0(SB), Y3
-	VMOVAPD      Y3, Y3
-	VFMADD231PD  Y4, Y0, Y3
-	VBROADCASTSD x3f56c16c16c16c17<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VBROADCASTSD x3f81111111111111<>+0(SB), Y3
-	VMOVAPD      Y3, Y3
-	VFMADD231PD  Y4, Y0, Y3
-	VBROADCASTSD x3fa5555555555555<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VBROADCASTSD x3fc5555555555555<>+0(SB), Y3
-	VMOVAPD      Y3, Y3
-	VFMADD231PD  Y4, Y0, Y3
-	VBROADCASTSD x3fe0000000000000<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VMULPD       Y0, Y0, Y3
+	VFMADD231PD  Y5, Y6, Y0
+	VMOVAPD      Y1, Y1
+	VFMADD231PD  Y2, Y6, Y1
+	VBROADCASTSD x3de6124613a86d09<>+0(SB), Y6
+	VBROADCASTSD x3e21eed8eff8d898<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y6, Y0, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y1, Y7
+	VBROADCASTSD x3e5ae64567f544e4<>+0(SB), Y6
+	VMOVAPD      Y6, Y9
+	VFMADD231PD  Y8, Y0, Y9
+	VMOVAPD      Y6, Y6
+	VFMADD231PD  Y7, Y1, Y6
+	VBROADCASTSD x3e927e4fb7789f5c<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y0, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y1, Y7
+	VBROADCASTSD x3ec71de3a556c734<>+0(SB), Y6
+	VMOVAPD      Y6, Y9
+	VFMADD231PD  Y8, Y0, Y9
+	VMOVAPD      Y6, Y6
+	VFMADD231PD  Y7, Y1, Y6
+	VBROADCASTSD x3efa01a01a01a01a<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y0, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y1, Y7
+	VBROADCASTSD x3f2a01a01a01a01a<>+0(SB), Y6
+	VMOVAPD      Y6, Y9
+	VFMADD231PD  Y8, Y0, Y9
+	VMOVAPD      Y6, Y6
+	VFMADD231PD  Y7, Y1, Y6
+	VBROADCASTSD x3f56c16c16c16c17<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y0, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y1, Y7
+	VBROADCASTSD x3f81111111111111<>+0(SB), Y6
+	VMOVAPD      Y6, Y9
+	VFMADD231PD  Y8, Y0, Y9
+	VMOVAPD      Y6, Y6
+	VFMADD231PD  Y7, Y1, Y6
+	VBROADCASTSD x3fa5555555555555<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y0, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y1, Y7
+	VBROADCASTSD x3fc5555555555555<>+0(SB), Y6
+	VMOVAPD      Y6, Y9
+	VFMADD231PD  Y8, Y0, Y9
+	VMOVAPD      Y6, Y6
+	VFMADD231PD  Y7, Y1, Y6
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y0, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y1, Y7
+	VMULPD       Y0, Y0, Y6
+	VMULPD       Y1, Y1, Y9
 	VMOVAPD      Y0, Y0
-	VFMADD231PD  Y3, Y4, Y0
-	VBROADCASTSD x3fe0000000000000<>+0(SB), Y3
+	VFMADD231PD  Y6, Y8, Y0
+	VMOVAPD      Y1, Y1
+	VFMADD231PD  Y9, Y7, Y1
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Y6
+	VBROADCASTSD x43380000000003ff<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y5, Y6, Y8
+	VMOVAPD      Y7, Y5
+	VFMADD231PD  Y2, Y6, Y5
+	VSUBPD       Y8, Y4, Y2
+	VSUBPD       Y5, Y3, Y3
 	VBROADCASTSD x43380000000003ff<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y1, Y3, Y4
-	VSUBPD       Y4, Y2, Y1
-	VBROADCASTSD x43380000000003ff<>+0(SB), Y2
-	VADDPD       Y2, Y1, Y1
-	VPSLLQ       $0x34, Y4, Y2
-	VMOVAPD      Y2, Y3
-	VFMADD231PD  Y0, Y2, Y3
-	VPSLLQ       $0x34, Y1, Y0
-	VMULPD       Y0, Y3, Y0
-	VMOVUPS      Y0, (CX)(AX*8)
-	ADDQ         $0x04, AX
-	SUBQ         $0x04, BX
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y4, Y3, Y3
+	VPSLLQ       $0x34, Y8, Y4
+	VPSLLQ       $0x34, Y5, Y5
+	VMOVAPD      Y4, Y6
+	VFMADD231PD  Y0, Y4, Y6
+	VMOVAPD      Y5, Y0
+	VFMADD231PD  Y1, Y5, Y0
+	VPSLLQ       $0x34, Y2, Y1
+	VPSLLQ       $0x34, Y3, Y2
+	VMULPD       Y1, Y6, Y1
+	VMULPD       Y2, Y0, Y0
+	VMOVUPS      Y1, (CX)(AX*8)
+	VMOVUPS      Y0, 32(CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*8), Y0
+	JLE          done
+	MOVQ         $0x00000004, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*8), Y0
 	VMASKMOVPD   (DX)(AX*8), Y0, Y1
 	VBROADCASTSD x4087700000000000<>+0(SB), Y2
 	VBROADCASTSD xc087700000000000<>+0(SB), Y3
@@ -3943,6 +5511,9 @@ tail:
 	VPSLLQ       $0x34, Y2, Y1
 	VMULPD       Y1, Y4, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(AX*8)
+	ADDQ         $0x04, AX
+	SUBQ         $0x04, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
@@ -4003,7 +5574,7 @@ DATA x3fe0000000000000<>+0(SB)/8, $0x3fe0000000000000
 GLOBL x3fe0000000000000<>(SB), RODATA|NOPTR, $8
 
 // func logAVX2F64(dst []float64, x []float64)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3
 TEXT ·logAVX2F64(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -4105,10 +5676,13 @@ loop:
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*8), Y0
+	JLE          done
+	MOVQ         $0x00000004, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*8), Y0
 	VMASKMOVPD   (DX)(AX*8), Y0, Y1
 	VBROADCASTSD x10000000000000<>+0(SB), Y2
 	VBROADCASTSD x4330000000000000<>+0(SB), Y3
@@ -4195,6 +5769,9 @@ tail:
 	VCMPPD       $0x11, Y3, Y1, Y3
 	VBLENDVPD    Y3, Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(AX*8)
+	ADDQ         $0x04, AX
+	SUBQ         $0x04, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
@@ -4270,7 +5847,7 @@ DATA x7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
 GLOBL x7ff0000000000000<>(SB), RODATA|NOPTR, $8
 
 // func tanhAVX2F64(dst []float64, x []float64)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3
 TEXT ·tanhAVX2F64(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -4278,85 +5855,133 @@ TEXT ·tanhAVX2F64(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x04
+	CMPQ         BX, $0x08
 	JL           tail
 	VMOVUPS      (DX)(AX*8), Y0
-	VBROADCASTSD x4034000000000000<>+0(SB), Y1
-	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y2
-	VANDPD       Y2, Y0, Y2
-	VMINPD       Y2, Y1, Y1
-	VADDPD       Y1, Y1, Y1
-	VBROADCASTSD x3ff71547652b82fe<>+0(SB), Y2
-	VBROADCASTSD x43380000000003ff<>+0(SB), Y3
+	VMOVUPS      32(DX)(AX*8), Y1
+	VBROADCASTSD x4034000000000000<>+0(SB), Y2
+	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y3
+	VANDPD       Y3, Y0, Y4
+	VANDPD       Y3, Y1, Y3
+	VMINPD       Y4, Y2, Y4
+	VMINPD       Y3, Y2, Y2
+	VADDPD       Y4, Y4, Y3
+	VADDPD       Y2, Y2, Y2
+	VBROADCASTSD x3ff71547652b82fe<>+0(SB), Y4
+	VBROADCASTSD x43380000000003ff<>+0(SB), Y5
+	VMOVAPD      Y5, Y6
+	VFMADD231PD  Y3, Y4, Y6
+	VMOVAPD      Y5, Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD x43380000000003ff<>+0(SB), Y4
+	VSUBPD       Y4, Y6, Y7
+	VSUBPD       Y4, Y5, Y4
+	VBROADCASTSD xbdea39ef35793c76<>+0(SB), Y8
+	VBROADCASTSD xbfe62e42fee00000<>+0(SB), Y9
 	VMOVAPD      Y3, Y3
-	VFMADD231PD  Y1, Y2, Y3
-	VBROADCASTSD x43380000000003ff<>+0(SB), Y2
-	VSUBPD       Y2, Y3, Y2
-	VBROADCASTSD xbdea39ef35793c76<>+0(SB), Y4
-	VBROADCASTSD xbfe62e42fee00000<>+0(SB), Y5
-	VMOVAPD      Y1, Y1
-	VFMADD231PD  Y2, Y5, Y1
-	VMOVAPD      Y1, Y1
-	VFMADD231PD  Y2, Y4, Y1
-	VBROADCASTSD x3de6124613a86d09<>+0(SB), Y2
-	VBROADCASTSD x3e21eed8eff8d898<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y2, Y1, Y4
-	VBROADCASTSD x3e5ae64567f544e4<>+0(SB), Y2
+	VFMADD231PD  Y7, Y9, Y3
 	VMOVAPD      Y2, Y2
-	VFMADD231PD  Y4, Y1, Y2
-	VBROADCASTSD x3e927e4fb7789f5c<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y2, Y1, Y4
-	VBROADCASTSD x3ec71de3a556c734<>+0(SB), Y2
-	VMOVAPD      Y2, Y2
-	VFMADD231PD  Y4, Y1, Y2
-	VBROADCASTSD x3efa01a01a01a01a<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y2, Y1, Y4
-	VBROADCASTSD x3f2a01a01a01a01a<>+0(SB), Y2
-	VMOVAPD      Y2, Y2
-	VFMADD231PD  Y4, Y1, Y2
-	VBROADCASTSD x3f56c16c16c16c17<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y2, Y1, Y4
-	VBROADCASTSD x3f81111111111111<>+0(SB), Y2
-	VMOVAPD      Y2, Y2
-	VFMADD231PD  Y4, Y1, Y2
-	VBROADCASTSD x3fa5555555555555<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y2, Y1, Y4
-	VBROADCASTSD x3fc5555555555555<>+0(SB), Y2
-	VMOVAPD      Y2, Y2
-	VFMADD231PD  Y4, Y1, Y2
-	VBROADCASTSD x3fe0000000000000<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y2, Y1, Y4
-	VMULPD       Y1, Y1, Y2
-	VMOVAPD      Y1, Y1
-	VFMADD231PD  Y2, Y4, Y1
-	VPSLLQ       $0x34, Y3, Y2
-	VBROADCASTSD x3ff0000000000000<>+0(SB), Y3
-	VSUBPD       Y3, Y2, Y3
+	VFMADD231PD  Y4, Y9, Y2
 	VMOVAPD      Y3, Y3
-	VFMADD231PD  Y1, Y2, Y3
-	VBROADCASTSD x4000000000000000<>+0(SB), Y1
-	VADDPD       Y1, Y3, Y1
-	VDIVPD       Y1, Y3, Y1
-	VBROADCASTSD x8000000000000000<>+0(SB), Y2
-	VANDPD       Y2, Y0, Y0
-	VORPD        Y0, Y1, Y0
+	VFMADD231PD  Y7, Y8, Y3
+	VMOVAPD      Y2, Y2
+	VFMADD231PD  Y4, Y8, Y2
+	VBROADCASTSD x3de6124613a86d09<>+0(SB), Y4
+	VBROADCASTSD x3e21eed8eff8d898<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y4, Y3, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y4, Y2, Y7
+	VBROADCASTSD x3e5ae64567f544e4<>+0(SB), Y4
+	VMOVAPD      Y4, Y9
+	VFMADD231PD  Y8, Y3, Y9
+	VMOVAPD      Y4, Y4
+	VFMADD231PD  Y7, Y2, Y4
+	VBROADCASTSD x3e927e4fb7789f5c<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y3, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y4, Y2, Y7
+	VBROADCASTSD x3ec71de3a556c734<>+0(SB), Y4
+	VMOVAPD      Y4, Y9
+	VFMADD231PD  Y8, Y3, Y9
+	VMOVAPD      Y4, Y4
+	VFMADD231PD  Y7, Y2, Y4
+	VBROADCASTSD x3efa01a01a01a01a<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y3, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y4, Y2, Y7
+	VBROADCASTSD x3f2a01a01a01a01a<>+0(SB), Y4
+	VMOVAPD      Y4, Y9
+	VFMADD231PD  Y8, Y3, Y9
+	VMOVAPD      Y4, Y4
+	VFMADD231PD  Y7, Y2, Y4
+	VBROADCASTSD x3f56c16c16c16c17<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y3, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y4, Y2, Y7
+	VBROADCASTSD x3f81111111111111<>+0(SB), Y4
+	VMOVAPD      Y4, Y9
+	VFMADD231PD  Y8, Y3, Y9
+	VMOVAPD      Y4, Y4
+	VFMADD231PD  Y7, Y2, Y4
+	VBROADCASTSD x3fa5555555555555<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y3, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y4, Y2, Y7
+	VBROADCASTSD x3fc5555555555555<>+0(SB), Y4
+	VMOVAPD      Y4, Y9
+	VFMADD231PD  Y8, Y3, Y9
+	VMOVAPD      Y4, Y4
+	VFMADD231PD  Y7, Y2, Y4
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y3, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y4, Y2, Y7
+	VMULPD       Y3, Y3, Y4
+	VMULPD       Y2, Y2, Y9
+	VMOVAPD      Y3, Y3
+	VFMADD231PD  Y4, Y8, Y3
+	VMOVAPD      Y2, Y2
+	VFMADD231PD  Y9, Y7, Y2
+	VPSLLQ       $0x34, Y6, Y4
+	VPSLLQ       $0x34, Y5, Y5
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Y6
+	VSUBPD       Y6, Y4, Y7
+	VSUBPD       Y6, Y5, Y6
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y3, Y4, Y7
+	VMOVAPD      Y6, Y3
+	VFMADD231PD  Y2, Y5, Y3
+	VBROADCASTSD x4000000000000000<>+0(SB), Y2
+	VADDPD       Y2, Y7, Y4
+	VADDPD       Y2, Y3, Y2
+	VDIVPD       Y4, Y7, Y4
+	VDIVPD       Y2, Y3, Y2
+	VBROADCASTSD x8000000000000000<>+0(SB), Y3
+	VANDPD       Y3, Y0, Y0
+	VANDPD       Y3, Y1, Y1
+	VORPD        Y0, Y4, Y0
+	VORPD        Y1, Y2, Y1
 	VMOVUPS      Y0, (CX)(AX*8)
-	ADDQ         $0x04, AX
-	SUBQ         $0x04, BX
+	VMOVUPS      Y1, 32(CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*8), Y0
+	JLE          done
+	MOVQ         $0x00000004, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*8), Y0
 	VMASKMOVPD   (DX)(AX*8), Y0, Y1
 	VBROADCASTSD x4034000000000000<>+0(SB), Y2
 	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y3
@@ -4424,6 +6049,9 @@ tail:
 	VANDPD       Y3, Y1, Y1
 	VORPD        Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(AX*8)
+	ADDQ         $0x04, AX
+	SUBQ         $0x04, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
@@ -4436,7 +6064,7 @@ DATA x7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
 GLOBL x7fffffffffffffff<>(SB), RODATA|NOPTR, $8
 
 // func logisticAVX2F64(dst []float64, x []float64)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3
 TEXT ·logisticAVX2F64(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -4444,91 +6072,142 @@ TEXT ·logisticAVX2F64(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x04
+	CMPQ         BX, $0x08
 	JL           tail
 	VBROADCASTSD x0<>+0(SB), Y0
 	VMOVUPS      (DX)(AX*8), Y1
-	VSUBPD       Y1, Y0, Y0
-	VBROADCASTSD x4087700000000000<>+0(SB), Y1
-	VBROADCASTSD xc087700000000000<>+0(SB), Y2
-	VMAXPD       Y0, Y2, Y0
-	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD x3ff71547652b82fe<>+0(SB), Y1
-	VBROADCASTSD x43380000000003ff<>+0(SB), Y2
-	VMOVAPD      Y2, Y2
-	VFMADD231PD  Y0, Y1, Y2
-	VBROADCASTSD x43380000000003ff<>+0(SB), Y1
-	VSUBPD       Y1, Y2, Y1
-	VBROADCASTSD xbdea39ef35793c76<>+0(SB), Y3
-	VBROADCASTSD xbfe62e42fee00000<>+0(SB), Y4
-	VMOVAPD      Y0, Y0
-	VFMADD231PD  Y1, Y4, Y0
-	VMOVAPD      Y0, Y0
-	VFMADD231PD  Y1, Y3, Y0
-	VBROADCASTSD x3de6124613a86d09<>+0(SB), Y3
-	VBROADCASTSD x3e21eed8eff8d898<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VBROADCASTSD x3e5ae64567f544e4<>+0(SB), Y3
+	VMOVUPS      32(DX)(AX*8), Y2
+	VSUBPD       Y1, Y0, Y1
+	VSUBPD       Y2, Y0, Y0
+	VBROADCASTSD x4087700000000000<>+0(SB), Y2
+	VBROADCASTSD xc087700000000000<>+0(SB), Y3
+	VMAXPD       Y1, Y3, Y1
+	VMAXPD       Y0, Y3, Y0
+	VMINPD       Y1, Y2, Y1
+	VMINPD       Y0, Y2, Y0
+	VBROADCASTSD x3ff71547652b82fe<>+0(SB), Y2
+	VBROADCASTSD x43380000000003ff<>+0(SB), Y3
+	VMOVAPD      Y3, Y4
+	VFMADD231PD  Y1, Y2, Y4
 	VMOVAPD      Y3, Y3
-	VFMADD231PD  Y4, Y0, Y3
-	VBROADCASTSD x3e927e4fb7789f5c<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VBROADCASTSD x3ec71de3a556c734<>+0(SB), Y3
-	VMOVAPD      Y3, Y3
-	VFMADD231PD  Y4, Y0, Y3
-	VBROADCASTSD x3efa01a01a01a01a<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VBROADCASTSD x3f2a01a01a01a01a<>+0(SB), Y3
-	VMOVAPD      Y3, Y3
-	VFMADD231PD  Y4, Y0, Y3
-	VBROADCASTSD x3f56c16c16c16c17<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VBROADCASTSD x3f81111111111111<>+0(SB), Y3
-	VMOVAPD      Y3, Y3
-	VFMADD231PD  Y4, Y0, Y3
-	VBROADCASTSD x3fa5555555555555<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VBROADCASTSD x3fc5555555555555<>+0(SB), Y3
-	VMOVAPD      Y3, Y3
-	VFMADD231PD  Y4, Y0, Y3
-	VBROADCASTSD x3fe0000000000000<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VMULPD       Y0, Y0, Y3
-	VMOVAPD      Y0, Y0
-	VFMADD231PD  Y3, Y4, Y0
-	VBROADCASTSD x3fe0000000000000<>+0(SB), Y3
-	VBROADCASTSD x43380000000003ff<>+0(SB), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y1, Y3, Y4
-	VSUBPD       Y4, Y2, Y1
-	VBROADCASTSD x43380000000003ff<>+0(SB), Y2
-	VADDPD       Y2, Y1, Y1
-	VPSLLQ       $0x34, Y4, Y2
-	VMOVAPD      Y2, Y3
 	VFMADD231PD  Y0, Y2, Y3
-	VPSLLQ       $0x34, Y1, Y0
-	VMULPD       Y0, Y3, Y0
-	VBROADCASTSD x3ff0000000000000<>+0(SB), Y1
+	VBROADCASTSD x43380000000003ff<>+0(SB), Y2
+	VSUBPD       Y2, Y4, Y5
+	VSUBPD       Y2, Y3, Y2
+	VBROADCASTSD xbdea39ef35793c76<>+0(SB), Y6
+	VBROADCASTSD xbfe62e42fee00000<>+0(SB), Y7
+	VMOVAPD      Y1, Y1
+	VFMADD231PD  Y5, Y7, Y1
+	VMOVAPD      Y0, Y0
+	VFMADD231PD  Y2, Y7, Y0
+	VMOVAPD      Y1, Y1
+	VFMADD231PD  Y5, Y6, Y1
+	VMOVAPD      Y0, Y0
+	VFMADD231PD  Y2, Y6, Y0
+	VBROADCASTSD x3de6124613a86d09<>+0(SB), Y6
+	VBROADCASTSD x3e21eed8eff8d898<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y6, Y1, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y0, Y7
+	VBROADCASTSD x3e5ae64567f544e4<>+0(SB), Y6
+	VMOVAPD      Y6, Y9
+	VFMADD231PD  Y8, Y1, Y9
+	VMOVAPD      Y6, Y6
+	VFMADD231PD  Y7, Y0, Y6
+	VBROADCASTSD x3e927e4fb7789f5c<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y1, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y0, Y7
+	VBROADCASTSD x3ec71de3a556c734<>+0(SB), Y6
+	VMOVAPD      Y6, Y9
+	VFMADD231PD  Y8, Y1, Y9
+	VMOVAPD      Y6, Y6
+	VFMADD231PD  Y7, Y0, Y6
+	VBROADCASTSD x3efa01a01a01a01a<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y1, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y0, Y7
+	VBROADCASTSD x3f2a01a01a01a01a<>+0(SB), Y6
+	VMOVAPD      Y6, Y9
+	VFMADD231PD  Y8, Y1, Y9
+	VMOVAPD      Y6, Y6
+	VFMADD231PD  Y7, Y0, Y6
+	VBROADCASTSD x3f56c16c16c16c17<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y1, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y0, Y7
+	VBROADCASTSD x3f81111111111111<>+0(SB), Y6
+	VMOVAPD      Y6, Y9
+	VFMADD231PD  Y8, Y1, Y9
+	VMOVAPD      Y6, Y6
+	VFMADD231PD  Y7, Y0, Y6
+	VBROADCASTSD x3fa5555555555555<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y1, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y0, Y7
+	VBROADCASTSD x3fc5555555555555<>+0(SB), Y6
+	VMOVAPD      Y6, Y9
+	VFMADD231PD  Y8, Y1, Y9
+	VMOVAPD      Y6, Y6
+	VFMADD231PD  Y7, Y0, Y6
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y1, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y0, Y7
+	VMULPD       Y1, Y1, Y6
+	VMULPD       Y0, Y0, Y9
+	VMOVAPD      Y1, Y1
+	VFMADD231PD  Y6, Y8, Y1
+	VMOVAPD      Y0, Y0
+	VFMADD231PD  Y9, Y7, Y0
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Y6
+	VBROADCASTSD x43380000000003ff<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y5, Y6, Y8
+	VMOVAPD      Y7, Y5
+	VFMADD231PD  Y2, Y6, Y5
+	VSUBPD       Y8, Y4, Y2
+	VSUBPD       Y5, Y3, Y3
+	VBROADCASTSD x43380000000003ff<>+0(SB), Y4
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y4, Y3, Y3
+	VPSLLQ       $0x34, Y8, Y4
+	VPSLLQ       $0x34, Y5, Y5
+	VMOVAPD      Y4, Y6
+	VFMADD231PD  Y1, Y4, Y6
+	VMOVAPD      Y5, Y1
+	VFMADD231PD  Y0, Y5, Y1
+	VPSLLQ       $0x34, Y2, Y0
+	VPSLLQ       $0x34, Y3, Y2
+	VMULPD       Y0, Y6, Y0
+	VMULPD       Y2, Y1, Y1
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Y2
-	VADDPD       Y2, Y0, Y0
-	VDIVPD       Y0, Y1, Y0
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Y3
+	VADDPD       Y3, Y0, Y0
+	VADDPD       Y3, Y1, Y1
+	VDIVPD       Y0, Y2, Y0
+	VDIVPD       Y1, Y2, Y1
 	VMOVUPS      Y0, (CX)(AX*8)
-	ADDQ         $0x04, AX
-	SUBQ         $0x04, BX
+	VMOVUPS      Y1, 32(CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*8), Y0
+	JLE          done
+	MOVQ         $0x00000004, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*8), Y0
 	VBROADCASTSD x0<>+0(SB), Y1
 	VMASKMOVPD   (DX)(AX*8), Y0, Y2
 	VSUBPD       Y2, Y1, Y1
@@ -4602,13 +6281,16 @@ tail:
 	VADDPD       Y3, Y1, Y1
 	VDIVPD       Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(AX*8)
+	ADDQ         $0x04, AX
+	SUBQ         $0x04, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func reluAVX2F64(dst []float64, x []float64)
-// Requires: AVX
+// Requires: AVX, CMOV
 TEXT ·reluAVX2F64(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -4616,33 +6298,42 @@ TEXT ·reluAVX2F64(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x04
+	CMPQ         BX, $0x08
 	JL           tail
 	VBROADCASTSD x0<>+0(SB), Y0
 	VMOVUPS      (DX)(AX*8), Y1
-	VMAXPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(AX*8)
-	ADDQ         $0x04, AX
-	SUBQ         $0x04, BX
+	VMOVUPS      32(DX)(AX*8), Y2
+	VMAXPD       Y1, Y0, Y1
+	VMAXPD       Y2, Y0, Y0
+	VMOVUPS      Y1, (CX)(AX*8)
+	VMOVUPS      Y0, 32(CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*8), Y0
+	JLE          done
+	MOVQ         $0x00000004, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*8), Y0
 	VBROADCASTSD x0<>+0(SB), Y1
 	VMASKMOVPD   (DX)(AX*8), Y0, Y2
 	VMAXPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(AX*8)
+	ADDQ         $0x04, AX
+	SUBQ         $0x04, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func tanhSlopeAVX2F64(delta []float64, y []float64)
-// Requires: AVX
+// Requires: AVX, CMOV
 TEXT ·tanhSlopeAVX2F64(SB), NOSPLIT, $0-48
 	MOVQ delta_base+0(FP), CX
 	MOVQ y_base+24(FP), DX
@@ -4650,25 +6341,34 @@ TEXT ·tanhSlopeAVX2F64(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x04
+	CMPQ         BX, $0x08
 	JL           tail
 	VMOVUPS      (DX)(AX*8), Y0
-	VMOVUPS      (CX)(AX*8), Y1
-	VBROADCASTSD x3ff0000000000000<>+0(SB), Y2
+	VMOVUPS      32(DX)(AX*8), Y1
+	VMOVUPS      (CX)(AX*8), Y2
+	VMOVUPS      32(CX)(AX*8), Y3
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Y4
 	VMULPD       Y0, Y0, Y0
-	VSUBPD       Y0, Y2, Y0
-	VMULPD       Y0, Y1, Y0
+	VMULPD       Y1, Y1, Y1
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VMULPD       Y0, Y2, Y0
+	VMULPD       Y1, Y3, Y1
 	VMOVUPS      Y0, (CX)(AX*8)
-	ADDQ         $0x04, AX
-	SUBQ         $0x04, BX
+	VMOVUPS      Y1, 32(CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*8), Y0
+	JLE          done
+	MOVQ         $0x00000004, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*8), Y0
 	VMASKMOVPD   (DX)(AX*8), Y0, Y1
 	VMASKMOVPD   (CX)(AX*8), Y0, Y2
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Y3
@@ -4676,13 +6376,16 @@ tail:
 	VSUBPD       Y1, Y3, Y1
 	VMULPD       Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(AX*8)
+	ADDQ         $0x04, AX
+	SUBQ         $0x04, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func logisticSlopeAVX2F64(delta []float64, y []float64)
-// Requires: AVX
+// Requires: AVX, CMOV
 TEXT ·logisticSlopeAVX2F64(SB), NOSPLIT, $0-48
 	MOVQ delta_base+0(FP), CX
 	MOVQ y_base+24(FP), DX
@@ -4690,25 +6393,34 @@ TEXT ·logisticSlopeAVX2F64(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x04
+	CMPQ         BX, $0x08
 	JL           tail
 	VMOVUPS      (DX)(AX*8), Y0
-	VMOVUPS      (CX)(AX*8), Y1
-	VBROADCASTSD x3ff0000000000000<>+0(SB), Y2
-	VSUBPD       Y0, Y2, Y2
-	VMULPD       Y2, Y0, Y0
-	VMULPD       Y0, Y1, Y0
+	VMOVUPS      32(DX)(AX*8), Y1
+	VMOVUPS      (CX)(AX*8), Y2
+	VMOVUPS      32(CX)(AX*8), Y3
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Y4
+	VSUBPD       Y0, Y4, Y5
+	VSUBPD       Y1, Y4, Y4
+	VMULPD       Y5, Y0, Y0
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y0, Y2, Y0
+	VMULPD       Y1, Y3, Y1
 	VMOVUPS      Y0, (CX)(AX*8)
-	ADDQ         $0x04, AX
-	SUBQ         $0x04, BX
+	VMOVUPS      Y1, 32(CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*8), Y0
+	JLE          done
+	MOVQ         $0x00000004, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*8), Y0
 	VMASKMOVPD   (DX)(AX*8), Y0, Y1
 	VMASKMOVPD   (CX)(AX*8), Y0, Y2
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Y3
@@ -4716,13 +6428,16 @@ tail:
 	VMULPD       Y3, Y1, Y1
 	VMULPD       Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(AX*8)
+	ADDQ         $0x04, AX
+	SUBQ         $0x04, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func reluSlopeAVX2F64(delta []float64, y []float64)
-// Requires: AVX
+// Requires: AVX, CMOV
 TEXT ·reluSlopeAVX2F64(SB), NOSPLIT, $0-48
 	MOVQ delta_base+0(FP), CX
 	MOVQ y_base+24(FP), DX
@@ -4730,25 +6445,33 @@ TEXT ·reluSlopeAVX2F64(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x04
+	CMPQ         BX, $0x08
 	JL           tail
 	VBROADCASTSD x0<>+0(SB), Y0
 	VMOVUPS      (DX)(AX*8), Y1
-	VMOVUPS      (CX)(AX*8), Y2
-	VBROADCASTSD x0<>+0(SB), Y3
-	VCMPPD       $0x11, Y1, Y0, Y0
-	VBLENDVPD    Y0, Y2, Y3, Y0
-	VMOVUPS      Y0, (CX)(AX*8)
-	ADDQ         $0x04, AX
-	SUBQ         $0x04, BX
+	VMOVUPS      32(DX)(AX*8), Y2
+	VMOVUPS      (CX)(AX*8), Y3
+	VMOVUPS      32(CX)(AX*8), Y4
+	VBROADCASTSD x0<>+0(SB), Y5
+	VCMPPD       $0x11, Y1, Y0, Y1
+	VBLENDVPD    Y1, Y3, Y5, Y1
+	VCMPPD       $0x11, Y2, Y0, Y0
+	VBLENDVPD    Y0, Y4, Y5, Y0
+	VMOVUPS      Y1, (CX)(AX*8)
+	VMOVUPS      Y0, 32(CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*8), Y0
+	JLE          done
+	MOVQ         $0x00000004, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*8), Y0
 	VBROADCASTSD x0<>+0(SB), Y1
 	VMASKMOVPD   (DX)(AX*8), Y0, Y2
 	VMASKMOVPD   (CX)(AX*8), Y0, Y3
@@ -4756,13 +6479,16 @@ tail:
 	VCMPPD       $0x11, Y2, Y1, Y1
 	VBLENDVPD    Y1, Y3, Y4, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(AX*8)
+	ADDQ         $0x04, AX
+	SUBQ         $0x04, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func scaleAVX2F64(dst []float64, x []float64, a float64)
-// Requires: AVX
+// Requires: AVX, CMOV
 TEXT ·scaleAVX2F64(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -4770,33 +6496,42 @@ TEXT ·scaleAVX2F64(SB), NOSPLIT, $0-56
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x04
+	CMPQ         BX, $0x08
 	JL           tail
 	VBROADCASTSD a+48(FP), Y0
 	VMOVUPS      (DX)(AX*8), Y1
-	VMULPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(AX*8)
-	ADDQ         $0x04, AX
-	SUBQ         $0x04, BX
+	VMOVUPS      32(DX)(AX*8), Y2
+	VMULPD       Y1, Y0, Y1
+	VMULPD       Y2, Y0, Y0
+	VMOVUPS      Y1, (CX)(AX*8)
+	VMOVUPS      Y0, 32(CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*8), Y0
+	JLE          done
+	MOVQ         $0x00000004, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*8), Y0
 	VBROADCASTSD a+48(FP), Y1
 	VMASKMOVPD   (DX)(AX*8), Y0, Y2
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(AX*8)
+	ADDQ         $0x04, AX
+	SUBQ         $0x04, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func multiplyAVX2F64(dst []float64, x []float64, y []float64)
-// Requires: AVX
+// Requires: AVX, CMOV
 TEXT ·multiplyAVX2F64(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -4805,33 +6540,366 @@ TEXT ·multiplyAVX2F64(SB), NOSPLIT, $0-72
 	XORQ AX, AX
 
 loop:
-	CMPQ    SI, $0x04
+	CMPQ    SI, $0x08
 	JL      tail
 	VMOVUPS (DX)(AX*8), Y0
-	VMOVUPS (BX)(AX*8), Y1
-	VMULPD  Y1, Y0, Y0
+	VMOVUPS 32(DX)(AX*8), Y1
+	VMOVUPS (BX)(AX*8), Y2
+	VMOVUPS 32(BX)(AX*8), Y3
+	VMULPD  Y2, Y0, Y0
+	VMULPD  Y3, Y1, Y1
 	VMOVUPS Y0, (CX)(AX*8)
-	ADDQ    $0x04, AX
-	SUBQ    $0x04, SI
+	VMOVUPS Y1, 32(CX)(AX*8)
+	ADDQ    $0x08, AX
+	SUBQ    $0x08, SI
 	JMP     loop
 
 tail:
 	TESTQ      SI, SI
-	JZ         done
-	LEAQ       masks<>+0(SB), DI
-	NEGQ       SI
-	VMOVUPS    32(DI)(SI*8), Y0
+	JLE        done
+	MOVQ       $0x00000004, DI
+	CMPQ       SI, DI
+	CMOVQLT    SI, DI
+	LEAQ       masks<>+0(SB), R8
+	NEGQ       DI
+	VMOVUPS    32(R8)(DI*8), Y0
 	VMASKMOVPD (DX)(AX*8), Y0, Y1
 	VMASKMOVPD (BX)(AX*8), Y0, Y2
 	VMULPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(AX*8)
+	ADDQ       $0x04, AX
+	SUBQ       $0x04, SI
+	JMP        tail
 
 done:
 	VZEROUPPER
 	RET
 
+// func divideAVX2F64(dst []float64, x []float64)
+// Requires: AVX, CMOV
+TEXT ·divideAVX2F64(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ    BX, $0x08
+	JL      tail
+	VMOVUPS (CX)(AX*8), Y0
+	VMOVUPS 32(CX)(AX*8), Y1
+	VMOVUPS (DX)(AX*8), Y2
+	VMOVUPS 32(DX)(AX*8), Y3
+	VDIVPD  Y2, Y0, Y0
+	VDIVPD  Y3, Y1, Y1
+	VMOVUPS Y0, (CX)(AX*8)
+	VMOVUPS Y1, 32(CX)(AX*8)
+	ADDQ    $0x08, AX
+	SUBQ    $0x08, BX
+	JMP     loop
+
+tail:
+	TESTQ      BX, BX
+	JLE        done
+	MOVQ       $0x00000004, SI
+	CMPQ       BX, SI
+	CMOVQLT    BX, SI
+	LEAQ       masks<>+0(SB), DI
+	NEGQ       SI
+	VMOVUPS    32(DI)(SI*8), Y0
+	VMASKMOVPD (CX)(AX*8), Y0, Y1
+	VMASKMOVPD (DX)(AX*8), Y0, Y2
+	VDIVPD     Y2, Y1, Y1
+	VMASKMOVPD Y1, Y0, (CX)(AX*8)
+	ADDQ       $0x04, AX
+	SUBQ       $0x04, BX
+	JMP        tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func maximumAVX2F64(dst []float64, x []float64)
+// Requires: AVX, CMOV
+TEXT ·maximumAVX2F64(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ    BX, $0x08
+	JL      tail
+	VMOVUPS (CX)(AX*8), Y0
+	VMOVUPS 32(CX)(AX*8), Y1
+	VMOVUPS (DX)(AX*8), Y2
+	VMOVUPS 32(DX)(AX*8), Y3
+	VMAXPD  Y2, Y0, Y0
+	VMAXPD  Y3, Y1, Y1
+	VMOVUPS Y0, (CX)(AX*8)
+	VMOVUPS Y1, 32(CX)(AX*8)
+	ADDQ    $0x08, AX
+	SUBQ    $0x08, BX
+	JMP     loop
+
+tail:
+	TESTQ      BX, BX
+	JLE        done
+	MOVQ       $0x00000004, SI
+	CMPQ       BX, SI
+	CMOVQLT    BX, SI
+	LEAQ       masks<>+0(SB), DI
+	NEGQ       SI
+	VMOVUPS    32(DI)(SI*8), Y0
+	VMASKMOVPD (CX)(AX*8), Y0, Y1
+	VMASKMOVPD (DX)(AX*8), Y0, Y2
+	VMAXPD     Y2, Y1, Y1
+	VMASKMOVPD Y1, Y0, (CX)(AX*8)
+	ADDQ       $0x04, AX
+	SUBQ       $0x04, BX
+	JMP        tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func relativeExpAVX2F64(x []float64, sum []float64, top []float64)
+// Requires: AVX, AVX2, CMOV, FMA3
+TEXT ·relativeExpAVX2F64(SB), NOSPLIT, $0-72
+	MOVQ x_base+0(FP), CX
+	MOVQ sum_base+24(FP), DX
+	MOVQ top_base+48(FP), BX
+	MOVQ x_len+8(FP), SI
+	XORQ AX, AX
+
+loop:
+	CMPQ         SI, $0x08
+	JL           tail
+	VBROADCASTSD xc072c00000000000<>+0(SB), Y0
+	VMOVUPS      (CX)(AX*8), Y1
+	VMOVUPS      32(CX)(AX*8), Y2
+	VMOVUPS      (BX)(AX*8), Y3
+	VMOVUPS      32(BX)(AX*8), Y4
+	VSUBPD       Y3, Y1, Y1
+	VSUBPD       Y4, Y2, Y2
+	VMAXPD       Y1, Y0, Y1
+	VMAXPD       Y2, Y0, Y0
+	VBROADCASTSD x4087700000000000<>+0(SB), Y2
+	VBROADCASTSD xc087700000000000<>+0(SB), Y3
+	VMAXPD       Y1, Y3, Y1
+	VMAXPD       Y0, Y3, Y0
+	VMINPD       Y1, Y2, Y1
+	VMINPD       Y0, Y2, Y0
+	VBROADCASTSD x3ff71547652b82fe<>+0(SB), Y2
+	VBROADCASTSD x43380000000003ff<>+0(SB), Y3
+	VMOVAPD      Y3, Y4
+	VFMADD231PD  Y1, Y2, Y4
+	VMOVAPD      Y3, Y3
+	VFMADD231PD  Y0, Y2, Y3
+	VBROADCASTSD x43380000000003ff<>+0(SB), Y2
+	VSUBPD       Y2, Y4, Y5
+	VSUBPD       Y2, Y3, Y2
+	VBROADCASTSD xbdea39ef35793c76<>+0(SB), Y6
+	VBROADCASTSD xbfe62e42fee00000<>+0(SB), Y7
+	VMOVAPD      Y1, Y1
+	VFMADD231PD  Y5, Y7, Y1
+	VMOVAPD      Y0, Y0
+	VFMADD231PD  Y2, Y7, Y0
+	VMOVAPD      Y1, Y1
+	VFMADD231PD  Y5, Y6, Y1
+	VMOVAPD      Y0, Y0
+	VFMADD231PD  Y2, Y6, Y0
+	VBROADCASTSD x3de6124613a86d09<>+0(SB), Y6
+	VBROADCASTSD x3e21eed8eff8d898<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y6, Y1, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y0, Y7
+	VBROADCASTSD x3e5ae64567f544e4<>+0(SB), Y6
+	VMOVAPD      Y6, Y9
+	VFMADD231PD  Y8, Y1, Y9
+	VMOVAPD      Y6, Y6
+	VFMADD231PD  Y7, Y0, Y6
+	VBROADCASTSD x3e927e4fb7789f5c<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y1, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y0, Y7
+	VBROADCASTSD x3ec71de3a556c734<>+0(SB), Y6
+	VMOVAPD      Y6, Y9
+	VFMADD231PD  Y8, Y1, Y9
+	VMOVAPD      Y6, Y6
+	VFMADD231PD  Y7, Y0, Y6
+	VBROADCASTSD x3efa01a01a01a01a<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y1, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y0, Y7
+	VBROADCASTSD x3f2a01a01a01a01a<>+0(SB), Y6
+	VMOVAPD      Y6, Y9
+	VFMADD231PD  Y8, Y1, Y9
+	VMOVAPD      Y6, Y6
+	VFMADD231PD  Y7, Y0, Y6
+	VBROADCASTSD x3f56c16c16c16c17<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y1, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y0, Y7
+	VBROADCASTSD x3f81111111111111<>+0(SB), Y6
+	VMOVAPD      Y6, Y9
+	VFMADD231PD  Y8, Y1, Y9
+	VMOVAPD      Y6, Y6
+	VFMADD231PD  Y7, Y0, Y6
+	VBROADCASTSD x3fa5555555555555<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y1, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y0, Y7
+	VBROADCASTSD x3fc5555555555555<>+0(SB), Y6
+	VMOVAPD      Y6, Y9
+	VFMADD231PD  Y8, Y1, Y9
+	VMOVAPD      Y6, Y6
+	VFMADD231PD  Y7, Y0, Y6
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y9, Y1, Y8
+	VMOVAPD      Y7, Y7
+	VFMADD231PD  Y6, Y0, Y7
+	VMULPD       Y1, Y1, Y6
+	VMULPD       Y0, Y0, Y9
+	VMOVAPD      Y1, Y1
+	VFMADD231PD  Y6, Y8, Y1
+	VMOVAPD      Y0, Y0
+	VFMADD231PD  Y9, Y7, Y0
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Y6
+	VBROADCASTSD x43380000000003ff<>+0(SB), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y5, Y6, Y8
+	VMOVAPD      Y7, Y5
+	VFMADD231PD  Y2, Y6, Y5
+	VSUBPD       Y8, Y4, Y2
+	VSUBPD       Y5, Y3, Y3
+	VBROADCASTSD x43380000000003ff<>+0(SB), Y4
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y4, Y3, Y3
+	VPSLLQ       $0x34, Y8, Y4
+	VPSLLQ       $0x34, Y5, Y5
+	VMOVAPD      Y4, Y6
+	VFMADD231PD  Y1, Y4, Y6
+	VMOVAPD      Y5, Y1
+	VFMADD231PD  Y0, Y5, Y1
+	VPSLLQ       $0x34, Y2, Y0
+	VPSLLQ       $0x34, Y3, Y2
+	VMULPD       Y0, Y6, Y0
+	VMULPD       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*8)
+	VMOVUPS      Y1, 32(CX)(AX*8)
+	VMOVUPS      (DX)(AX*8), Y2
+	VMOVUPS      32(DX)(AX*8), Y3
+	VADDPD       Y0, Y2, Y0
+	VADDPD       Y1, Y3, Y1
+	VMOVUPS      Y0, (DX)(AX*8)
+	VMOVUPS      Y1, 32(DX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, SI
+	JMP          loop
+
+tail:
+	TESTQ        SI, SI
+	JLE          done
+	MOVQ         $0x00000004, DI
+	CMPQ         SI, DI
+	CMOVQLT      SI, DI
+	LEAQ         masks<>+0(SB), R8
+	NEGQ         DI
+	VMOVUPS      32(R8)(DI*8), Y0
+	VBROADCASTSD xc072c00000000000<>+0(SB), Y1
+	VMASKMOVPD   (CX)(AX*8), Y0, Y2
+	VMASKMOVPD   (BX)(AX*8), Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMAXPD       Y2, Y1, Y1
+	VBROADCASTSD x4087700000000000<>+0(SB), Y2
+	VBROADCASTSD xc087700000000000<>+0(SB), Y3
+	VMAXPD       Y1, Y3, Y1
+	VMINPD       Y1, Y2, Y1
+	VBROADCASTSD x3ff71547652b82fe<>+0(SB), Y2
+	VBROADCASTSD x43380000000003ff<>+0(SB), Y3
+	VMOVAPD      Y3, Y3
+	VFMADD231PD  Y1, Y2, Y3
+	VBROADCASTSD x43380000000003ff<>+0(SB), Y2
+	VSUBPD       Y2, Y3, Y2
+	VBROADCASTSD xbdea39ef35793c76<>+0(SB), Y4
+	VBROADCASTSD xbfe62e42fee00000<>+0(SB), Y5
+	VMOVAPD      Y1, Y1
+	VFMADD231PD  Y2, Y5, Y1
+	VMOVAPD      Y1, Y1
+	VFMADD231PD  Y2, Y4, Y1
+	VBROADCASTSD x3de6124613a86d09<>+0(SB), Y4
+	VBROADCASTSD x3e21eed8eff8d898<>+0(SB), Y5
+	VMOVAPD      Y5, Y5
+	VFMADD231PD  Y4, Y1, Y5
+	VBROADCASTSD x3e5ae64567f544e4<>+0(SB), Y4
+	VMOVAPD      Y4, Y4
+	VFMADD231PD  Y5, Y1, Y4
+	VBROADCASTSD x3e927e4fb7789f5c<>+0(SB), Y5
+	VMOVAPD      Y5, Y5
+	VFMADD231PD  Y4, Y1, Y5
+	VBROADCASTSD x3ec71de3a556c734<>+0(SB), Y4
+	VMOVAPD      Y4, Y4
+	VFMADD231PD  Y5, Y1, Y4
+	VBROADCASTSD x3efa01a01a01a01a<>+0(SB), Y5
+	VMOVAPD      Y5, Y5
+	VFMADD231PD  Y4, Y1, Y5
+	VBROADCASTSD x3f2a01a01a01a01a<>+0(SB), Y4
+	VMOVAPD      Y4, Y4
+	VFMADD231PD  Y5, Y1, Y4
+	VBROADCASTSD x3f56c16c16c16c17<>+0(SB), Y5
+	VMOVAPD      Y5, Y5
+	VFMADD231PD  Y4, Y1, Y5
+	VBROADCASTSD x3f81111111111111<>+0(SB), Y4
+	VMOVAPD      Y4, Y4
+	VFMADD231PD  Y5, Y1, Y4
+	VBROADCASTSD x3fa5555555555555<>+0(SB), Y5
+	VMOVAPD      Y5, Y5
+	VFMADD231PD  Y4, Y1, Y5
+	VBROADCASTSD x3fc5555555555555<>+0(SB), Y4
+	VMOVAPD      Y4, Y4
+	VFMADD231PD  Y5, Y1, Y4
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Y5
+	VMOVAPD      Y5, Y5
+	VFMADD231PD  Y4, Y1, Y5
+	VMULPD       Y1, Y1, Y4
+	VMOVAPD      Y1, Y1
+	VFMADD231PD  Y4, Y5, Y1
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Y4
+	VBROADCASTSD x43380000000003ff<>+0(SB), Y5
+	VMOVAPD      Y5, Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VSUBPD       Y5, Y3, Y2
+	VBROADCASTSD x43380000000003ff<>+0(SB), Y3
+	VADDPD       Y3, Y2, Y2
+	VPSLLQ       $0x34, Y5, Y3
+	VMOVAPD      Y3, Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VPSLLQ       $0x34, Y2, Y1
+	VMULPD       Y1, Y4, Y1
+	VMASKMOVPD   Y1, Y0, (CX)(AX*8)
+	VMASKMOVPD   (DX)(AX*8), Y0, Y2
+	VADDPD       Y1, Y2, Y1
+	VMASKMOVPD   Y1, Y0, (DX)(AX*8)
+	ADDQ         $0x04, AX
+	SUBQ         $0x04, SI
+	JMP          tail
+
+done:
+	VZEROUPPER
+	RET
+
+DATA xc072c00000000000<>+0(SB)/8, $0xc072c00000000000
+GLOBL xc072c00000000000<>(SB), RODATA|NOPTR, $8
+
 // func combineAVX2F64(y []float64, x []float64, keep float64, a float64)
-// Requires: AVX, FMA3
+// Requires: AVX, CMOV, FMA3
 TEXT ·combineAVX2F64(SB), NOSPLIT, $0-64
 	MOVQ y_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -4839,26 +6907,35 @@ TEXT ·combineAVX2F64(SB), NOSPLIT, $0-64
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x04
+	CMPQ         BX, $0x08
 	JL           tail
 	VBROADCASTSD a+56(FP), Y0
 	VMOVUPS      (DX)(AX*8), Y1
-	VBROADCASTSD keep+48(FP), Y2
-	VMOVUPS      (CX)(AX*8), Y3
-	VMULPD       Y3, Y2, Y2
-	VMOVAPD      Y2, Y2
-	VFMADD231PD  Y0, Y1, Y2
-	VMOVUPS      Y2, (CX)(AX*8)
-	ADDQ         $0x04, AX
-	SUBQ         $0x04, BX
+	VMOVUPS      32(DX)(AX*8), Y2
+	VBROADCASTSD keep+48(FP), Y3
+	VMOVUPS      (CX)(AX*8), Y4
+	VMOVUPS      32(CX)(AX*8), Y5
+	VMULPD       Y4, Y3, Y4
+	VMULPD       Y5, Y3, Y3
+	VMOVAPD      Y4, Y4
+	VFMADD231PD  Y0, Y1, Y4
+	VMOVAPD      Y3, Y1
+	VFMADD231PD  Y0, Y2, Y1
+	VMOVUPS      Y4, (CX)(AX*8)
+	VMOVUPS      Y1, 32(CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	LEAQ         masks<>+0(SB), SI
-	NEGQ         BX
-	VMOVUPS      32(SI)(BX*8), Y0
+	JLE          done
+	MOVQ         $0x00000004, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*8), Y0
 	VBROADCASTSD a+56(FP), Y1
 	VMASKMOVPD   (DX)(AX*8), Y0, Y2
 	VBROADCASTSD keep+48(FP), Y3
@@ -4867,13 +6944,16 @@ tail:
 	VMOVAPD      Y3, Y3
 	VFMADD231PD  Y1, Y2, Y3
 	VMASKMOVPD   Y3, Y0, (CX)(AX*8)
+	ADDQ         $0x04, AX
+	SUBQ         $0x04, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func adamAVX2F64(step []float64, first []float64, second []float64, gain1 float64, gain2 float64, floor float64)
-// Requires: AVX, FMA3
+// Requires: AVX, CMOV, FMA3
 TEXT ·adamAVX2F64(SB), NOSPLIT, $0-96
 	MOVQ step_base+0(FP), CX
 	MOVQ first_base+24(FP), DX
@@ -4882,37 +6962,62 @@ TEXT ·adamAVX2F64(SB), NOSPLIT, $0-96
 	XORQ AX, AX
 
 loop:
-	CMPQ         SI, $0x04
+	CMPQ         SI, $0x08
 	JL           tail
 	VMOVUPS      (CX)(AX*8), Y0
-	VMOVUPS      (DX)(AX*8), Y1
-	VMOVUPS      (BX)(AX*8), Y2
-	VBROADCASTSD gain1+72(FP), Y3
-	VSUBPD       Y1, Y0, Y4
-	VMOVAPD      Y1, Y1
-	VFMADD231PD  Y3, Y4, Y1
-	VBROADCASTSD gain2+80(FP), Y3
-	VBROADCASTSD floor+88(FP), Y4
-	VMOVAPD      Y4, Y4
-	VFMADD231PD  Y0, Y0, Y4
-	VSUBPD       Y2, Y4, Y0
+	VMOVUPS      32(CX)(AX*8), Y1
+	VMOVUPS      (DX)(AX*8), Y2
+	VMOVUPS      32(DX)(AX*8), Y3
+	VMOVUPS      (BX)(AX*8), Y4
+	VMOVUPS      32(BX)(AX*8), Y5
+	VBROADCASTSD gain1+72(FP), Y6
+	VSUBPD       Y2, Y0, Y7
+	VSUBPD       Y3, Y1, Y8
 	VMOVAPD      Y2, Y2
-	VFMADD231PD  Y3, Y0, Y2
-	VMOVUPS      Y1, (DX)(AX*8)
-	VMOVUPS      Y2, (BX)(AX*8)
-	VSQRTPD      Y2, Y0
-	VDIVPD       Y0, Y1, Y0
+	VFMADD231PD  Y6, Y7, Y2
+	VMOVAPD      Y3, Y3
+	VFMADD231PD  Y6, Y8, Y3
+	VBROADCASTSD x3bc79ca10c924223<>+0(SB), Y6
+	VADDPD       Y6, Y2, Y2
+	VADDPD       Y6, Y3, Y3
+	VBROADCASTSD x3bc79ca10c924223<>+0(SB), Y6
+	VSUBPD       Y6, Y2, Y2
+	VSUBPD       Y6, Y3, Y3
+	VBROADCASTSD gain2+80(FP), Y6
+	VBROADCASTSD floor+88(FP), Y7
+	VMOVAPD      Y7, Y8
+	VFMADD231PD  Y0, Y0, Y8
+	VMOVAPD      Y7, Y0
+	VFMADD231PD  Y1, Y1, Y0
+	VSUBPD       Y4, Y8, Y1
+	VSUBPD       Y5, Y0, Y0
+	VMOVAPD      Y4, Y4
+	VFMADD231PD  Y6, Y1, Y4
+	VMOVAPD      Y5, Y1
+	VFMADD231PD  Y6, Y0, Y1
+	VMOVUPS      Y2, (DX)(AX*8)
+	VMOVUPS      Y3, 32(DX)(AX*8)
+	VMOVUPS      Y4, (BX)(AX*8)
+	VMOVUPS      Y1, 32(BX)(AX*8)
+	VSQRTPD      Y4, Y0
+	VSQRTPD      Y1, Y1
+	VDIVPD       Y0, Y2, Y0
+	VDIVPD       Y1, Y3, Y1
 	VMOVUPS      Y0, (CX)(AX*8)
-	ADDQ         $0x04, AX
-	SUBQ         $0x04, SI
+	VMOVUPS      Y1, 32(CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, SI
 	JMP          loop
 
 tail:
 	TESTQ        SI, SI
-	JZ           done
-	LEAQ         masks<>+0(SB), DI
-	NEGQ         SI
-	VMOVUPS      32(DI)(SI*8), Y0
+	JLE          done
+	MOVQ         $0x00000004, DI
+	CMPQ         SI, DI
+	CMOVQLT      SI, DI
+	LEAQ         masks<>+0(SB), R8
+	NEGQ         DI
+	VMOVUPS      32(R8)(DI*8), Y0
 	VMASKMOVPD   (CX)(AX*8), Y0, Y1
 	VMASKMOVPD   (DX)(AX*8), Y0, Y2
 	VMASKMOVPD   (BX)(AX*8), Y0, Y3
@@ -4920,6 +7025,10 @@ tail:
 	VSUBPD       Y2, Y1, Y5
 	VMOVAPD      Y2, Y2
 	VFMADD231PD  Y4, Y5, Y2
+	VBROADCASTSD x3bc79ca10c924223<>+0(SB), Y4
+	VADDPD       Y4, Y2, Y2
+	VBROADCASTSD x3bc79ca10c924223<>+0(SB), Y4
+	VSUBPD       Y4, Y2, Y2
 	VBROADCASTSD gain2+80(FP), Y4
 	VBROADCASTSD floor+88(FP), Y5
 	VMOVAPD      Y5, Y5
@@ -4932,10 +7041,16 @@ tail:
 	VSQRTPD      Y3, Y1
 	VDIVPD       Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(AX*8)
+	ADDQ         $0x04, AX
+	SUBQ         $0x04, SI
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
+
+DATA x3bc79ca10c924223<>+0(SB)/8, $0x3bc79ca10c924223
+GLOBL x3bc79ca10c924223<>(SB), RODATA|NOPTR, $8
 
 // func tile6x4AVX512F64(c *float64, start *float64, a *float64, b *float64, cRow int, startRow int, aRow int, aCol int, bRow int, rows int, cols int, depth int, negate bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
@@ -6012,7 +8127,7 @@ done:
 	RET
 
 // func expAVX512F64(dst []float64, x []float64)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·expAVX512F64(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -6020,85 +8135,223 @@ TEXT ·expAVX512F64(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x20
 	JL           tail
 	VMOVUPS      (DX)(AX*8), Z0
-	VBROADCASTSD x4087700000000000<>+0(SB), Z1
-	VBROADCASTSD xc087700000000000<>+0(SB), Z2
-	VMAXPD       Z0, Z2, Z0
-	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD x3ff71547652b82fe<>+0(SB), Z1
-	VBROADCASTSD x43380000000003ff<>+0(SB), Z2
-	VMOVAPD      Z2, Z2
-	VFMADD231PD  Z0, Z1, Z2
-	VBROADCASTSD x43380000000003ff<>+0(SB), Z1
-	VSUBPD       Z1, Z2, Z1
-	VBROADCASTSD xbdea39ef35793c76<>+0(SB), Z3
-	VBROADCASTSD xbfe62e42fee00000<>+0(SB), Z4
-	VMOVAPD      Z0, Z0
-	VFMADD231PD  Z1, Z4, Z0
-	VMOVAPD      Z0, Z0
-	VFMADD231PD  Z1, Z3, Z0
-	VBROADCASTSD x3de6124613a86d09<>+0(SB), Z3
-	VBROADCASTSD x3e21eed8eff8d898<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z3, Z0, Z4
-	VBROADCASTSD x3e5ae64567f544e4<>+0(SB), Z3
-	VMOVAPD      Z3, Z3
-	VFMADD231PD  Z4, Z0, Z3
-	VBROADCASTSD x3e927e4fb7789f5c<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z3, Z0, Z4
-	VBROADCASTSD x3ec71de3a556c734<>+0(SB), Z3
-	VMOVAPD      Z3, Z3
-	VFMADD231PD  Z4, Z0, Z3
-	VBROADCASTSD x3efa01a01a01a01a<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z3, Z0, Z4
-	VBROADCASTSD x3f2a01a01a01a01a<>+0(SB), Z3
-	VMOVAPD      Z3, Z3
-	VFMADD231PD  Z4, Z0, Z3
-	VBROADCASTSD x3f56c16c16c16c17<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z3, Z0, Z4
-	VBROADCASTSD x3f81111111111111<>+0(SB), Z3
-	VMOVAPD      Z3, Z3
-	VFMADD231PD  Z4, Z0, Z3
-	VBROADCASTSD x3fa5555555555555<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z3, Z0, Z4
-	VBROADCASTSD x3fc5555555555555<>+0(SB), Z3
-	VMOVAPD      Z3, Z3
-	VFMADD231PD  Z4, Z0, Z3
-	VBROADCASTSD x3fe0000000000000<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z3, Z0, Z4
-	VMULPD       Z0, Z0, Z3
-	VMOVAPD      Z0, Z0
-	VFMADD231PD  Z3, Z4, Z0
-	VBROADCASTSD x3fe0000000000000<>+0(SB), Z3
+	VMOVUPS      64(DX)(AX*8), Z1
+	VMOVUPS      128(DX)(AX*8), Z2
+	VMOVUPS      192(DX)(AX*8), Z3
+	VBROADCASTSD x4087700000000000<>+0(SB), Z4
+	VBROADCASTSD xc087700000000000<>+0(SB), Z5
+	VMAXPD       Z0, Z5, Z0
+	VMAXPD       Z1, Z5, Z1
+	VMAXPD       Z2, Z5, Z2
+	VMAXPD       Z3, Z5, Z3
+	VMINPD       Z0, Z4, Z0
+	VMINPD       Z1, Z4, Z1
+	VMINPD       Z2, Z4, Z2
+	VMINPD       Z3, Z4, Z3
+	VBROADCASTSD x3ff71547652b82fe<>+0(SB), Z4
+	VBROADCASTSD x43380000000003ff<>+0(SB), Z5
+	VMOVAPD      Z5, Z6
+	VFMADD231PD  Z0, Z4, Z6
+	VMOVAPD      Z5, Z7
+	VFMADD231PD  Z1, Z4, Z7
+	VMOVAPD      Z5, Z8
+	VFMADD231PD  Z2, Z4, Z8
+	VMOVAPD      Z5, Z5
+	VFMADD231PD  Z3, Z4, Z5
 	VBROADCASTSD x43380000000003ff<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z1, Z3, Z4
-	VSUBPD       Z4, Z2, Z1
-	VBROADCASTSD x43380000000003ff<>+0(SB), Z2
-	VADDPD       Z2, Z1, Z1
-	VPSLLQ       $0x34, Z4, Z2
-	VMOVAPD      Z2, Z3
-	VFMADD231PD  Z0, Z2, Z3
-	VPSLLQ       $0x34, Z1, Z0
-	VMULPD       Z0, Z3, Z0
-	VMOVUPS      Z0, (CX)(AX*8)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VSUBPD       Z4, Z6, Z9
+	VSUBPD       Z4, Z7, Z10
+	VSUBPD       Z4, Z8, Z11
+	VSUBPD       Z4, Z5, Z4
+	VBROADCASTSD xbdea39ef35793c76<>+0(SB), Z12
+	VBROADCASTSD xbfe62e42fee00000<>+0(SB), Z13
+	VMOVAPD      Z0, Z0
+	VFMADD231PD  Z9, Z13, Z0
+	VMOVAPD      Z1, Z1
+	VFMADD231PD  Z10, Z13, Z1
+	VMOVAPD      Z2, Z2
+	VFMADD231PD  Z11, Z13, Z2
+	VMOVAPD      Z3, Z3
+	VFMADD231PD  Z4, Z13, Z3
+	VMOVAPD      Z0, Z0
+	VFMADD231PD  Z9, Z12, Z0
+	VMOVAPD      Z1, Z1
+	VFMADD231PD  Z10, Z12, Z1
+	VMOVAPD      Z2, Z2
+	VFMADD231PD  Z11, Z12, Z2
+	VMOVAPD      Z3, Z3
+	VFMADD231PD  Z4, Z12, Z3
+	VBROADCASTSD x3de6124613a86d09<>+0(SB), Z12
+	VBROADCASTSD x3e21eed8eff8d898<>+0(SB), Z13
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z12, Z0, Z14
+	VMOVAPD      Z13, Z15
+	VFMADD231PD  Z12, Z1, Z15
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z12, Z2, Z16
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z3, Z13
+	VBROADCASTSD x3e5ae64567f544e4<>+0(SB), Z12
+	VMOVAPD      Z12, Z17
+	VFMADD231PD  Z14, Z0, Z17
+	VMOVAPD      Z12, Z14
+	VFMADD231PD  Z15, Z1, Z14
+	VMOVAPD      Z12, Z15
+	VFMADD231PD  Z16, Z2, Z15
+	VMOVAPD      Z12, Z12
+	VFMADD231PD  Z13, Z3, Z12
+	VBROADCASTSD x3e927e4fb7789f5c<>+0(SB), Z13
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z0, Z16
+	VMOVAPD      Z13, Z17
+	VFMADD231PD  Z14, Z1, Z17
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z2, Z14
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z3, Z13
+	VBROADCASTSD x3ec71de3a556c734<>+0(SB), Z12
+	VMOVAPD      Z12, Z15
+	VFMADD231PD  Z16, Z0, Z15
+	VMOVAPD      Z12, Z16
+	VFMADD231PD  Z17, Z1, Z16
+	VMOVAPD      Z12, Z17
+	VFMADD231PD  Z14, Z2, Z17
+	VMOVAPD      Z12, Z12
+	VFMADD231PD  Z13, Z3, Z12
+	VBROADCASTSD x3efa01a01a01a01a<>+0(SB), Z13
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z0, Z14
+	VMOVAPD      Z13, Z15
+	VFMADD231PD  Z16, Z1, Z15
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z2, Z16
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z3, Z13
+	VBROADCASTSD x3f2a01a01a01a01a<>+0(SB), Z12
+	VMOVAPD      Z12, Z17
+	VFMADD231PD  Z14, Z0, Z17
+	VMOVAPD      Z12, Z14
+	VFMADD231PD  Z15, Z1, Z14
+	VMOVAPD      Z12, Z15
+	VFMADD231PD  Z16, Z2, Z15
+	VMOVAPD      Z12, Z12
+	VFMADD231PD  Z13, Z3, Z12
+	VBROADCASTSD x3f56c16c16c16c17<>+0(SB), Z13
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z0, Z16
+	VMOVAPD      Z13, Z17
+	VFMADD231PD  Z14, Z1, Z17
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z2, Z14
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z3, Z13
+	VBROADCASTSD x3f81111111111111<>+0(SB), Z12
+	VMOVAPD      Z12, Z15
+	VFMADD231PD  Z16, Z0, Z15
+	VMOVAPD      Z12, Z16
+	VFMADD231PD  Z17, Z1, Z16
+	VMOVAPD      Z12, Z17
+	VFMADD231PD  Z14, Z2, Z17
+	VMOVAPD      Z12, Z12
+	VFMADD231PD  Z13, Z3, Z12
+	VBROADCASTSD x3fa5555555555555<>+0(SB), Z13
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z0, Z14
+	VMOVAPD      Z13, Z15
+	VFMADD231PD  Z16, Z1, Z15
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z2, Z16
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z3, Z13
+	VBROADCASTSD x3fc5555555555555<>+0(SB), Z12
+	VMOVAPD      Z12, Z17
+	VFMADD231PD  Z14, Z0, Z17
+	VMOVAPD      Z12, Z14
+	VFMADD231PD  Z15, Z1, Z14
+	VMOVAPD      Z12, Z15
+	VFMADD231PD  Z16, Z2, Z15
+	VMOVAPD      Z12, Z12
+	VFMADD231PD  Z13, Z3, Z12
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Z13
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z0, Z16
+	VMOVAPD      Z13, Z17
+	VFMADD231PD  Z14, Z1, Z17
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z2, Z14
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z3, Z13
+	VMULPD       Z0, Z0, Z12
+	VMULPD       Z1, Z1, Z15
+	VMULPD       Z2, Z2, Z18
+	VMULPD       Z3, Z3, Z19
+	VMOVAPD      Z0, Z0
+	VFMADD231PD  Z12, Z16, Z0
+	VMOVAPD      Z1, Z1
+	VFMADD231PD  Z15, Z17, Z1
+	VMOVAPD      Z2, Z2
+	VFMADD231PD  Z18, Z14, Z2
+	VMOVAPD      Z3, Z3
+	VFMADD231PD  Z19, Z13, Z3
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Z12
+	VBROADCASTSD x43380000000003ff<>+0(SB), Z13
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z9, Z12, Z14
+	VMOVAPD      Z13, Z9
+	VFMADD231PD  Z10, Z12, Z9
+	VMOVAPD      Z13, Z10
+	VFMADD231PD  Z11, Z12, Z10
+	VMOVAPD      Z13, Z11
+	VFMADD231PD  Z4, Z12, Z11
+	VSUBPD       Z14, Z6, Z4
+	VSUBPD       Z9, Z7, Z6
+	VSUBPD       Z10, Z8, Z7
+	VSUBPD       Z11, Z5, Z5
+	VBROADCASTSD x43380000000003ff<>+0(SB), Z8
+	VADDPD       Z8, Z4, Z4
+	VADDPD       Z8, Z6, Z6
+	VADDPD       Z8, Z7, Z7
+	VADDPD       Z8, Z5, Z5
+	VPSLLQ       $0x34, Z14, Z8
+	VPSLLQ       $0x34, Z9, Z9
+	VPSLLQ       $0x34, Z10, Z10
+	VPSLLQ       $0x34, Z11, Z11
+	VMOVAPD      Z8, Z12
+	VFMADD231PD  Z0, Z8, Z12
+	VMOVAPD      Z9, Z0
+	VFMADD231PD  Z1, Z9, Z0
+	VMOVAPD      Z10, Z1
+	VFMADD231PD  Z2, Z10, Z1
+	VMOVAPD      Z11, Z2
+	VFMADD231PD  Z3, Z11, Z2
+	VPSLLQ       $0x34, Z4, Z3
+	VPSLLQ       $0x34, Z6, Z4
+	VPSLLQ       $0x34, Z7, Z6
+	VPSLLQ       $0x34, Z5, Z5
+	VMULPD       Z3, Z12, Z3
+	VMULPD       Z4, Z0, Z0
+	VMULPD       Z6, Z1, Z1
+	VMULPD       Z5, Z2, Z2
+	VMOVUPS      Z3, (CX)(AX*8)
+	VMOVUPS      Z0, 64(CX)(AX*8)
+	VMOVUPS      Z1, 128(CX)(AX*8)
+	VMOVUPS      Z2, 192(CX)(AX*8)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VMOVUPD.Z    (DX)(AX*8), K1, Z0
 	VBROADCASTSD x4087700000000000<>+0(SB), Z1
 	VBROADCASTSD xc087700000000000<>+0(SB), Z2
@@ -6166,13 +8419,16 @@ tail:
 	VPSLLQ       $0x34, Z1, Z0
 	VMULPD       Z0, Z3, Z0
 	VMOVUPD      Z0, K1, (CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func logAVX512F64(dst []float64, x []float64)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
 TEXT ·logAVX512F64(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -6274,10 +8530,13 @@ loop:
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VMOVUPD.Z    (DX)(AX*8), K1, Z0
 	VBROADCASTSD x10000000000000<>+0(SB), Z1
 	VBROADCASTSD x4330000000000000<>+0(SB), Z2
@@ -6364,13 +8623,16 @@ tail:
 	VCMPPD       $0x11, Z1, Z0, K2
 	VBLENDMPD    Z15, Z0, K2, Z16
 	VMOVUPD      Z16, K1, (CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func tanhAVX512F64(dst []float64, x []float64)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
 TEXT ·tanhAVX512F64(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -6378,85 +8640,223 @@ TEXT ·tanhAVX512F64(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x20
 	JL           tail
 	VMOVUPS      (DX)(AX*8), Z0
-	VBROADCASTSD x4034000000000000<>+0(SB), Z1
-	VBROADCASTSD x7fffffffffffffff<>+0(SB), Z2
-	VANDPD       Z2, Z0, Z2
-	VMINPD       Z2, Z1, Z1
-	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD x3ff71547652b82fe<>+0(SB), Z2
-	VBROADCASTSD x43380000000003ff<>+0(SB), Z3
-	VMOVAPD      Z3, Z3
-	VFMADD231PD  Z1, Z2, Z3
-	VBROADCASTSD x43380000000003ff<>+0(SB), Z2
-	VSUBPD       Z2, Z3, Z2
-	VBROADCASTSD xbdea39ef35793c76<>+0(SB), Z4
-	VBROADCASTSD xbfe62e42fee00000<>+0(SB), Z5
-	VMOVAPD      Z1, Z1
-	VFMADD231PD  Z2, Z5, Z1
-	VMOVAPD      Z1, Z1
-	VFMADD231PD  Z2, Z4, Z1
-	VBROADCASTSD x3de6124613a86d09<>+0(SB), Z2
-	VBROADCASTSD x3e21eed8eff8d898<>+0(SB), Z4
+	VMOVUPS      64(DX)(AX*8), Z1
+	VMOVUPS      128(DX)(AX*8), Z2
+	VMOVUPS      192(DX)(AX*8), Z3
+	VBROADCASTSD x4034000000000000<>+0(SB), Z4
+	VBROADCASTSD x7fffffffffffffff<>+0(SB), Z5
+	VANDPD       Z5, Z0, Z6
+	VANDPD       Z5, Z1, Z7
+	VANDPD       Z5, Z2, Z8
+	VANDPD       Z5, Z3, Z5
+	VMINPD       Z6, Z4, Z6
+	VMINPD       Z7, Z4, Z7
+	VMINPD       Z8, Z4, Z8
+	VMINPD       Z5, Z4, Z4
+	VADDPD       Z6, Z6, Z5
+	VADDPD       Z7, Z7, Z6
+	VADDPD       Z8, Z8, Z7
+	VADDPD       Z4, Z4, Z4
+	VBROADCASTSD x3ff71547652b82fe<>+0(SB), Z8
+	VBROADCASTSD x43380000000003ff<>+0(SB), Z9
+	VMOVAPD      Z9, Z10
+	VFMADD231PD  Z5, Z8, Z10
+	VMOVAPD      Z9, Z11
+	VFMADD231PD  Z6, Z8, Z11
+	VMOVAPD      Z9, Z12
+	VFMADD231PD  Z7, Z8, Z12
+	VMOVAPD      Z9, Z9
+	VFMADD231PD  Z4, Z8, Z9
+	VBROADCASTSD x43380000000003ff<>+0(SB), Z8
+	VSUBPD       Z8, Z10, Z13
+	VSUBPD       Z8, Z11, Z14
+	VSUBPD       Z8, Z12, Z15
+	VSUBPD       Z8, Z9, Z8
+	VBROADCASTSD xbdea39ef35793c76<>+0(SB), Z16
+	VBROADCASTSD xbfe62e42fee00000<>+0(SB), Z17
+	VMOVAPD      Z5, Z5
+	VFMADD231PD  Z13, Z17, Z5
+	VMOVAPD      Z6, Z6
+	VFMADD231PD  Z14, Z17, Z6
+	VMOVAPD      Z7, Z7
+	VFMADD231PD  Z15, Z17, Z7
 	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z2, Z1, Z4
-	VBROADCASTSD x3e5ae64567f544e4<>+0(SB), Z2
-	VMOVAPD      Z2, Z2
-	VFMADD231PD  Z4, Z1, Z2
-	VBROADCASTSD x3e927e4fb7789f5c<>+0(SB), Z4
+	VFMADD231PD  Z8, Z17, Z4
+	VMOVAPD      Z5, Z5
+	VFMADD231PD  Z13, Z16, Z5
+	VMOVAPD      Z6, Z6
+	VFMADD231PD  Z14, Z16, Z6
+	VMOVAPD      Z7, Z7
+	VFMADD231PD  Z15, Z16, Z7
 	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z2, Z1, Z4
-	VBROADCASTSD x3ec71de3a556c734<>+0(SB), Z2
-	VMOVAPD      Z2, Z2
-	VFMADD231PD  Z4, Z1, Z2
-	VBROADCASTSD x3efa01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z8, Z16, Z4
+	VBROADCASTSD x3de6124613a86d09<>+0(SB), Z8
+	VBROADCASTSD x3e21eed8eff8d898<>+0(SB), Z13
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z8, Z5, Z14
+	VMOVAPD      Z13, Z15
+	VFMADD231PD  Z8, Z6, Z15
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z8, Z7, Z16
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z8, Z4, Z13
+	VBROADCASTSD x3e5ae64567f544e4<>+0(SB), Z8
+	VMOVAPD      Z8, Z17
+	VFMADD231PD  Z14, Z5, Z17
+	VMOVAPD      Z8, Z14
+	VFMADD231PD  Z15, Z6, Z14
+	VMOVAPD      Z8, Z15
+	VFMADD231PD  Z16, Z7, Z15
+	VMOVAPD      Z8, Z8
+	VFMADD231PD  Z13, Z4, Z8
+	VBROADCASTSD x3e927e4fb7789f5c<>+0(SB), Z13
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z5, Z16
+	VMOVAPD      Z13, Z17
+	VFMADD231PD  Z14, Z6, Z17
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z7, Z14
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z8, Z4, Z13
+	VBROADCASTSD x3ec71de3a556c734<>+0(SB), Z8
+	VMOVAPD      Z8, Z15
+	VFMADD231PD  Z16, Z5, Z15
+	VMOVAPD      Z8, Z16
+	VFMADD231PD  Z17, Z6, Z16
+	VMOVAPD      Z8, Z17
+	VFMADD231PD  Z14, Z7, Z17
+	VMOVAPD      Z8, Z8
+	VFMADD231PD  Z13, Z4, Z8
+	VBROADCASTSD x3efa01a01a01a01a<>+0(SB), Z13
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z5, Z14
+	VMOVAPD      Z13, Z15
+	VFMADD231PD  Z16, Z6, Z15
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z7, Z16
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z8, Z4, Z13
+	VBROADCASTSD x3f2a01a01a01a01a<>+0(SB), Z8
+	VMOVAPD      Z8, Z17
+	VFMADD231PD  Z14, Z5, Z17
+	VMOVAPD      Z8, Z14
+	VFMADD231PD  Z15, Z6, Z14
+	VMOVAPD      Z8, Z15
+	VFMADD231PD  Z16, Z7, Z15
+	VMOVAPD      Z8, Z8
+	VFMADD231PD  Z13, Z4, Z8
+	VBROADCASTSD x3f56c16c16c16c17<>+0(SB), Z13
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z5, Z16
+	VMOVAPD      Z13, Z17
+	VFMADD231PD  Z14, Z6, Z17
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z7, Z14
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z8, Z4, Z13
+	VBROADCASTSD x3f81111111111111<>+0(SB), Z8
+	VMOVAPD      Z8, Z15
+	VFMADD231PD  Z16, Z5, Z15
+	VMOVAPD      Z8, Z16
+	VFMADD231PD  Z17, Z6, Z16
+	VMOVAPD      Z8, Z17
+	VFMADD231PD  Z14, Z7, Z17
+	VMOVAPD      Z8, Z8
+	VFMADD231PD  Z13, Z4, Z8
+	VBROADCASTSD x3fa5555555555555<>+0(SB), Z13
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z5, Z14
+	VMOVAPD      Z13, Z15
+	VFMADD231PD  Z16, Z6, Z15
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z7, Z16
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z8, Z4, Z13
+	VBROADCASTSD x3fc5555555555555<>+0(SB), Z8
+	VMOVAPD      Z8, Z17
+	VFMADD231PD  Z14, Z5, Z17
+	VMOVAPD      Z8, Z14
+	VFMADD231PD  Z15, Z6, Z14
+	VMOVAPD      Z8, Z15
+	VFMADD231PD  Z16, Z7, Z15
+	VMOVAPD      Z8, Z8
+	VFMADD231PD  Z13, Z4, Z8
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Z13
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z5, Z16
+	VMOVAPD      Z13, Z17
+	VFMADD231PD  Z14, Z6, Z17
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z7, Z14
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z8, Z4, Z13
+	VMULPD       Z5, Z5, Z8
+	VMULPD       Z6, Z6, Z15
+	VMULPD       Z7, Z7, Z18
+	VMULPD       Z4, Z4, Z19
+	VMOVAPD      Z5, Z5
+	VFMADD231PD  Z8, Z16, Z5
+	VMOVAPD      Z6, Z6
+	VFMADD231PD  Z15, Z17, Z6
+	VMOVAPD      Z7, Z7
+	VFMADD231PD  Z18, Z14, Z7
 	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z2, Z1, Z4
-	VBROADCASTSD x3f2a01a01a01a01a<>+0(SB), Z2
-	VMOVAPD      Z2, Z2
-	VFMADD231PD  Z4, Z1, Z2
-	VBROADCASTSD x3f56c16c16c16c17<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z2, Z1, Z4
-	VBROADCASTSD x3f81111111111111<>+0(SB), Z2
-	VMOVAPD      Z2, Z2
-	VFMADD231PD  Z4, Z1, Z2
-	VBROADCASTSD x3fa5555555555555<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z2, Z1, Z4
-	VBROADCASTSD x3fc5555555555555<>+0(SB), Z2
-	VMOVAPD      Z2, Z2
-	VFMADD231PD  Z4, Z1, Z2
-	VBROADCASTSD x3fe0000000000000<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z2, Z1, Z4
-	VMULPD       Z1, Z1, Z2
-	VMOVAPD      Z1, Z1
-	VFMADD231PD  Z2, Z4, Z1
-	VPSLLQ       $0x34, Z3, Z2
-	VBROADCASTSD x3ff0000000000000<>+0(SB), Z3
-	VSUBPD       Z3, Z2, Z3
-	VMOVAPD      Z3, Z3
-	VFMADD231PD  Z1, Z2, Z3
-	VBROADCASTSD x4000000000000000<>+0(SB), Z1
-	VADDPD       Z1, Z3, Z1
-	VDIVPD       Z1, Z3, Z1
-	VBROADCASTSD x8000000000000000<>+0(SB), Z2
-	VANDPD       Z2, Z0, Z0
-	VORPD        Z0, Z1, Z0
+	VFMADD231PD  Z19, Z13, Z4
+	VPSLLQ       $0x34, Z10, Z8
+	VPSLLQ       $0x34, Z11, Z10
+	VPSLLQ       $0x34, Z12, Z11
+	VPSLLQ       $0x34, Z9, Z9
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Z12
+	VSUBPD       Z12, Z8, Z13
+	VSUBPD       Z12, Z10, Z14
+	VSUBPD       Z12, Z11, Z15
+	VSUBPD       Z12, Z9, Z12
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z5, Z8, Z13
+	VMOVAPD      Z14, Z5
+	VFMADD231PD  Z6, Z10, Z5
+	VMOVAPD      Z15, Z6
+	VFMADD231PD  Z7, Z11, Z6
+	VMOVAPD      Z12, Z7
+	VFMADD231PD  Z4, Z9, Z7
+	VBROADCASTSD x4000000000000000<>+0(SB), Z4
+	VADDPD       Z4, Z13, Z8
+	VADDPD       Z4, Z5, Z9
+	VADDPD       Z4, Z6, Z10
+	VADDPD       Z4, Z7, Z4
+	VDIVPD       Z8, Z13, Z8
+	VDIVPD       Z9, Z5, Z5
+	VDIVPD       Z10, Z6, Z6
+	VDIVPD       Z4, Z7, Z4
+	VBROADCASTSD x8000000000000000<>+0(SB), Z7
+	VANDPD       Z7, Z0, Z0
+	VANDPD       Z7, Z1, Z1
+	VANDPD       Z7, Z2, Z2
+	VANDPD       Z7, Z3, Z3
+	VORPD        Z0, Z8, Z0
+	VORPD        Z1, Z5, Z1
+	VORPD        Z2, Z6, Z2
+	VORPD        Z3, Z4, Z3
 	VMOVUPS      Z0, (CX)(AX*8)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VMOVUPS      Z1, 64(CX)(AX*8)
+	VMOVUPS      Z2, 128(CX)(AX*8)
+	VMOVUPS      Z3, 192(CX)(AX*8)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VMOVUPD.Z    (DX)(AX*8), K1, Z0
 	VBROADCASTSD x4034000000000000<>+0(SB), Z1
 	VBROADCASTSD x7fffffffffffffff<>+0(SB), Z2
@@ -6524,13 +8924,16 @@ tail:
 	VANDPD       Z2, Z0, Z0
 	VORPD        Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func logisticAVX512F64(dst []float64, x []float64)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·logisticAVX512F64(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -6538,91 +8941,238 @@ TEXT ·logisticAVX512F64(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x20
 	JL           tail
 	VBROADCASTSD x0<>+0(SB), Z0
 	VMOVUPS      (DX)(AX*8), Z1
-	VSUBPD       Z1, Z0, Z0
-	VBROADCASTSD x4087700000000000<>+0(SB), Z1
-	VBROADCASTSD xc087700000000000<>+0(SB), Z2
-	VMAXPD       Z0, Z2, Z0
-	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD x3ff71547652b82fe<>+0(SB), Z1
-	VBROADCASTSD x43380000000003ff<>+0(SB), Z2
-	VMOVAPD      Z2, Z2
-	VFMADD231PD  Z0, Z1, Z2
-	VBROADCASTSD x43380000000003ff<>+0(SB), Z1
-	VSUBPD       Z1, Z2, Z1
-	VBROADCASTSD xbdea39ef35793c76<>+0(SB), Z3
-	VBROADCASTSD xbfe62e42fee00000<>+0(SB), Z4
-	VMOVAPD      Z0, Z0
-	VFMADD231PD  Z1, Z4, Z0
-	VMOVAPD      Z0, Z0
-	VFMADD231PD  Z1, Z3, Z0
-	VBROADCASTSD x3de6124613a86d09<>+0(SB), Z3
-	VBROADCASTSD x3e21eed8eff8d898<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z3, Z0, Z4
-	VBROADCASTSD x3e5ae64567f544e4<>+0(SB), Z3
-	VMOVAPD      Z3, Z3
-	VFMADD231PD  Z4, Z0, Z3
-	VBROADCASTSD x3e927e4fb7789f5c<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z3, Z0, Z4
-	VBROADCASTSD x3ec71de3a556c734<>+0(SB), Z3
-	VMOVAPD      Z3, Z3
-	VFMADD231PD  Z4, Z0, Z3
-	VBROADCASTSD x3efa01a01a01a01a<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z3, Z0, Z4
-	VBROADCASTSD x3f2a01a01a01a01a<>+0(SB), Z3
-	VMOVAPD      Z3, Z3
-	VFMADD231PD  Z4, Z0, Z3
-	VBROADCASTSD x3f56c16c16c16c17<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z3, Z0, Z4
-	VBROADCASTSD x3f81111111111111<>+0(SB), Z3
-	VMOVAPD      Z3, Z3
-	VFMADD231PD  Z4, Z0, Z3
-	VBROADCASTSD x3fa5555555555555<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z3, Z0, Z4
-	VBROADCASTSD x3fc5555555555555<>+0(SB), Z3
-	VMOVAPD      Z3, Z3
-	VFMADD231PD  Z4, Z0, Z3
-	VBROADCASTSD x3fe0000000000000<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z3, Z0, Z4
-	VMULPD       Z0, Z0, Z3
-	VMOVAPD      Z0, Z0
-	VFMADD231PD  Z3, Z4, Z0
-	VBROADCASTSD x3fe0000000000000<>+0(SB), Z3
+	VMOVUPS      64(DX)(AX*8), Z2
+	VMOVUPS      128(DX)(AX*8), Z3
+	VMOVUPS      192(DX)(AX*8), Z4
+	VSUBPD       Z1, Z0, Z1
+	VSUBPD       Z2, Z0, Z2
+	VSUBPD       Z3, Z0, Z3
+	VSUBPD       Z4, Z0, Z0
+	VBROADCASTSD x4087700000000000<>+0(SB), Z4
+	VBROADCASTSD xc087700000000000<>+0(SB), Z5
+	VMAXPD       Z1, Z5, Z1
+	VMAXPD       Z2, Z5, Z2
+	VMAXPD       Z3, Z5, Z3
+	VMAXPD       Z0, Z5, Z0
+	VMINPD       Z1, Z4, Z1
+	VMINPD       Z2, Z4, Z2
+	VMINPD       Z3, Z4, Z3
+	VMINPD       Z0, Z4, Z0
+	VBROADCASTSD x3ff71547652b82fe<>+0(SB), Z4
+	VBROADCASTSD x43380000000003ff<>+0(SB), Z5
+	VMOVAPD      Z5, Z6
+	VFMADD231PD  Z1, Z4, Z6
+	VMOVAPD      Z5, Z7
+	VFMADD231PD  Z2, Z4, Z7
+	VMOVAPD      Z5, Z8
+	VFMADD231PD  Z3, Z4, Z8
+	VMOVAPD      Z5, Z5
+	VFMADD231PD  Z0, Z4, Z5
 	VBROADCASTSD x43380000000003ff<>+0(SB), Z4
-	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z1, Z3, Z4
-	VSUBPD       Z4, Z2, Z1
-	VBROADCASTSD x43380000000003ff<>+0(SB), Z2
-	VADDPD       Z2, Z1, Z1
-	VPSLLQ       $0x34, Z4, Z2
-	VMOVAPD      Z2, Z3
-	VFMADD231PD  Z0, Z2, Z3
-	VPSLLQ       $0x34, Z1, Z0
-	VMULPD       Z0, Z3, Z0
-	VBROADCASTSD x3ff0000000000000<>+0(SB), Z1
-	VBROADCASTSD x3ff0000000000000<>+0(SB), Z2
-	VADDPD       Z2, Z0, Z0
-	VDIVPD       Z0, Z1, Z0
+	VSUBPD       Z4, Z6, Z9
+	VSUBPD       Z4, Z7, Z10
+	VSUBPD       Z4, Z8, Z11
+	VSUBPD       Z4, Z5, Z4
+	VBROADCASTSD xbdea39ef35793c76<>+0(SB), Z12
+	VBROADCASTSD xbfe62e42fee00000<>+0(SB), Z13
+	VMOVAPD      Z1, Z1
+	VFMADD231PD  Z9, Z13, Z1
+	VMOVAPD      Z2, Z2
+	VFMADD231PD  Z10, Z13, Z2
+	VMOVAPD      Z3, Z3
+	VFMADD231PD  Z11, Z13, Z3
+	VMOVAPD      Z0, Z0
+	VFMADD231PD  Z4, Z13, Z0
+	VMOVAPD      Z1, Z1
+	VFMADD231PD  Z9, Z12, Z1
+	VMOVAPD      Z2, Z2
+	VFMADD231PD  Z10, Z12, Z2
+	VMOVAPD      Z3, Z3
+	VFMADD231PD  Z11, Z12, Z3
+	VMOVAPD      Z0, Z0
+	VFMADD231PD  Z4, Z12, Z0
+	VBROADCASTSD x3de6124613a86d09<>+0(SB), Z12
+	VBROADCASTSD x3e21eed8eff8d898<>+0(SB), Z13
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z12, Z1, Z14
+	VMOVAPD      Z13, Z15
+	VFMADD231PD  Z12, Z2, Z15
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z12, Z3, Z16
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z0, Z13
+	VBROADCASTSD x3e5ae64567f544e4<>+0(SB), Z12
+	VMOVAPD      Z12, Z17
+	VFMADD231PD  Z14, Z1, Z17
+	VMOVAPD      Z12, Z14
+	VFMADD231PD  Z15, Z2, Z14
+	VMOVAPD      Z12, Z15
+	VFMADD231PD  Z16, Z3, Z15
+	VMOVAPD      Z12, Z12
+	VFMADD231PD  Z13, Z0, Z12
+	VBROADCASTSD x3e927e4fb7789f5c<>+0(SB), Z13
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z1, Z16
+	VMOVAPD      Z13, Z17
+	VFMADD231PD  Z14, Z2, Z17
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z3, Z14
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z0, Z13
+	VBROADCASTSD x3ec71de3a556c734<>+0(SB), Z12
+	VMOVAPD      Z12, Z15
+	VFMADD231PD  Z16, Z1, Z15
+	VMOVAPD      Z12, Z16
+	VFMADD231PD  Z17, Z2, Z16
+	VMOVAPD      Z12, Z17
+	VFMADD231PD  Z14, Z3, Z17
+	VMOVAPD      Z12, Z12
+	VFMADD231PD  Z13, Z0, Z12
+	VBROADCASTSD x3efa01a01a01a01a<>+0(SB), Z13
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z1, Z14
+	VMOVAPD      Z13, Z15
+	VFMADD231PD  Z16, Z2, Z15
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z3, Z16
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z0, Z13
+	VBROADCASTSD x3f2a01a01a01a01a<>+0(SB), Z12
+	VMOVAPD      Z12, Z17
+	VFMADD231PD  Z14, Z1, Z17
+	VMOVAPD      Z12, Z14
+	VFMADD231PD  Z15, Z2, Z14
+	VMOVAPD      Z12, Z15
+	VFMADD231PD  Z16, Z3, Z15
+	VMOVAPD      Z12, Z12
+	VFMADD231PD  Z13, Z0, Z12
+	VBROADCASTSD x3f56c16c16c16c17<>+0(SB), Z13
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z1, Z16
+	VMOVAPD      Z13, Z17
+	VFMADD231PD  Z14, Z2, Z17
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z3, Z14
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z0, Z13
+	VBROADCASTSD x3f81111111111111<>+0(SB), Z12
+	VMOVAPD      Z12, Z15
+	VFMADD231PD  Z16, Z1, Z15
+	VMOVAPD      Z12, Z16
+	VFMADD231PD  Z17, Z2, Z16
+	VMOVAPD      Z12, Z17
+	VFMADD231PD  Z14, Z3, Z17
+	VMOVAPD      Z12, Z12
+	VFMADD231PD  Z13, Z0, Z12
+	VBROADCASTSD x3fa5555555555555<>+0(SB), Z13
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z1, Z14
+	VMOVAPD      Z13, Z15
+	VFMADD231PD  Z16, Z2, Z15
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z3, Z16
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z0, Z13
+	VBROADCASTSD x3fc5555555555555<>+0(SB), Z12
+	VMOVAPD      Z12, Z17
+	VFMADD231PD  Z14, Z1, Z17
+	VMOVAPD      Z12, Z14
+	VFMADD231PD  Z15, Z2, Z14
+	VMOVAPD      Z12, Z15
+	VFMADD231PD  Z16, Z3, Z15
+	VMOVAPD      Z12, Z12
+	VFMADD231PD  Z13, Z0, Z12
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Z13
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z1, Z16
+	VMOVAPD      Z13, Z17
+	VFMADD231PD  Z14, Z2, Z17
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z3, Z14
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z0, Z13
+	VMULPD       Z1, Z1, Z12
+	VMULPD       Z2, Z2, Z15
+	VMULPD       Z3, Z3, Z18
+	VMULPD       Z0, Z0, Z19
+	VMOVAPD      Z1, Z1
+	VFMADD231PD  Z12, Z16, Z1
+	VMOVAPD      Z2, Z2
+	VFMADD231PD  Z15, Z17, Z2
+	VMOVAPD      Z3, Z3
+	VFMADD231PD  Z18, Z14, Z3
+	VMOVAPD      Z0, Z0
+	VFMADD231PD  Z19, Z13, Z0
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Z12
+	VBROADCASTSD x43380000000003ff<>+0(SB), Z13
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z9, Z12, Z14
+	VMOVAPD      Z13, Z9
+	VFMADD231PD  Z10, Z12, Z9
+	VMOVAPD      Z13, Z10
+	VFMADD231PD  Z11, Z12, Z10
+	VMOVAPD      Z13, Z11
+	VFMADD231PD  Z4, Z12, Z11
+	VSUBPD       Z14, Z6, Z4
+	VSUBPD       Z9, Z7, Z6
+	VSUBPD       Z10, Z8, Z7
+	VSUBPD       Z11, Z5, Z5
+	VBROADCASTSD x43380000000003ff<>+0(SB), Z8
+	VADDPD       Z8, Z4, Z4
+	VADDPD       Z8, Z6, Z6
+	VADDPD       Z8, Z7, Z7
+	VADDPD       Z8, Z5, Z5
+	VPSLLQ       $0x34, Z14, Z8
+	VPSLLQ       $0x34, Z9, Z9
+	VPSLLQ       $0x34, Z10, Z10
+	VPSLLQ       $0x34, Z11, Z11
+	VMOVAPD      Z8, Z12
+	VFMADD231PD  Z1, Z8, Z12
+	VMOVAPD      Z9, Z1
+	VFMADD231PD  Z2, Z9, Z1
+	VMOVAPD      Z10, Z2
+	VFMADD231PD  Z3, Z10, Z2
+	VMOVAPD      Z11, Z3
+	VFMADD231PD  Z0, Z11, Z3
+	VPSLLQ       $0x34, Z4, Z0
+	VPSLLQ       $0x34, Z6, Z4
+	VPSLLQ       $0x34, Z7, Z6
+	VPSLLQ       $0x34, Z5, Z5
+	VMULPD       Z0, Z12, Z0
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z6, Z2, Z2
+	VMULPD       Z5, Z3, Z3
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Z4
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Z5
+	VADDPD       Z5, Z0, Z0
+	VADDPD       Z5, Z1, Z1
+	VADDPD       Z5, Z2, Z2
+	VADDPD       Z5, Z3, Z3
+	VDIVPD       Z0, Z4, Z0
+	VDIVPD       Z1, Z4, Z1
+	VDIVPD       Z2, Z4, Z2
+	VDIVPD       Z3, Z4, Z3
 	VMOVUPS      Z0, (CX)(AX*8)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VMOVUPS      Z1, 64(CX)(AX*8)
+	VMOVUPS      Z2, 128(CX)(AX*8)
+	VMOVUPS      Z3, 192(CX)(AX*8)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VBROADCASTSD x0<>+0(SB), Z0
 	VMOVUPD.Z    (DX)(AX*8), K1, Z1
 	VSUBPD       Z1, Z0, Z0
@@ -6696,13 +9246,16 @@ tail:
 	VADDPD       Z2, Z0, Z0
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func reluAVX512F64(dst []float64, x []float64)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·reluAVX512F64(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -6710,33 +9263,48 @@ TEXT ·reluAVX512F64(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x20
 	JL           tail
 	VBROADCASTSD x0<>+0(SB), Z0
 	VMOVUPS      (DX)(AX*8), Z1
-	VMAXPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(AX*8)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VMOVUPS      64(DX)(AX*8), Z2
+	VMOVUPS      128(DX)(AX*8), Z3
+	VMOVUPS      192(DX)(AX*8), Z4
+	VMAXPD       Z1, Z0, Z1
+	VMAXPD       Z2, Z0, Z2
+	VMAXPD       Z3, Z0, Z3
+	VMAXPD       Z4, Z0, Z0
+	VMOVUPS      Z1, (CX)(AX*8)
+	VMOVUPS      Z2, 64(CX)(AX*8)
+	VMOVUPS      Z3, 128(CX)(AX*8)
+	VMOVUPS      Z0, 192(CX)(AX*8)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VBROADCASTSD x0<>+0(SB), Z0
 	VMOVUPD.Z    (DX)(AX*8), K1, Z1
 	VMAXPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func tanhSlopeAVX512F64(delta []float64, y []float64)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·tanhSlopeAVX512F64(SB), NOSPLIT, $0-48
 	MOVQ delta_base+0(FP), CX
 	MOVQ y_base+24(FP), DX
@@ -6744,25 +9312,46 @@ TEXT ·tanhSlopeAVX512F64(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x20
 	JL           tail
 	VMOVUPS      (DX)(AX*8), Z0
-	VMOVUPS      (CX)(AX*8), Z1
-	VBROADCASTSD x3ff0000000000000<>+0(SB), Z2
+	VMOVUPS      64(DX)(AX*8), Z1
+	VMOVUPS      128(DX)(AX*8), Z2
+	VMOVUPS      192(DX)(AX*8), Z3
+	VMOVUPS      (CX)(AX*8), Z4
+	VMOVUPS      64(CX)(AX*8), Z5
+	VMOVUPS      128(CX)(AX*8), Z6
+	VMOVUPS      192(CX)(AX*8), Z7
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Z8
 	VMULPD       Z0, Z0, Z0
-	VSUBPD       Z0, Z2, Z0
-	VMULPD       Z0, Z1, Z0
+	VMULPD       Z1, Z1, Z1
+	VMULPD       Z2, Z2, Z2
+	VMULPD       Z3, Z3, Z3
+	VSUBPD       Z0, Z8, Z0
+	VSUBPD       Z1, Z8, Z1
+	VSUBPD       Z2, Z8, Z2
+	VSUBPD       Z3, Z8, Z3
+	VMULPD       Z0, Z4, Z0
+	VMULPD       Z1, Z5, Z1
+	VMULPD       Z2, Z6, Z2
+	VMULPD       Z3, Z7, Z3
 	VMOVUPS      Z0, (CX)(AX*8)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VMOVUPS      Z1, 64(CX)(AX*8)
+	VMOVUPS      Z2, 128(CX)(AX*8)
+	VMOVUPS      Z3, 192(CX)(AX*8)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VMOVUPD.Z    (DX)(AX*8), K1, Z0
 	VMOVUPD.Z    (CX)(AX*8), K1, Z1
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Z2
@@ -6770,13 +9359,16 @@ tail:
 	VSUBPD       Z0, Z2, Z0
 	VMULPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func logisticSlopeAVX512F64(delta []float64, y []float64)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·logisticSlopeAVX512F64(SB), NOSPLIT, $0-48
 	MOVQ delta_base+0(FP), CX
 	MOVQ y_base+24(FP), DX
@@ -6784,25 +9376,46 @@ TEXT ·logisticSlopeAVX512F64(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x20
 	JL           tail
 	VMOVUPS      (DX)(AX*8), Z0
-	VMOVUPS      (CX)(AX*8), Z1
-	VBROADCASTSD x3ff0000000000000<>+0(SB), Z2
-	VSUBPD       Z0, Z2, Z2
-	VMULPD       Z2, Z0, Z0
-	VMULPD       Z0, Z1, Z0
+	VMOVUPS      64(DX)(AX*8), Z1
+	VMOVUPS      128(DX)(AX*8), Z2
+	VMOVUPS      192(DX)(AX*8), Z3
+	VMOVUPS      (CX)(AX*8), Z4
+	VMOVUPS      64(CX)(AX*8), Z5
+	VMOVUPS      128(CX)(AX*8), Z6
+	VMOVUPS      192(CX)(AX*8), Z7
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Z8
+	VSUBPD       Z0, Z8, Z9
+	VSUBPD       Z1, Z8, Z10
+	VSUBPD       Z2, Z8, Z11
+	VSUBPD       Z3, Z8, Z8
+	VMULPD       Z9, Z0, Z0
+	VMULPD       Z10, Z1, Z1
+	VMULPD       Z11, Z2, Z2
+	VMULPD       Z8, Z3, Z3
+	VMULPD       Z0, Z4, Z0
+	VMULPD       Z1, Z5, Z1
+	VMULPD       Z2, Z6, Z2
+	VMULPD       Z3, Z7, Z3
 	VMOVUPS      Z0, (CX)(AX*8)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VMOVUPS      Z1, 64(CX)(AX*8)
+	VMOVUPS      Z2, 128(CX)(AX*8)
+	VMOVUPS      Z3, 192(CX)(AX*8)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VMOVUPD.Z    (DX)(AX*8), K1, Z0
 	VMOVUPD.Z    (CX)(AX*8), K1, Z1
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Z2
@@ -6810,13 +9423,16 @@ tail:
 	VMULPD       Z2, Z0, Z0
 	VMULPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func reluSlopeAVX512F64(delta []float64, y []float64)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·reluSlopeAVX512F64(SB), NOSPLIT, $0-48
 	MOVQ delta_base+0(FP), CX
 	MOVQ y_base+24(FP), DX
@@ -6824,39 +9440,60 @@ TEXT ·reluSlopeAVX512F64(SB), NOSPLIT, $0-48
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x20
 	JL           tail
 	VBROADCASTSD x0<>+0(SB), Z0
 	VMOVUPS      (DX)(AX*8), Z1
-	VMOVUPS      (CX)(AX*8), Z2
-	VBROADCASTSD x0<>+0(SB), Z3
+	VMOVUPS      64(DX)(AX*8), Z2
+	VMOVUPS      128(DX)(AX*8), Z3
+	VMOVUPS      192(DX)(AX*8), Z4
+	VMOVUPS      (CX)(AX*8), Z5
+	VMOVUPS      64(CX)(AX*8), Z6
+	VMOVUPS      128(CX)(AX*8), Z7
+	VMOVUPS      192(CX)(AX*8), Z8
+	VBROADCASTSD x0<>+0(SB), Z9
 	VCMPPD       $0x11, Z1, Z0, K1
-	VBLENDMPD    Z2, Z3, K1, Z4
-	VMOVUPS      Z4, (CX)(AX*8)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VBLENDMPD    Z5, Z9, K1, Z10
+	VCMPPD       $0x11, Z2, Z0, K1
+	VBLENDMPD    Z6, Z9, K1, Z11
+	VCMPPD       $0x11, Z3, Z0, K1
+	VBLENDMPD    Z7, Z9, K1, Z12
+	VCMPPD       $0x11, Z4, Z0, K1
+	VBLENDMPD    Z8, Z9, K1, Z13
+	VMOVUPS      Z10, (CX)(AX*8)
+	VMOVUPS      Z11, 64(CX)(AX*8)
+	VMOVUPS      Z12, 128(CX)(AX*8)
+	VMOVUPS      Z13, 192(CX)(AX*8)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VBROADCASTSD x0<>+0(SB), Z0
 	VMOVUPD.Z    (DX)(AX*8), K1, Z1
 	VMOVUPD.Z    (CX)(AX*8), K1, Z2
 	VBROADCASTSD x0<>+0(SB), Z3
 	VCMPPD       $0x11, Z1, Z0, K2
-	VBLENDMPD    Z2, Z3, K2, Z5
-	VMOVUPD      Z5, K1, (CX)(AX*8)
+	VBLENDMPD    Z2, Z3, K2, Z14
+	VMOVUPD      Z14, K1, (CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func scaleAVX512F64(dst []float64, x []float64, a float64)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·scaleAVX512F64(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -6864,33 +9501,48 @@ TEXT ·scaleAVX512F64(SB), NOSPLIT, $0-56
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x20
 	JL           tail
 	VBROADCASTSD a+48(FP), Z0
 	VMOVUPS      (DX)(AX*8), Z1
-	VMULPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(AX*8)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VMOVUPS      64(DX)(AX*8), Z2
+	VMOVUPS      128(DX)(AX*8), Z3
+	VMOVUPS      192(DX)(AX*8), Z4
+	VMULPD       Z1, Z0, Z1
+	VMULPD       Z2, Z0, Z2
+	VMULPD       Z3, Z0, Z3
+	VMULPD       Z4, Z0, Z0
+	VMOVUPS      Z1, (CX)(AX*8)
+	VMOVUPS      Z2, 64(CX)(AX*8)
+	VMOVUPS      Z3, 128(CX)(AX*8)
+	VMOVUPS      Z0, 192(CX)(AX*8)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VBROADCASTSD a+48(FP), Z0
 	VMOVUPD.Z    (DX)(AX*8), K1, Z1
 	VMULPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func multiplyAVX512F64(dst []float64, x []float64, y []float64)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·multiplyAVX512F64(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -6899,33 +9551,489 @@ TEXT ·multiplyAVX512F64(SB), NOSPLIT, $0-72
 	XORQ AX, AX
 
 loop:
-	CMPQ    SI, $0x08
+	CMPQ    SI, $0x20
 	JL      tail
 	VMOVUPS (DX)(AX*8), Z0
-	VMOVUPS (BX)(AX*8), Z1
-	VMULPD  Z1, Z0, Z0
+	VMOVUPS 64(DX)(AX*8), Z1
+	VMOVUPS 128(DX)(AX*8), Z2
+	VMOVUPS 192(DX)(AX*8), Z3
+	VMOVUPS (BX)(AX*8), Z4
+	VMOVUPS 64(BX)(AX*8), Z5
+	VMOVUPS 128(BX)(AX*8), Z6
+	VMOVUPS 192(BX)(AX*8), Z7
+	VMULPD  Z4, Z0, Z0
+	VMULPD  Z5, Z1, Z1
+	VMULPD  Z6, Z2, Z2
+	VMULPD  Z7, Z3, Z3
 	VMOVUPS Z0, (CX)(AX*8)
-	ADDQ    $0x08, AX
-	SUBQ    $0x08, SI
+	VMOVUPS Z1, 64(CX)(AX*8)
+	VMOVUPS Z2, 128(CX)(AX*8)
+	VMOVUPS Z3, 192(CX)(AX*8)
+	ADDQ    $0x20, AX
+	SUBQ    $0x20, SI
 	JMP     loop
 
 tail:
 	TESTQ     SI, SI
-	JZ        done
-	MOVQ      $-1, DI
-	BZHIQ     SI, DI, DI
-	KMOVW     DI, K1
+	JLE       done
+	MOVQ      $0x00000008, DI
+	CMPQ      SI, DI
+	CMOVQLT   SI, DI
+	MOVQ      $-1, R8
+	BZHIQ     DI, R8, R8
+	KMOVW     R8, K1
 	VMOVUPD.Z (DX)(AX*8), K1, Z0
 	VMOVUPD.Z (BX)(AX*8), K1, Z1
 	VMULPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(AX*8)
+	ADDQ      $0x08, AX
+	SUBQ      $0x08, SI
+	JMP       tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func divideAVX512F64(dst []float64, x []float64)
+// Requires: AVX, AVX512F, BMI2, CMOV
+TEXT ·divideAVX512F64(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ    BX, $0x20
+	JL      tail
+	VMOVUPS (CX)(AX*8), Z0
+	VMOVUPS 64(CX)(AX*8), Z1
+	VMOVUPS 128(CX)(AX*8), Z2
+	VMOVUPS 192(CX)(AX*8), Z3
+	VMOVUPS (DX)(AX*8), Z4
+	VMOVUPS 64(DX)(AX*8), Z5
+	VMOVUPS 128(DX)(AX*8), Z6
+	VMOVUPS 192(DX)(AX*8), Z7
+	VDIVPD  Z4, Z0, Z0
+	VDIVPD  Z5, Z1, Z1
+	VDIVPD  Z6, Z2, Z2
+	VDIVPD  Z7, Z3, Z3
+	VMOVUPS Z0, (CX)(AX*8)
+	VMOVUPS Z1, 64(CX)(AX*8)
+	VMOVUPS Z2, 128(CX)(AX*8)
+	VMOVUPS Z3, 192(CX)(AX*8)
+	ADDQ    $0x20, AX
+	SUBQ    $0x20, BX
+	JMP     loop
+
+tail:
+	TESTQ     BX, BX
+	JLE       done
+	MOVQ      $0x00000008, SI
+	CMPQ      BX, SI
+	CMOVQLT   BX, SI
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	VMOVUPD.Z (CX)(AX*8), K1, Z0
+	VMOVUPD.Z (DX)(AX*8), K1, Z1
+	VDIVPD    Z1, Z0, Z0
+	VMOVUPD   Z0, K1, (CX)(AX*8)
+	ADDQ      $0x08, AX
+	SUBQ      $0x08, BX
+	JMP       tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func maximumAVX512F64(dst []float64, x []float64)
+// Requires: AVX, AVX512F, BMI2, CMOV
+TEXT ·maximumAVX512F64(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ    BX, $0x20
+	JL      tail
+	VMOVUPS (CX)(AX*8), Z0
+	VMOVUPS 64(CX)(AX*8), Z1
+	VMOVUPS 128(CX)(AX*8), Z2
+	VMOVUPS 192(CX)(AX*8), Z3
+	VMOVUPS (DX)(AX*8), Z4
+	VMOVUPS 64(DX)(AX*8), Z5
+	VMOVUPS 128(DX)(AX*8), Z6
+	VMOVUPS 192(DX)(AX*8), Z7
+	VMAXPD  Z4, Z0, Z0
+	VMAXPD  Z5, Z1, Z1
+	VMAXPD  Z6, Z2, Z2
+	VMAXPD  Z7, Z3, Z3
+	VMOVUPS Z0, (CX)(AX*8)
+	VMOVUPS Z1, 64(CX)(AX*8)
+	VMOVUPS Z2, 128(CX)(AX*8)
+	VMOVUPS Z3, 192(CX)(AX*8)
+	ADDQ    $0x20, AX
+	SUBQ    $0x20, BX
+	JMP     loop
+
+tail:
+	TESTQ     BX, BX
+	JLE       done
+	MOVQ      $0x00000008, SI
+	CMPQ      BX, SI
+	CMOVQLT   BX, SI
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	VMOVUPD.Z (CX)(AX*8), K1, Z0
+	VMOVUPD.Z (DX)(AX*8), K1, Z1
+	VMAXPD    Z1, Z0, Z0
+	VMOVUPD   Z0, K1, (CX)(AX*8)
+	ADDQ      $0x08, AX
+	SUBQ      $0x08, BX
+	JMP       tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func relativeExpAVX512F64(x []float64, sum []float64, top []float64)
+// Requires: AVX, AVX512F, BMI2, CMOV
+TEXT ·relativeExpAVX512F64(SB), NOSPLIT, $0-72
+	MOVQ x_base+0(FP), CX
+	MOVQ sum_base+24(FP), DX
+	MOVQ top_base+48(FP), BX
+	MOVQ x_len+8(FP), SI
+	XORQ AX, AX
+
+loop:
+	CMPQ         SI, $0x20
+	JL           tail
+	VBROADCASTSD xc072c00000000000<>+0(SB), Z0
+	VMOVUPS      (CX)(AX*8), Z1
+	VMOVUPS      64(CX)(AX*8), Z2
+	VMOVUPS      128(CX)(AX*8), Z3
+	VMOVUPS      192(CX)(AX*8), Z4
+	VMOVUPS      (BX)(AX*8), Z5
+	VMOVUPS      64(BX)(AX*8), Z6
+	VMOVUPS      128(BX)(AX*8), Z7
+	VMOVUPS      192(BX)(AX*8), Z8
+	VSUBPD       Z5, Z1, Z1
+	VSUBPD       Z6, Z2, Z2
+	VSUBPD       Z7, Z3, Z3
+	VSUBPD       Z8, Z4, Z4
+	VMAXPD       Z1, Z0, Z1
+	VMAXPD       Z2, Z0, Z2
+	VMAXPD       Z3, Z0, Z3
+	VMAXPD       Z4, Z0, Z0
+	VBROADCASTSD x4087700000000000<>+0(SB), Z4
+	VBROADCASTSD xc087700000000000<>+0(SB), Z5
+	VMAXPD       Z1, Z5, Z1
+	VMAXPD       Z2, Z5, Z2
+	VMAXPD       Z3, Z5, Z3
+	VMAXPD       Z0, Z5, Z0
+	VMINPD       Z1, Z4, Z1
+	VMINPD       Z2, Z4, Z2
+	VMINPD       Z3, Z4, Z3
+	VMINPD       Z0, Z4, Z0
+	VBROADCASTSD x3ff71547652b82fe<>+0(SB), Z4
+	VBROADCASTSD x43380000000003ff<>+0(SB), Z5
+	VMOVAPD      Z5, Z6
+	VFMADD231PD  Z1, Z4, Z6
+	VMOVAPD      Z5, Z7
+	VFMADD231PD  Z2, Z4, Z7
+	VMOVAPD      Z5, Z8
+	VFMADD231PD  Z3, Z4, Z8
+	VMOVAPD      Z5, Z5
+	VFMADD231PD  Z0, Z4, Z5
+	VBROADCASTSD x43380000000003ff<>+0(SB), Z4
+	VSUBPD       Z4, Z6, Z9
+	VSUBPD       Z4, Z7, Z10
+	VSUBPD       Z4, Z8, Z11
+	VSUBPD       Z4, Z5, Z4
+	VBROADCASTSD xbdea39ef35793c76<>+0(SB), Z12
+	VBROADCASTSD xbfe62e42fee00000<>+0(SB), Z13
+	VMOVAPD      Z1, Z1
+	VFMADD231PD  Z9, Z13, Z1
+	VMOVAPD      Z2, Z2
+	VFMADD231PD  Z10, Z13, Z2
+	VMOVAPD      Z3, Z3
+	VFMADD231PD  Z11, Z13, Z3
+	VMOVAPD      Z0, Z0
+	VFMADD231PD  Z4, Z13, Z0
+	VMOVAPD      Z1, Z1
+	VFMADD231PD  Z9, Z12, Z1
+	VMOVAPD      Z2, Z2
+	VFMADD231PD  Z10, Z12, Z2
+	VMOVAPD      Z3, Z3
+	VFMADD231PD  Z11, Z12, Z3
+	VMOVAPD      Z0, Z0
+	VFMADD231PD  Z4, Z12, Z0
+	VBROADCASTSD x3de6124613a86d09<>+0(SB), Z12
+	VBROADCASTSD x3e21eed8eff8d898<>+0(SB), Z13
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z12, Z1, Z14
+	VMOVAPD      Z13, Z15
+	VFMADD231PD  Z12, Z2, Z15
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z12, Z3, Z16
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z0, Z13
+	VBROADCASTSD x3e5ae64567f544e4<>+0(SB), Z12
+	VMOVAPD      Z12, Z17
+	VFMADD231PD  Z14, Z1, Z17
+	VMOVAPD      Z12, Z14
+	VFMADD231PD  Z15, Z2, Z14
+	VMOVAPD      Z12, Z15
+	VFMADD231PD  Z16, Z3, Z15
+	VMOVAPD      Z12, Z12
+	VFMADD231PD  Z13, Z0, Z12
+	VBROADCASTSD x3e927e4fb7789f5c<>+0(SB), Z13
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z1, Z16
+	VMOVAPD      Z13, Z17
+	VFMADD231PD  Z14, Z2, Z17
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z3, Z14
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z0, Z13
+	VBROADCASTSD x3ec71de3a556c734<>+0(SB), Z12
+	VMOVAPD      Z12, Z15
+	VFMADD231PD  Z16, Z1, Z15
+	VMOVAPD      Z12, Z16
+	VFMADD231PD  Z17, Z2, Z16
+	VMOVAPD      Z12, Z17
+	VFMADD231PD  Z14, Z3, Z17
+	VMOVAPD      Z12, Z12
+	VFMADD231PD  Z13, Z0, Z12
+	VBROADCASTSD x3efa01a01a01a01a<>+0(SB), Z13
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z1, Z14
+	VMOVAPD      Z13, Z15
+	VFMADD231PD  Z16, Z2, Z15
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z3, Z16
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z0, Z13
+	VBROADCASTSD x3f2a01a01a01a01a<>+0(SB), Z12
+	VMOVAPD      Z12, Z17
+	VFMADD231PD  Z14, Z1, Z17
+	VMOVAPD      Z12, Z14
+	VFMADD231PD  Z15, Z2, Z14
+	VMOVAPD      Z12, Z15
+	VFMADD231PD  Z16, Z3, Z15
+	VMOVAPD      Z12, Z12
+	VFMADD231PD  Z13, Z0, Z12
+	VBROADCASTSD x3f56c16c16c16c17<>+0(SB), Z13
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z1, Z16
+	VMOVAPD      Z13, Z17
+	VFMADD231PD  Z14, Z2, Z17
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z3, Z14
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z0, Z13
+	VBROADCASTSD x3f81111111111111<>+0(SB), Z12
+	VMOVAPD      Z12, Z15
+	VFMADD231PD  Z16, Z1, Z15
+	VMOVAPD      Z12, Z16
+	VFMADD231PD  Z17, Z2, Z16
+	VMOVAPD      Z12, Z17
+	VFMADD231PD  Z14, Z3, Z17
+	VMOVAPD      Z12, Z12
+	VFMADD231PD  Z13, Z0, Z12
+	VBROADCASTSD x3fa5555555555555<>+0(SB), Z13
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z1, Z14
+	VMOVAPD      Z13, Z15
+	VFMADD231PD  Z16, Z2, Z15
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z3, Z16
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z0, Z13
+	VBROADCASTSD x3fc5555555555555<>+0(SB), Z12
+	VMOVAPD      Z12, Z17
+	VFMADD231PD  Z14, Z1, Z17
+	VMOVAPD      Z12, Z14
+	VFMADD231PD  Z15, Z2, Z14
+	VMOVAPD      Z12, Z15
+	VFMADD231PD  Z16, Z3, Z15
+	VMOVAPD      Z12, Z12
+	VFMADD231PD  Z13, Z0, Z12
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Z13
+	VMOVAPD      Z13, Z16
+	VFMADD231PD  Z17, Z1, Z16
+	VMOVAPD      Z13, Z17
+	VFMADD231PD  Z14, Z2, Z17
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z15, Z3, Z14
+	VMOVAPD      Z13, Z13
+	VFMADD231PD  Z12, Z0, Z13
+	VMULPD       Z1, Z1, Z12
+	VMULPD       Z2, Z2, Z15
+	VMULPD       Z3, Z3, Z18
+	VMULPD       Z0, Z0, Z19
+	VMOVAPD      Z1, Z1
+	VFMADD231PD  Z12, Z16, Z1
+	VMOVAPD      Z2, Z2
+	VFMADD231PD  Z15, Z17, Z2
+	VMOVAPD      Z3, Z3
+	VFMADD231PD  Z18, Z14, Z3
+	VMOVAPD      Z0, Z0
+	VFMADD231PD  Z19, Z13, Z0
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Z12
+	VBROADCASTSD x43380000000003ff<>+0(SB), Z13
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z9, Z12, Z14
+	VMOVAPD      Z13, Z9
+	VFMADD231PD  Z10, Z12, Z9
+	VMOVAPD      Z13, Z10
+	VFMADD231PD  Z11, Z12, Z10
+	VMOVAPD      Z13, Z11
+	VFMADD231PD  Z4, Z12, Z11
+	VSUBPD       Z14, Z6, Z4
+	VSUBPD       Z9, Z7, Z6
+	VSUBPD       Z10, Z8, Z7
+	VSUBPD       Z11, Z5, Z5
+	VBROADCASTSD x43380000000003ff<>+0(SB), Z8
+	VADDPD       Z8, Z4, Z4
+	VADDPD       Z8, Z6, Z6
+	VADDPD       Z8, Z7, Z7
+	VADDPD       Z8, Z5, Z5
+	VPSLLQ       $0x34, Z14, Z8
+	VPSLLQ       $0x34, Z9, Z9
+	VPSLLQ       $0x34, Z10, Z10
+	VPSLLQ       $0x34, Z11, Z11
+	VMOVAPD      Z8, Z12
+	VFMADD231PD  Z1, Z8, Z12
+	VMOVAPD      Z9, Z1
+	VFMADD231PD  Z2, Z9, Z1
+	VMOVAPD      Z10, Z2
+	VFMADD231PD  Z3, Z10, Z2
+	VMOVAPD      Z11, Z3
+	VFMADD231PD  Z0, Z11, Z3
+	VPSLLQ       $0x34, Z4, Z0
+	VPSLLQ       $0x34, Z6, Z4
+	VPSLLQ       $0x34, Z7, Z6
+	VPSLLQ       $0x34, Z5, Z5
+	VMULPD       Z0, Z12, Z0
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z6, Z2, Z2
+	VMULPD       Z5, Z3, Z3
+	VMOVUPS      Z0, (CX)(AX*8)
+	VMOVUPS      Z1, 64(CX)(AX*8)
+	VMOVUPS      Z2, 128(CX)(AX*8)
+	VMOVUPS      Z3, 192(CX)(AX*8)
+	VMOVUPS      (DX)(AX*8), Z4
+	VMOVUPS      64(DX)(AX*8), Z5
+	VMOVUPS      128(DX)(AX*8), Z6
+	VMOVUPS      192(DX)(AX*8), Z7
+	VADDPD       Z0, Z4, Z0
+	VADDPD       Z1, Z5, Z1
+	VADDPD       Z2, Z6, Z2
+	VADDPD       Z3, Z7, Z3
+	VMOVUPS      Z0, (DX)(AX*8)
+	VMOVUPS      Z1, 64(DX)(AX*8)
+	VMOVUPS      Z2, 128(DX)(AX*8)
+	VMOVUPS      Z3, 192(DX)(AX*8)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, SI
+	JMP          loop
+
+tail:
+	TESTQ        SI, SI
+	JLE          done
+	MOVQ         $0x00000008, DI
+	CMPQ         SI, DI
+	CMOVQLT      SI, DI
+	MOVQ         $-1, R8
+	BZHIQ        DI, R8, R8
+	KMOVW        R8, K1
+	VBROADCASTSD xc072c00000000000<>+0(SB), Z0
+	VMOVUPD.Z    (CX)(AX*8), K1, Z1
+	VMOVUPD.Z    (BX)(AX*8), K1, Z2
+	VSUBPD       Z2, Z1, Z1
+	VMAXPD       Z1, Z0, Z0
+	VBROADCASTSD x4087700000000000<>+0(SB), Z1
+	VBROADCASTSD xc087700000000000<>+0(SB), Z2
+	VMAXPD       Z0, Z2, Z0
+	VMINPD       Z0, Z1, Z0
+	VBROADCASTSD x3ff71547652b82fe<>+0(SB), Z1
+	VBROADCASTSD x43380000000003ff<>+0(SB), Z2
+	VMOVAPD      Z2, Z2
+	VFMADD231PD  Z0, Z1, Z2
+	VBROADCASTSD x43380000000003ff<>+0(SB), Z1
+	VSUBPD       Z1, Z2, Z1
+	VBROADCASTSD xbdea39ef35793c76<>+0(SB), Z3
+	VBROADCASTSD xbfe62e42fee00000<>+0(SB), Z4
+	VMOVAPD      Z0, Z0
+	VFMADD231PD  Z1, Z4, Z0
+	VMOVAPD      Z0, Z0
+	VFMADD231PD  Z1, Z3, Z0
+	VBROADCASTSD x3de6124613a86d09<>+0(SB), Z3
+	VBROADCASTSD x3e21eed8eff8d898<>+0(SB), Z4
+	VMOVAPD      Z4, Z4
+	VFMADD231PD  Z3, Z0, Z4
+	VBROADCASTSD x3e5ae64567f544e4<>+0(SB), Z3
+	VMOVAPD      Z3, Z3
+	VFMADD231PD  Z4, Z0, Z3
+	VBROADCASTSD x3e927e4fb7789f5c<>+0(SB), Z4
+	VMOVAPD      Z4, Z4
+	VFMADD231PD  Z3, Z0, Z4
+	VBROADCASTSD x3ec71de3a556c734<>+0(SB), Z3
+	VMOVAPD      Z3, Z3
+	VFMADD231PD  Z4, Z0, Z3
+	VBROADCASTSD x3efa01a01a01a01a<>+0(SB), Z4
+	VMOVAPD      Z4, Z4
+	VFMADD231PD  Z3, Z0, Z4
+	VBROADCASTSD x3f2a01a01a01a01a<>+0(SB), Z3
+	VMOVAPD      Z3, Z3
+	VFMADD231PD  Z4, Z0, Z3
+	VBROADCASTSD x3f56c16c16c16c17<>+0(SB), Z4
+	VMOVAPD      Z4, Z4
+	VFMADD231PD  Z3, Z0, Z4
+	VBROADCASTSD x3f81111111111111<>+0(SB), Z3
+	VMOVAPD      Z3, Z3
+	VFMADD231PD  Z4, Z0, Z3
+	VBROADCASTSD x3fa5555555555555<>+0(SB), Z4
+	VMOVAPD      Z4, Z4
+	VFMADD231PD  Z3, Z0, Z4
+	VBROADCASTSD x3fc5555555555555<>+0(SB), Z3
+	VMOVAPD      Z3, Z3
+	VFMADD231PD  Z4, Z0, Z3
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Z4
+	VMOVAPD      Z4, Z4
+	VFMADD231PD  Z3, Z0, Z4
+	VMULPD       Z0, Z0, Z3
+	VMOVAPD      Z0, Z0
+	VFMADD231PD  Z3, Z4, Z0
+	VBROADCASTSD x3fe0000000000000<>+0(SB), Z3
+	VBROADCASTSD x43380000000003ff<>+0(SB), Z4
+	VMOVAPD      Z4, Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VSUBPD       Z4, Z2, Z1
+	VBROADCASTSD x43380000000003ff<>+0(SB), Z2
+	VADDPD       Z2, Z1, Z1
+	VPSLLQ       $0x34, Z4, Z2
+	VMOVAPD      Z2, Z3
+	VFMADD231PD  Z0, Z2, Z3
+	VPSLLQ       $0x34, Z1, Z0
+	VMULPD       Z0, Z3, Z0
+	VMOVUPD      Z0, K1, (CX)(AX*8)
+	VMOVUPD.Z    (DX)(AX*8), K1, Z1
+	VADDPD       Z0, Z1, Z0
+	VMOVUPD      Z0, K1, (DX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, SI
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func combineAVX512F64(y []float64, x []float64, keep float64, a float64)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·combineAVX512F64(SB), NOSPLIT, $0-64
 	MOVQ y_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -6933,26 +10041,47 @@ TEXT ·combineAVX512F64(SB), NOSPLIT, $0-64
 	XORQ AX, AX
 
 loop:
-	CMPQ         BX, $0x08
+	CMPQ         BX, $0x20
 	JL           tail
 	VBROADCASTSD a+56(FP), Z0
 	VMOVUPS      (DX)(AX*8), Z1
-	VBROADCASTSD keep+48(FP), Z2
-	VMOVUPS      (CX)(AX*8), Z3
-	VMULPD       Z3, Z2, Z2
-	VMOVAPD      Z2, Z2
-	VFMADD231PD  Z0, Z1, Z2
-	VMOVUPS      Z2, (CX)(AX*8)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, BX
+	VMOVUPS      64(DX)(AX*8), Z2
+	VMOVUPS      128(DX)(AX*8), Z3
+	VMOVUPS      192(DX)(AX*8), Z4
+	VBROADCASTSD keep+48(FP), Z5
+	VMOVUPS      (CX)(AX*8), Z6
+	VMOVUPS      64(CX)(AX*8), Z7
+	VMOVUPS      128(CX)(AX*8), Z8
+	VMOVUPS      192(CX)(AX*8), Z9
+	VMULPD       Z6, Z5, Z6
+	VMULPD       Z7, Z5, Z7
+	VMULPD       Z8, Z5, Z8
+	VMULPD       Z9, Z5, Z5
+	VMOVAPD      Z6, Z6
+	VFMADD231PD  Z0, Z1, Z6
+	VMOVAPD      Z7, Z1
+	VFMADD231PD  Z0, Z2, Z1
+	VMOVAPD      Z8, Z2
+	VFMADD231PD  Z0, Z3, Z2
+	VMOVAPD      Z5, Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VMOVUPS      Z6, (CX)(AX*8)
+	VMOVUPS      Z1, 64(CX)(AX*8)
+	VMOVUPS      Z2, 128(CX)(AX*8)
+	VMOVUPS      Z3, 192(CX)(AX*8)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
 	JMP          loop
 
 tail:
 	TESTQ        BX, BX
-	JZ           done
-	MOVQ         $-1, SI
-	BZHIQ        BX, SI, SI
-	KMOVW        SI, K1
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
 	VBROADCASTSD a+56(FP), Z0
 	VMOVUPD.Z    (DX)(AX*8), K1, Z1
 	VBROADCASTSD keep+48(FP), Z2
@@ -6961,13 +10090,16 @@ tail:
 	VMOVAPD      Z2, Z2
 	VFMADD231PD  Z0, Z1, Z2
 	VMOVUPD      Z2, K1, (CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
 
 done:
 	VZEROUPPER
 	RET
 
 // func adamAVX512F64(step []float64, first []float64, second []float64, gain1 float64, gain2 float64, floor float64)
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·adamAVX512F64(SB), NOSPLIT, $0-96
 	MOVQ step_base+0(FP), CX
 	MOVQ first_base+24(FP), DX
@@ -6976,37 +10108,98 @@ TEXT ·adamAVX512F64(SB), NOSPLIT, $0-96
 	XORQ AX, AX
 
 loop:
-	CMPQ         SI, $0x08
+	CMPQ         SI, $0x20
 	JL           tail
 	VMOVUPS      (CX)(AX*8), Z0
-	VMOVUPS      (DX)(AX*8), Z1
-	VMOVUPS      (BX)(AX*8), Z2
-	VBROADCASTSD gain1+72(FP), Z3
-	VSUBPD       Z1, Z0, Z4
-	VMOVAPD      Z1, Z1
-	VFMADD231PD  Z3, Z4, Z1
-	VBROADCASTSD gain2+80(FP), Z3
-	VBROADCASTSD floor+88(FP), Z4
+	VMOVUPS      64(CX)(AX*8), Z1
+	VMOVUPS      128(CX)(AX*8), Z2
+	VMOVUPS      192(CX)(AX*8), Z3
+	VMOVUPS      (DX)(AX*8), Z4
+	VMOVUPS      64(DX)(AX*8), Z5
+	VMOVUPS      128(DX)(AX*8), Z6
+	VMOVUPS      192(DX)(AX*8), Z7
+	VMOVUPS      (BX)(AX*8), Z8
+	VMOVUPS      64(BX)(AX*8), Z9
+	VMOVUPS      128(BX)(AX*8), Z10
+	VMOVUPS      192(BX)(AX*8), Z11
+	VBROADCASTSD gain1+72(FP), Z12
+	VSUBPD       Z4, Z0, Z13
+	VSUBPD       Z5, Z1, Z14
+	VSUBPD       Z6, Z2, Z15
+	VSUBPD       Z7, Z3, Z16
 	VMOVAPD      Z4, Z4
-	VFMADD231PD  Z0, Z0, Z4
-	VSUBPD       Z2, Z4, Z0
-	VMOVAPD      Z2, Z2
-	VFMADD231PD  Z3, Z0, Z2
-	VMOVUPS      Z1, (DX)(AX*8)
-	VMOVUPS      Z2, (BX)(AX*8)
-	VSQRTPD      Z2, Z0
-	VDIVPD       Z0, Z1, Z0
-	VMOVUPS      Z0, (CX)(AX*8)
-	ADDQ         $0x08, AX
-	SUBQ         $0x08, SI
+	VFMADD231PD  Z12, Z13, Z4
+	VMOVAPD      Z5, Z5
+	VFMADD231PD  Z12, Z14, Z5
+	VMOVAPD      Z6, Z6
+	VFMADD231PD  Z12, Z15, Z6
+	VMOVAPD      Z7, Z7
+	VFMADD231PD  Z12, Z16, Z7
+	VBROADCASTSD x3bc79ca10c924223<>+0(SB), Z12
+	VADDPD       Z12, Z4, Z4
+	VADDPD       Z12, Z5, Z5
+	VADDPD       Z12, Z6, Z6
+	VADDPD       Z12, Z7, Z7
+	VBROADCASTSD x3bc79ca10c924223<>+0(SB), Z12
+	VSUBPD       Z12, Z4, Z4
+	VSUBPD       Z12, Z5, Z5
+	VSUBPD       Z12, Z6, Z6
+	VSUBPD       Z12, Z7, Z7
+	VBROADCASTSD gain2+80(FP), Z12
+	VBROADCASTSD floor+88(FP), Z13
+	VMOVAPD      Z13, Z14
+	VFMADD231PD  Z0, Z0, Z14
+	VMOVAPD      Z13, Z0
+	VFMADD231PD  Z1, Z1, Z0
+	VMOVAPD      Z13, Z1
+	VFMADD231PD  Z2, Z2, Z1
+	VMOVAPD      Z13, Z2
+	VFMADD231PD  Z3, Z3, Z2
+	VSUBPD       Z8, Z14, Z3
+	VSUBPD       Z9, Z0, Z0
+	VSUBPD       Z10, Z1, Z1
+	VSUBPD       Z11, Z2, Z2
+	VMOVAPD      Z8, Z8
+	VFMADD231PD  Z12, Z3, Z8
+	VMOVAPD      Z9, Z3
+	VFMADD231PD  Z12, Z0, Z3
+	VMOVAPD      Z10, Z0
+	VFMADD231PD  Z12, Z1, Z0
+	VMOVAPD      Z11, Z1
+	VFMADD231PD  Z12, Z2, Z1
+	VMOVUPS      Z4, (DX)(AX*8)
+	VMOVUPS      Z5, 64(DX)(AX*8)
+	VMOVUPS      Z6, 128(DX)(AX*8)
+	VMOVUPS      Z7, 192(DX)(AX*8)
+	VMOVUPS      Z8, (BX)(AX*8)
+	VMOVUPS      Z3, 64(BX)(AX*8)
+	VMOVUPS      Z0, 128(BX)(AX*8)
+	VMOVUPS      Z1, 192(BX)(AX*8)
+	VSQRTPD      Z8, Z2
+	VSQRTPD      Z3, Z3
+	VSQRTPD      Z0, Z0
+	VSQRTPD      Z1, Z1
+	VDIVPD       Z2, Z4, Z2
+	VDIVPD       Z3, Z5, Z3
+	VDIVPD       Z0, Z6, Z0
+	VDIVPD       Z1, Z7, Z1
+	VMOVUPS      Z2, (CX)(AX*8)
+	VMOVUPS      Z3, 64(CX)(AX*8)
+	VMOVUPS      Z0, 128(CX)(AX*8)
+	VMOVUPS      Z1, 192(CX)(AX*8)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, SI
 	JMP          loop
 
 tail:
 	TESTQ        SI, SI
-	JZ           done
-	MOVQ         $-1, DI
-	BZHIQ        SI, DI, DI
-	KMOVW        DI, K1
+	JLE          done
+	MOVQ         $0x00000008, DI
+	CMPQ         SI, DI
+	CMOVQLT      SI, DI
+	MOVQ         $-1, R8
+	BZHIQ        DI, R8, R8
+	KMOVW        R8, K1
 	VMOVUPD.Z    (CX)(AX*8), K1, Z0
 	VMOVUPD.Z    (DX)(AX*8), K1, Z1
 	VMOVUPD.Z    (BX)(AX*8), K1, Z2
@@ -7014,6 +10207,10 @@ tail:
 	VSUBPD       Z1, Z0, Z4
 	VMOVAPD      Z1, Z1
 	VFMADD231PD  Z3, Z4, Z1
+	VBROADCASTSD x3bc79ca10c924223<>+0(SB), Z3
+	VADDPD       Z3, Z1, Z1
+	VBROADCASTSD x3bc79ca10c924223<>+0(SB), Z3
+	VSUBPD       Z3, Z1, Z1
 	VBROADCASTSD gain2+80(FP), Z3
 	VBROADCASTSD floor+88(FP), Z4
 	VMOVAPD      Z4, Z4
@@ -7026,6 +10223,9 @@ tail:
 	VSQRTPD      Z2, Z0
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, SI
+	JMP          tail
 
 done:
 	VZEROUPPER

@@ -1,11 +1,6 @@
 package mlp
 
-import (
-	"math"
-	"unsafe"
-
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
-)
+import "github.com/ngpipe/ngpipe/stages/internal/kernel"
 
 // An Activation is the function that a layer applies to its weighted sums.
 type Activation string
@@ -19,7 +14,7 @@ const (
 	Softmax  Activation = "softmax"
 )
 
-func activate[T kernel.Float](a Activation, sums kernel.Matrix[T]) {
+func activate[T kernel.Float](a Activation, sums kernel.Matrix[T], scratch *kernel.Matrix[T]) {
 	switch a {
 	case Tanh:
 		kernel.Tanh(sums.Data, sums.Data)
@@ -28,7 +23,7 @@ func activate[T kernel.Float](a Activation, sums kernel.Matrix[T]) {
 	case ReLU:
 		kernel.ReLU(sums.Data, sums.Data)
 	case Softmax:
-		softmax(sums)
+		kernel.Softmax(sums, scratch)
 	}
 }
 
@@ -41,32 +36,5 @@ func applySlope[T kernel.Float](a Activation, delta, outputs []T) {
 		kernel.LogisticSlope(delta, outputs)
 	case ReLU:
 		kernel.ReLUSlope(delta, outputs)
-	}
-}
-
-func softmax[T kernel.Float](m kernel.Matrix[T]) {
-	// Probabilities stay far above the subnormal numbers, on which many processors crawl.
-	lowest := T(-300)
-	if unsafe.Sizeof(lowest) == 4 {
-		lowest = -30
-	}
-	for i := range m.Rows {
-		row, top := m.Row(i), T(math.Inf(-1))
-		for _, v := range row {
-			top = max(top, v)
-		}
-		for j, v := range row {
-			if row[j] = v - top; row[j] < lowest {
-				row[j] = lowest
-			}
-		}
-	}
-	kernel.Exp(m.Data, m.Data)
-	for i := range m.Rows {
-		row, sum := m.Row(i), T(0)
-		for _, v := range row {
-			sum += v
-		}
-		kernel.Scale(row, 1/sum, row)
 	}
 }

@@ -11,12 +11,12 @@ type Pass[T kernel.Float] struct {
 	net     Network
 	signals []kernel.Matrix[T] // the inputs, then each layer's outputs
 	deltas  []kernel.Matrix[T] // derivatives by each layer's weighted sums
-	one     []T
+	scratch kernel.Matrix[T]
 }
 
 // NewPass makes a pass, whose memory grows to the largest block that it is given.
 func NewPass[T kernel.Float](net Network) *Pass[T] {
-	return &Pass[T]{net, make([]kernel.Matrix[T], len(net)+1), make([]kernel.Matrix[T], len(net)), []T{1}}
+	return &Pass[T]{net: net, signals: make([]kernel.Matrix[T], len(net)+1), deltas: make([]kernel.Matrix[T], len(net))}
 }
 
 // Forward gives the outputs for a block of inputs. They last until the next call.
@@ -30,7 +30,7 @@ func (p *Pass[T]) Forward(weights []T, inputs kernel.Matrix[T]) kernel.Matrix[T]
 		} else {
 			kernel.Mul(*sums, p.signals[i], w)
 		}
-		activate(l.Activation, *sums)
+		activate(l.Activation, *sums, &p.scratch)
 	}
 	return p.Outputs()
 }
@@ -130,9 +130,7 @@ func (p *Pass[T]) AddInputMoments(moments kernel.Matrix[T], layer int) {
 }
 
 // ones is the input that the biases weigh.
-func (p *Pass[T]) ones() kernel.Matrix[T] {
-	return kernel.Matrix[T]{Rows: p.signals[0].Rows, Cols: 1, Data: p.one}
-}
+func (p *Pass[T]) ones() kernel.Matrix[T] { return kernel.Ones[T](p.signals[0].Rows) }
 
 // Jacobian writes the derivatives by the weights of each row apart.
 func (p *Pass[T]) Jacobian(dst kernel.Matrix[T]) {

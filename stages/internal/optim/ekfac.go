@@ -12,21 +12,38 @@ import (
 // moments of the layer's inputs and deltas. There the Fisher matrix is nearly diagonal, as Adam assumes it to be.
 type bases[T kernel.Float] struct {
 	*minibatch[T]
-	sides    []*basis[T] // for each layer, that of its inputs and that of its deltas
-	renewals []*basis[T] // the same, in the order that shares their work evenly
-	next     int         // the step that renews them
+	layers []layerBases[T]
+	sides  []*basis[T]
+	next   int // the step that renews them
 
-	half, back                                 []T // Gᵀ·D, and Adam's step times Dᵀ
-	renewJob, carryJob, rightJob, turnJob, end crew.Job
+	stiffness                                     []T
+	half, turned, back                            []T // G·D, Aᵀ·G·D, and Adam's step times Dᵀ
+	renewJob, carryJob, rightJob, leftJob, endJob crew.Job
+}
+
+type layerBases[T kernel.Float] struct {
+	inputs, deltas *basis[T]
+	half, back     kernel.Matrix[T]
+	pace           float64 // its share of the learning rate
+	stiffness      float64 // its share of the shrinkage
 }
 
 func newBases[T kernel.Float](m *minibatch[T]) *bases[T] {
-	e := &bases[T]{minibatch: m, next: 1, half: make([]T, len(m.weights)), back: make([]T, len(m.weights))}
-	for _, l := range m.net {
-		e.sides = append(e.sides, newBasis[T](l.Fan(), len(m.scores)), newBasis[T](l.Units, len(m.scores)))
+	n := len(m.weights)
+	e := &bases[T]{minibatch: m, next: 1, stiffness: make([]T, n), half: make([]T, n), turned: make([]T, n), back: make([]T, n)}
+	for i, l := range m.net {
+		inputs, deltas, width := newBasis[T](l.Fan(), len(m.scores)), newBasis[T](l.Units, len(m.scores)), float64(l.Fan())/32
+		e.sides = append(e.sides, inputs, deltas)
+		a, r := 1.0, 1.0
+		if i == len(m.net)-1 {
+			a, r = tune("outp", 1), tune("outr", 1)
+		}
+		if i == 0 {
+			a, r = tune("inp", 1), tune("inr", 1)
+		}
+		e.layers = append(e.layers, layerBases[T]{inputs, deltas, mlp.Part(m.net, e.half, i), mlp.Part(m.net, e.back, i), r * math.Pow(width, -tune("p", 0.45)), a * math.Pow(width, tune("q", 0.85)-1)})
 	}
-	e.renewals = e.sides
-	e.renewJob, e.carryJob, e.rightJob, e.turnJob, e.end = e.renew, e.carry, e.turnRight, e.turnLeft, e.turnBack
+	e.renewJob, e.carryJob, e.rightJob, e.leftJob, e.endJob = e.renew, e.carry, e.turnRight, e.turnLeft, e.turnBack
 	return e
 }
 
@@ -38,54 +55,68 @@ func (e *bases[T]) state() [][]byte {
 	return state
 }
 
-func (e *bases[T]) of(layer int) (inputs, deltas *basis[T]) {
-	return e.sides[2*layer], e.sides[2*layer+1]
-}
-
 // observe takes the moments of a shard's rows, in the steps that renew the bases.
 func (e *bases[T]) observe(shard int, b *bench[T]) {
 	if e.clock.steps != e.next {
 		return
 	}
-	for layer := range e.net {
-		inputs, deltas := e.of(layer)
-		if moments, ok := inputs.fresh(shard); ok {
-			b.AddInputMoments(moments, layer)
+	for i, l := range e.layers {
+		if moments, ok := l.inputs.fresh(shard); ok {
+			b.AddInputMoments(moments, i)
 		}
-		if moments, ok := deltas.fresh(shard); ok {
-			kernel.GramAdd(moments, b.Deltas(layer), 0, moments.Rows)
+		if moments, ok := l.deltas.fresh(shard); ok {
+			kernel.GramAdd(moments, b.Deltas(i), 0, moments.Rows)
 		}
 	}
 }
 
-func (e *bases[T]) precondition() {
-	groups := len(e.scores)
+func (e *bases[T]) update() {
 	if steps := e.clock.steps; steps == e.next {
-		e.do(len(e.renewals), e.renewJob)
+		e.do(len(e.sides), e.renewJob)
+		e.weigh()
 		if steps > 1 {
 			e.do(2*len(e.net), e.carryJob)
 		}
-		e.next += min(int(tune("gap0", 2))+int(float64(steps)*tune("gapf", 0.25)), int(tune("gap", 20)))
+		e.next += min(int(tune("gap0", 2))+int(float64(steps)*tune("gapf", 0.7)), int(tune("gap", 30)))
 	}
-	e.do(groups, e.rightJob)
-	e.do(groups, e.turnJob)
-	e.do(groups, e.end)
+	e.do(len(e.groups), e.rightJob)
+	e.do(len(e.groups), e.leftJob)
+	e.do(len(e.groups), e.endJob)
 }
 
-func (e *bases[T]) renew(_, task int) { e.renewals[task].renew(e.clock.steps == 1) }
+func (e *bases[T]) weigh() {
+	rho, eps := 1-tune("lay", 0.3), tune("eps", 0.2)
+	for i, l := range e.net {
+		w, s := mlp.Part(e.net, e.average, i), mlp.Part(e.net, e.stiffness, i)
+		links := w.Data[:l.Inputs*l.Units]
+		mean := float64(kernel.Dot(links, links)) / float64(len(links))
+		r := rho
+		if i > 0 {
+			r *= tune("deep", 1)
+		}
+		for k := range l.Inputs {
+			v := T(e.layers[i].stiffness / (r*float64(kernel.Dot(w.Row(k), w.Row(k)))/float64(l.Units) + (1-r)*mean + eps/float64(l.Inputs)))
+			for j, row := 0, s.Row(k); j < len(row); j++ {
+				row[j] = v
+			}
+		}
+	}
+}
+
+func (e *bases[T]) renew(_, side int) { e.sides[side].renew(e.clock.steps == 1) }
 
 // carry takes one of a layer's moments from the old bases to the new ones. The second is a variance, and goes by the squared cosines.
 func (e *bases[T]) carry(worker, task int) {
-	layer, squared := task%len(e.net), task >= len(e.net)
-	inputs, deltas := e.of(layer)
-	moment, left, right := mlp.Part(e.net, e.first, layer), inputs.cosines, deltas.cosines
-	if squared {
-		moment, left, right = mlp.Part(e.net, e.second, layer), inputs.squares, deltas.squares
+	layer := task % len(e.net)
+	l := &e.layers[layer]
+	moment, left, right := mlp.Part(e.net, e.first, layer), l.inputs.cosines, l.deltas.cosines
+	if task >= len(e.net) {
+		moment, left, right = mlp.Part(e.net, e.second, layer), l.inputs.squares, l.deltas.squares
 	}
 	between := &e.benches[worker].scratch
 	between.Resize(moment.Rows, moment.Cols)
 	turn(*between, moment, right)
-	turnRows(moment, left, *between, band{bottom: moment.Rows})
+	turnRows(moment, left, *between, 0)
 }
 
 // turn sets dst to m·by. A matrix without rows stands for the identity, here and in turnRows.
@@ -97,49 +128,41 @@ func turn[T kernel.Float](dst, m, by kernel.Matrix[T]) {
 	}
 }
 
-// turnRows sets dst to a band of byᵀ·m.
-func turnRows[T kernel.Float](dst, by, m kernel.Matrix[T], b band) {
+// turnRows sets dst to the rows of byᵀ·m from top on.
+func turnRows[T kernel.Float](dst, by, m kernel.Matrix[T], top int) {
 	if by.Rows == 0 {
-		copy(dst.Data, m.RowRange(b.top, b.bottom).Data)
+		copy(dst.Data, m.Data[top*m.Cols:])
 	} else {
-		kernel.MulT(dst, by.Block(0, by.Rows, b.top, b.bottom), m)
+		kernel.MulT(dst, by.Block(0, by.Rows, top, top+dst.Rows), m)
 	}
 }
 
 func (e *bases[T]) turnRight(_, group int) {
-	for layer := range e.net {
-		b := e.inGroup(layer, group)
-		_, deltas := e.of(layer)
-		turn(e.part(e.half, b), e.score(b), deltas.vectors)
+	for i := range e.layers {
+		l, b := &e.layers[i], &e.groups[group][i]
+		score := e.score(b)
+		pull := b.of(e.turned)
+		kernel.MulElem(pull, b.of(e.stiffness), b.of(e.weights))
+		kernel.AddScaled(score, T(-e.now.Shrink/float64(e.batches)), pull)
+		turn(b.view(e.half), b.view(e.scores[0]), l.deltas.vectors)
 	}
 }
 
-func (e *bases[T]) turnLeft(worker, group int) {
-	score := &e.benches[worker].scratch
-	for layer, l := range e.net {
-		b := e.inGroup(layer, group)
-		inputs, deltas := e.of(layer)
-		score.Resize(b.bottom-b.top, l.Units)
-		turnRows(*score, inputs.vectors, mlp.Part(e.net, e.half, layer), b)
-		e.normalise(*score, b, T(leastSecond+float64(e.now.Damping*inputs.level*deltas.level/float64(len(e.batch)))))
-		turn(e.part(e.back, b), *score, deltas.inverse)
+func (e *bases[T]) turnLeft(_, group int) {
+	for i := range e.layers {
+		l, b := &e.layers[i], &e.groups[group][i]
+		turned := b.view(e.turned)
+		turnRows(turned, l.inputs.vectors, l.half, b.top)
+		e.normalise(turned.Data, b, T(leastSecond+float64(e.now.Damping*l.inputs.level*l.deltas.level/float64(len(e.batch)))))
+		turn(b.view(e.back), turned, l.deltas.inverse)
 	}
 }
 
-func (e *bases[T]) turnBack(worker, group int) {
-	move := &e.benches[worker].scratch
-	for layer, l := range e.net {
-		b := e.inGroup(layer, group)
-		inputs, _ := e.of(layer)
-		move.Resize(b.bottom-b.top, l.Units)
-		turnRows(*move, inputs.inverse, mlp.Part(e.net, e.back, layer), b)
-		rate := e.now.Rate * math.Pow(32/float64(l.Fan()), tune("fanp", 0))
-		if layer == len(e.net)-1 {
-			rate *= tune("outr", 1)
-		}
-		if layer == 0 {
-			rate *= tune("inr", 1)
-		}
-		e.move(b, *move, rate)
+func (e *bases[T]) turnBack(_, group int) {
+	for i := range e.layers {
+		l, b := &e.layers[i], &e.groups[group][i]
+		move := b.view(e.turned)
+		turnRows(move, l.inputs.inverse, l.back, b.top)
+		e.move(b, move.Data, e.now.Rate*l.pace)
 	}
 }

@@ -77,40 +77,37 @@ func (m *meter[T]) numberErrors(outputs kernel.Matrix[T], block Rows[T]) (e erro
 }
 
 func (m *meter[T]) classErrors(b *bench[T], block Rows[T]) (e errorSums) {
-	outputs := b.Outputs()
-	b.chances = b.chances[:0]
-	for row := range block.Len() {
-		out, count := outputs.Row(row), block.count(row)
-		class := slices.Index(block.Targets.Row(row), 1)
-		if class < 0 { // one that the training rows lack
-			e.wrong, e.rows, b.chances = e.wrong+count, e.rows+count, append(b.chances, 1)
-			continue
-		}
-		chance := out[class]
-		if beaten(out, class) {
+	outputs, softmax := b.Outputs(), m.net.Output().Activation == mlp.Softmax
+	b.scratch.Resize(1, len(outputs.Data)+2*block.Len())
+	terms, byRow := kernel.View(outputs.Rows, outputs.Cols, b.scratch.Data), kernel.View(2, block.Len(), b.scratch.Data[len(outputs.Data):])
+	chances, squares := byRow.Row(0), byRow.Row(1)
+	kernel.MulElem(terms.Data, outputs.Data, block.Targets.Data)
+	kernel.RowSums(chances, terms)
+	copy(terms.Data, outputs.Data)
+	kernel.AddScaled(terms.Data, -1, block.Targets.Data)
+	kernel.MulElem(terms.Data, terms.Data, terms.Data)
+	kernel.RowSums(squares, terms)
+	for row, square := range squares {
+		count := block.count(row)
+		e.sse, e.rows = e.sse+float64(count*float64(square)), e.rows+count
+		if sure := softmax && chances[row] > 0.51; !sure && beaten(outputs.Row(row), slices.Index(block.Targets.Row(row), 1)) {
 			e.wrong += count
 		}
-		out[class]--
-		e.sse, e.rows = e.sse+float64(count*float64(kernel.Dot(out, out))), e.rows+count
-		out[class], b.chances = chance, append(b.chances, float64(chance))
 	}
-	if m.net.Output().Activation != mlp.Softmax {
+	if !softmax {
 		e.loss = e.sse / 2
 		return e
 	}
-	kernel.Log(b.chances, b.chances)
-	for row, logChance := range b.chances {
-		e.loss -= float64(block.count(row) * logChance)
+	kernel.Log(chances, chances)
+	for row, logChance := range chances {
+		if !math.IsInf(float64(logChance), -1) { // a class that the training rows lack has no target
+			e.loss -= float64(block.count(row) * float64(logChance))
+		}
 	}
 	return e
 }
 
 // beaten reports whether another class is predicted. Of equal outputs the first wins.
 func beaten[T kernel.Float](outputs []T, class int) bool {
-	for i, v := range outputs {
-		if v >= outputs[class] && (i < class || v > outputs[class]) {
-			return true
-		}
-	}
-	return false
+	return slices.Index(outputs, slices.Max(outputs)) != class
 }

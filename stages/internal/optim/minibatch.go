@@ -1,6 +1,7 @@
 package optim
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -16,12 +17,13 @@ type minibatch[T kernel.Float] struct {
 	weights, average, flipped []T
 	first, second             []T // Adam's moments
 	scores                    partials[T]
+	groups                    [][]band[T] // the work of an update: each group has a band of each layer
 	bases                     *bases[T]
+	beta1, beta2, span        float64
 	clock                     struct {
 		steps          int
 		faded1, faded2 float64 // β₁ and β₂ to the power of steps
 	}
-	beta1, beta2 float64
 
 	order   []int32
 	batches int
@@ -33,50 +35,58 @@ type minibatch[T kernel.Float] struct {
 	now                       Controls
 	batch                     []int32
 	gain1, gain2, gainAverage T
-	bands                     []band
 	scoreJob, adamJob         crew.Job
 }
 
-// A band is the rows of one layer's matrix that a task updates.
-type band struct{ layer, top, bottom int }
+// A band is some rows of a layer's matrix.
+type band[T kernel.Float] struct {
+	top, bottom int
+	from, to    int              // the same, within the weights
+	links       kernel.Matrix[T] // its weights but for the biases
+	flipped     kernel.Matrix[T] // their transpose, where going backward needs it
+}
 
-func newMinibatch[T kernel.Float](p *problem[T], weights []T, batch int, seed uint64, eigenbasis bool) *minibatch[T] {
+func (b *band[T]) of(values []T) []T { return values[b.from:b.to] }
+
+func (b *band[T]) view(values []T) kernel.Matrix[T] {
+	return kernel.View(b.bottom-b.top, b.links.Cols, b.of(values))
+}
+
+func newMinibatch[T kernel.Float](p *problem[T], weights []T, s Settings) *minibatch[T] {
 	n := len(weights)
 	m := &minibatch[T]{
 		problem: p, weights: weights, average: slices.Clone(weights), flipped: make([]T, n), first: make([]T, n), second: make([]T, n),
-		beta1: 0.9, beta2: 0.999, order: make([]int32, p.rows.Len()), batches: batchesOf(p.rows.Len(), batch), seed: seed,
+		beta1: 0.9, beta2: 0.999, span: 8, order: make([]int32, p.rows.Len()), batches: batchesOf(p.rows.Len(), s.Batch), seed: s.Seed,
 	}
-	m.random = rand.New(&m.source)
-	m.clock.faded1, m.clock.faded2 = 1, 1
-	batch = (p.rows.Len() + m.batches - 1) / m.batches
+	m.random, m.clock.faded1, m.clock.faded2 = rand.New(&m.source), 1, 1
+	batch := p.rows.Len() / m.batches
 	shards := max(p.shardsFor(batch, 96), min(2, p.shardsFor(batch, 24)))
-	m.scores, m.bands = newPartials[T](shards, n), cutBands(p.net, shards)
+	m.scores = newPartials[T](shards, n)
+	for group := range shards {
+		m.groups = append(m.groups, m.cut(group, shards))
+	}
 	m.scoreJob, m.adamJob = m.scoreShard, m.adamGroup
-	if eigenbasis {
-		m.beta1, m.beta2, m.bases = tune("b1", 0.9), tune("b2", 0.99), newBases(m)
+	if s.Method == EKFAC {
+		m.beta1, m.beta2, m.span, m.bases = 1-tune("g1", 0.2), 1-tune("g2", 0.03), tune("avg", 16), newBases(m)
 	}
 	return m
 }
 
 // batchesOf is how many equal batches, of about the given size, an epoch has.
-func batchesOf(rows, batch int) int { return max(1, (rows+batch/2)/batch) }
+func batchesOf(rows, batch int) int { return max(1, int(math.Round(float64(rows)/float64(batch)))) }
 
-// cutBands cuts each layer into as many bands as there are groups. Group i is every band at i modulo that number.
-func cutBands(net mlp.Network, groups int) (bands []band) {
-	for layer, l := range net {
-		for group := range groups {
-			bands = append(bands, band{layer, share(l.Fan(), group, groups), share(l.Fan(), group+1, groups)})
+// cut gives one of several equal shares of each layer.
+func (m *minibatch[T]) cut(part, parts int) (bands []band[T]) {
+	for layer, l := range m.net {
+		top, bottom, start := share(l.Fan(), part, parts), share(l.Fan(), part+1, parts), m.net[:layer].Size()
+		b, end := band[T]{top: top, bottom: bottom, from: start + top*l.Units, to: start + bottom*l.Units}, min(bottom, l.Inputs)
+		b.links = kernel.View(end-top, l.Units, b.of(m.weights))
+		if layer > 0 {
+			b.flipped = mlp.FlippedPart(m.net, m.flipped, layer).Block(0, l.Units, top, end)
 		}
+		bands = append(bands, b)
 	}
 	return bands
-}
-
-// inGroup gives a layer's band in a group.
-func (m *minibatch[T]) inGroup(layer, group int) band { return m.bands[layer*len(m.scores)+group] }
-
-// part is a band's rows of anything laid out as the weights are.
-func (m *minibatch[T]) part(values []T, b band) kernel.Matrix[T] {
-	return mlp.Part(m.net, values, b.layer).RowRange(b.top, b.bottom)
 }
 
 func (m *minibatch[T]) model() []T { return m.average }
@@ -89,9 +99,12 @@ func (m *minibatch[T]) state() [][]byte {
 	return state
 }
 
-func (m *minibatch[T]) epoch(s Controls) outcome {
-	m.now = s
-	m.source.Seed(m.seed, uint64(s.Epoch))
+// pauseSteps is the number of steps between pauses.
+const pauseSteps = 32
+
+func (m *minibatch[T]) epoch(at Controls) outcome {
+	m.now = at
+	m.source.Seed(m.seed, uint64(at.Epoch))
 	shuffle(m.order, m.random)
 	mlp.Flip(m.net, m.flipped, m.weights)
 	for i := range m.batches {
@@ -101,23 +114,20 @@ func (m *minibatch[T]) epoch(s Controls) outcome {
 			break
 		}
 	}
-	return outcome{damping: s.Damping}
+	return outcome{}
 }
-
-// pauseSteps is the number of steps between pauses.
-const pauseSteps = 32
 
 func (m *minibatch[T]) step() {
 	c := &m.clock
 	c.steps, c.faded1, c.faded2 = c.steps+1, fade(c.faded1, m.beta1), fade(c.faded2, m.beta2)
+	// These gains make each running mean free of bias from its first step.
 	m.gain1, m.gain2 = T((1-m.beta1)/(1-c.faded1)), T((1-m.beta2)/(1-c.faded2))
-	span := tune("avg", 8)
-	m.gainAverage = T(span / (float64(c.steps-1) + span))
+	m.gainAverage = T(m.span / (float64(c.steps-1) + m.span))
 	m.do(len(m.scores), m.scoreJob)
 	if m.bases != nil {
-		m.bases.precondition()
+		m.bases.update()
 	} else {
-		m.do(len(m.scores), m.adamJob)
+		m.do(len(m.groups), m.adamJob)
 	}
 }
 
@@ -125,7 +135,7 @@ func fade(power, beta float64) float64 {
 	if power < 0x1p-60 {
 		return 0
 	}
-	return power * beta
+	return float64(power * beta)
 }
 
 func (m *minibatch[T]) scoreShard(worker, shard int) {
@@ -141,14 +151,12 @@ func (m *minibatch[T]) scoreShard(worker, shard int) {
 }
 
 // score is a band of the batch's share of g − αθ.
-func (m *minibatch[T]) score(b band) kernel.Matrix[T] {
-	units := m.net[b.layer].Units
-	from := m.net[:b.layer].Size() + b.top*units
-	score := m.scores.sum(from, from+(b.bottom-b.top)*units)
+func (m *minibatch[T]) score(b *band[T]) []T {
+	score := m.scores.sum(b.from, b.to)
 	if m.prior > 0 {
-		kernel.AddScaled(score, T(-m.prior/float64(m.batches)), m.weights[from:])
+		kernel.AddScaled(score, T(-m.prior/float64(m.batches)), b.of(m.weights))
 	}
-	return kernel.View(b.bottom-b.top, units, score)
+	return score
 }
 
 // leastSecond keeps Adam's second moment above zero. It is the square of the usual ε.
@@ -156,7 +164,7 @@ const leastSecond = 1e-16
 
 func (m *minibatch[T]) adamGroup(_, group int) {
 	for layer := range m.net {
-		b := m.inGroup(layer, group)
+		b := &m.groups[group][layer]
 		move := m.score(b)
 		m.normalise(move, b, leastSecond)
 		m.move(b, move, m.now.Rate)
@@ -164,17 +172,15 @@ func (m *minibatch[T]) adamGroup(_, group int) {
 }
 
 // normalise turns a band's score into Adam's step.
-func (m *minibatch[T]) normalise(score kernel.Matrix[T], b band, floor T) {
-	kernel.Adam(score.Data, m.part(m.first, b).Data, m.part(m.second, b).Data, m.gain1, m.gain2, floor)
+func (m *minibatch[T]) normalise(score []T, b *band[T], floor T) {
+	kernel.Adam(score, b.of(m.first), b.of(m.second), m.gain1, m.gain2, floor)
 }
 
 // move adds rate·move to a band of the weights, and brings their average and their transpose up to date.
-func (m *minibatch[T]) move(b band, move kernel.Matrix[T], rate float64) {
-	weights, inputs := m.part(m.weights, b), m.net[b.layer].Inputs
-	kernel.Combine(T(1/(1+float64(m.now.Rate*m.now.Decay))), weights.Data, T(rate), move.Data)
-	kernel.Combine(1-m.gainAverage, m.part(m.average, b).Data, m.gainAverage, weights.Data)
-	if bottom := min(b.bottom, inputs); b.layer > 0 && b.top < bottom {
-		flipped := mlp.FlippedPart(m.net, m.flipped, b.layer)
-		kernel.Transpose(flipped.Block(0, flipped.Rows, b.top, bottom), weights.RowRange(0, bottom-b.top))
+func (m *minibatch[T]) move(b *band[T], move []T, rate float64) {
+	kernel.Combine(T(1/(1+float64(rate*m.now.Decay))), b.of(m.weights), T(rate), move)
+	kernel.Combine(1-m.gainAverage, b.of(m.average), m.gainAverage, b.of(m.weights))
+	if b.flipped.Rows > 0 {
+		kernel.Transpose(b.flipped, b.links)
 	}
 }

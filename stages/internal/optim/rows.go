@@ -103,7 +103,6 @@ type bench[T kernel.Float] struct {
 	*mlp.Pass[T]
 	batch   Rows[T]
 	scratch kernel.Matrix[T]
-	chances []float64
 }
 
 // A visitor is shown each block of a sweep after its forward pass.

@@ -2,40 +2,100 @@ package optim
 
 import "math"
 
+// A schedule watches the errors from epoch to epoch. A stall is a stretch of epochs without progress; several in
+// a row end training. EKFAC answers each: with a firmer prior if it is overfitting, and else with a lower rate.
 type schedule struct {
-	cooling, decay float64
-	lastEpoch      int
-	stalled        bool
+	stepsPerEpoch int
+	leastWindow   int // the epochs of the shortest stall
+	patience      int // epochs without progress that end training, in place of the stalls
+	lastStall     int // the stall that ends training, or 0 if none does
+	rated, adapts bool
+	trivialSSE    float64 // per row, of predicting the mean
+	floor         float64 // a loss per row that is as good as none
 
-	steps, since, stalls int
-	err, loss, trainLoss float64
-	adapts, open         bool
+	best              reading // the lowest watched errors so far, and the training loss at the last progress
+	progressAt, since int     // the epochs of the last progress, and of that or the last stall
+	stalls            int
+	cooling, firmness float64
+	noiseLevel        float64
+	stalled           bool
 }
 
-func newSchedule(s Settings, steps int) schedule {
-	c := schedule{cooling: 1, lastEpoch: s.Epochs, steps: steps, err: math.Inf(1), loss: math.Inf(1), adapts: s.Method == EKFAC}
-	if s.Epochs == Unset {
-		c.lastEpoch, c.open = 100000, true
+// A reading is an epoch's errors per row. Without validation rows, the training rows are the watched ones.
+type reading struct {
+	err, loss           float64 // on the watched rows
+	trainLoss, trainSSE float64
+}
+
+const (
+	leastProgress = 0.002 // as a share of the error or the loss
+	stallSteps    = 120
+	roundStalls   = 6 // after so many in a row, EKFAC starts again from its first rate
+	plateauSteps  = 3000
+	leastCooling  = 1.0 / 64
+	firstFirmness = 0.03
+	mostFirmness  = 3
+	// classNoise stands in for the variance of the errors, which classes lack and numbers lack at first.
+	classNoise = 0.2
+)
+
+func newSchedule(s Settings, stepsPerEpoch int, trivialSSE float64) schedule {
+	c := schedule{
+		stepsPerEpoch: stepsPerEpoch, leastWindow: max(1, stallSteps/stepsPerEpoch), patience: s.Patience, rated: s.Method.Rated(), adapts: s.Method == EKFAC,
+		trivialSSE: trivialSSE, best: reading{err: math.MaxFloat64, loss: math.MaxFloat64}, cooling: 1, firmness: tune("c", firstFirmness), noiseLevel: tune("kc", classNoise),
 	}
-	if c.adapts {
-		c.decay = tune("wd", 0)
+	if !c.rated {
+		c.leastWindow = 5 // each of their epochs is a search
+	}
+	if s.Method.Batched() {
+		c.floor = 1e-7
+	}
+	switch {
+	case s.Epochs != Unset:
+	case s.StopAt != Unset:
+		c.lastStall = 3 * roundStalls
+	default:
+		c.lastStall = roundStalls
 	}
 	return c
 }
 
-func (c *schedule) observe(epoch int, err, loss, trainLoss float64) {
-	tol := 1 - tune("tol", 0.002)
-	if err < c.err*tol || loss < c.loss*tol {
-		c.err, c.loss, c.since, c.stalls = min(c.err, err), min(c.loss, loss), epoch, 0
-		c.trainLoss = trainLoss
-		return
+// rate is the share of the first rate that an epoch has.
+func (c *schedule) rate(epoch int) float64 {
+	if !c.adapts {
+		return 1
 	}
-	if epoch-c.since >= max(1, int(tune("win", 50))/c.steps, int(float64(epoch)*tune("winf", 0.1))) {
+	steps := float64(epoch-1) * float64(c.stepsPerEpoch)
+	return c.cooling / math.Sqrt(1+steps/3000)
+}
+
+// shrink is the strength of EKFAC's own prior. As in a Bayesian fit, it is in proportion to the errors' variance.
+func (c *schedule) shrink() float64 { return c.firmness * c.noiseLevel }
+
+func (c *schedule) observe(epoch int, now reading) {
+	const enough = 1 - leastProgress
+	switch {
+	case now.err < c.best.err*enough || now.loss+c.floor < c.best.loss*enough:
+		c.best = reading{err: min(c.best.err, now.err), loss: min(c.best.loss, now.loss), trainLoss: now.trainLoss}
+		c.progressAt, c.since, c.stalls = epoch, epoch, 0
+	case now.trainSSE > 0.9*c.trivialSSE && epoch*c.stepsPerEpoch < plateauSteps && c.rated:
+		c.since = epoch // Nothing has been learned yet, as is usual for a while with parities and the like.
+	case epoch-c.since >= max(c.leastWindow, epoch/10):
 		c.since = epoch
-		c.stalls++
-		if c.adapts {
-			c.cooling *= tune("cool", 0.5)
-		}
-		c.stalled = c.open && c.stalls >= int(tune("stalls", 4))
+		c.stall(now)
+	}
+	if c.stalled = c.lastStall > 0 && c.stalls >= c.lastStall; c.patience > 0 {
+		c.stalled = epoch-c.progressAt >= c.patience
+	}
+}
+
+func (c *schedule) stall(now reading) {
+	switch c.stalls++; {
+	case c.stalls%roundStalls == 0 && c.lastStall > c.stalls:
+		c.cooling, c.firmness = 1, firstFirmness
+	case now.loss > 1.005*c.best.loss && now.trainLoss < c.best.trainLoss:
+		c.cooling, c.firmness = max(0.7*c.cooling, leastCooling), min(3*c.firmness, mostFirmness)
+	default:
+		c.cooling = max(c.cooling/2, leastCooling)
 	}
 }

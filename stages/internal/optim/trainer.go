@@ -44,7 +44,7 @@ const Unset = -1
 type Controls struct {
 	Epoch                       int
 	Rate, Damping, BitErrorRate float64
-	Decay                       float64
+	Decay, Shrink               float64
 }
 
 // A Point is the record of one epoch.
@@ -97,7 +97,7 @@ func NewTrainer[T kernel.Float](task Task[T], s Settings, weights []float64, c *
 	}
 	steps := 1
 	if s.Method.Batched() {
-		t.optimizer = newMinibatch(&t.problem, slices.Clone(t.best), s.Batch, s.Seed, s.Method == EKFAC)
+		t.optimizer = newMinibatch(&t.problem, slices.Clone(t.best), s)
 		steps = batchesOf(task.Train.Len(), s.Batch)
 		if t.validates() {
 			t.probe = task.Train.sample(probeRows)
@@ -105,11 +105,19 @@ func NewTrainer[T kernel.Float](task Task[T], s Settings, weights []float64, c *
 	} else {
 		t.optimizer = fullBatchOptimizer(any(&t.problem).(*problem[float64]), s, slices.Clone(weights)).(optimizer[T])
 	}
-	if s.Plan != nil {
-		s.Epochs = len(s.Plan)
-	}
-	t.progress = progress{schedule: newSchedule(s, steps), damping: s.Damping, bestError: math.Inf(1)}
+	t.progress = progress{schedule: newSchedule(s, steps, t.problem.trivialSSE(task.Train.sample(probeRows/8))), damping: s.Damping, bestError: math.Inf(1)}
 	return t
+}
+
+// lastEpoch is where training ends at the latest.
+func (t *Trainer[T]) lastEpoch() int {
+	switch {
+	case t.settings.Plan != nil:
+		return len(t.settings.Plan)
+	case t.settings.Epochs != Unset:
+		return t.settings.Epochs
+	}
+	return min(max(2e12/(t.task.Train.Len()*len(t.best)), 200), 100_000)
 }
 
 func fullBatchOptimizer(p *problem[float64], s Settings, weights []float64) any {
@@ -135,11 +143,14 @@ func (t *Trainer[T]) Propose() Controls {
 	if t.settings.Plan != nil {
 		return t.settings.Plan[epoch-1]
 	}
-	rate := t.settings.Rate * t.progress.cooling
+	at := Controls{Epoch: epoch, Rate: t.settings.Rate * t.progress.rate(epoch), Damping: t.progress.damping}
 	if t.settings.Anneal > 0 {
-		rate = min(t.settings.Rate, t.settings.Anneal/float64(epoch)) // eq. 45
+		at.Rate = min(t.settings.Rate, t.settings.Anneal/float64(epoch)) // eq. 45
 	}
-	return Controls{Epoch: epoch, Rate: rate, Damping: t.progress.damping, Decay: t.progress.decay}
+	if t.settings.Shrinks {
+		at.Shrink = t.progress.shrink()
+	}
+	return at
 }
 
 // Epoch takes the next epoch.

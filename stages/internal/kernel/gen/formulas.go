@@ -78,6 +78,14 @@ var formulas = []formula{
 	}},
 	{"scale", "dst, x", "a", func(m calc) { m.write("dst", m.apply(mul, m.scalar("a"), m.read("x"))) }},
 	{"multiply", "dst, x, y", "", func(m calc) { m.write("dst", m.apply(mul, m.read("x"), m.read("y"))) }},
+	{"divide", "dst, x", "", func(m calc) { m.write("dst", m.apply(div, m.read("dst"), m.read("x"))) }},
+	{"maximum", "dst, x", "", func(m calc) { m.write("dst", m.apply(larger, m.read("dst"), m.read("x"))) }},
+	{"relativeExp", "x, sum, top", "", func(m calc) {
+		// The results stay far above the subnormal numbers, on which many processors crawl.
+		e := m.exp(m.apply(larger, m.number(by(m.p, -30.0, -300.0)), m.apply(sub, m.read("x"), m.read("top"))))
+		m.write("x", e)
+		m.write("sum", m.apply(add, m.read("sum"), e))
+	}},
 	{"combine", "y, x", "keep, a", func(m calc) {
 		m.write("y", m.fma(m.scalar("a"), m.read("x"), m.apply(mul, m.scalar("keep"), m.read("y"))))
 	}},
@@ -87,6 +95,8 @@ var formulas = []formula{
 func adam(m calc) {
 	g, first, second := m.read("step"), m.read("first"), m.read("second")
 	first = m.fma(m.scalar("gain1"), m.apply(sub, g, first), first)
+	// The mean of a dead unit's zeros would end as a subnormal number, and stay one.
+	first = m.apply(sub, m.apply(add, first, m.number(1e-20)), m.number(1e-20))
 	second = m.fma(m.scalar("gain2"), m.apply(sub, m.fma(g, g, m.scalar("floor")), second), second)
 	m.write("first", first)
 	m.write("second", second)

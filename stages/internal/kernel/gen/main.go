@@ -19,6 +19,7 @@ func main() {
 	writeRoutinesType(&portable)
 	for _, p := range []precision{single, double} {
 		writePortable(&portable, p)
+		emitTranspose(p)
 		for _, t := range []target{{p, 256}, {p, 512}} {
 			for _, s := range t.shapes() {
 				emitTile(t, s)
@@ -35,7 +36,7 @@ func main() {
 }
 
 func writeRoutinesType(w *bytes.Buffer) {
-	fmt.Fprintln(w, "// routines holds the code for one instruction set and precision.\ntype routines[T Float] struct {\ntiles []tile[T]")
+	fmt.Fprintln(w, "// routines holds the code for one instruction set and precision.\ntype routines[T Float] struct {\none [1]T\ntiles []tile[T]\ntranspose func(dst, src *T, dstRow, srcRow int)")
 	for _, f := range formulas {
 		fmt.Fprintf(w, "%s func%s\n", f.name, f.signature("T"))
 	}
@@ -43,11 +44,11 @@ func writeRoutinesType(w *bytes.Buffer) {
 }
 
 func writeTable(w *bytes.Buffer, t target) {
-	fmt.Fprintf(w, "\nvar %s = routines[%s]{\ntiles: []tile[%[2]s]{\n", strings.ToLower(t.set())+t.suffix(), t.goType())
+	fmt.Fprintf(w, "\nvar %s = routines[%s]{\none: [1]%[2]s{1},\ntiles: []tile[%[2]s]{\n", strings.ToLower(t.set())+t.suffix(), t.goType())
 	for _, s := range t.shapes() {
 		fmt.Fprintf(w, "{%d, %d, %t, %s},\n", s.rows, s.vectors*t.lanes(), s.masked, s.name(t))
 	}
-	fmt.Fprintln(w, "},")
+	fmt.Fprintf(w, "},\ntranspose: %s,\n", transposeName(t.precision))
 	for _, f := range formulas {
 		fmt.Fprintf(w, "%s: %[1]s%s,\n", f.name, t.set()+t.suffix())
 	}

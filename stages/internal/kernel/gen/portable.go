@@ -13,7 +13,7 @@ type goMachine struct {
 }
 
 func writePortable(w *bytes.Buffer, p precision) {
-	fmt.Fprintf(w, "\nvar portable%s = routines[%s]{\ntiles: []tile[%[2]s]{{portableRows, portableCols, true, tile%[1]s}},\n", p.suffix(), p.goType())
+	fmt.Fprintf(w, "\nvar portable%s = routines[%s]{\none: [1]%[2]s{1},\ntiles: []tile[%[2]s]{{portableRows, portableCols, true, tile%[1]s}},\n", p.suffix(), p.goType())
 	for _, f := range formulas {
 		fmt.Fprintf(w, "%s: %[1]s%s,\n", f.name, p.suffix())
 	}

@@ -105,6 +105,13 @@ func (t target) store(v reg.Register, m operand.Mem, mask reg.Register) {
 	}
 }
 
+// stride loads an argument that counts elements, as bytes.
+func (t target) stride(name string) reg.Register {
+	r := loadArgument(name)
+	build.SHLQ(operand.U8(by(t.precision, 2, 3)), r)
+	return r
+}
+
 var globals = map[string]operand.Mem{}
 
 // global gives the address of read-only words, emitting them on first use.

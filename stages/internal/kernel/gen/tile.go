@@ -67,12 +67,6 @@ func (e *tileEmitter) loadRow(base reg.Register) []reg.VecVirtual {
 	return row
 }
 
-func (e *tileEmitter) stride(name string) reg.Register {
-	r := loadArgument(name)
-	build.SHLQ(operand.U8(by(e.precision, 2, 3)), r)
-	return r
-}
-
 // rowAfter gives the position of row i from that of row i-1. Rows past the last repeat it,
 // so that a short tile reads nothing outside its matrices.
 func (e *tileEmitter) rowAfter(previous, stride reg.Register, i int) reg.Register {
