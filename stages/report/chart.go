@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -64,6 +65,7 @@ func (s *study) ownCharts() (blocks []page.Block, err error) {
 
 func (c chart) draw(s *study, runs []*run) (page.Block, error) {
 	var names []string
+	var unfit error // a column may be missing from some runs, as one optimizer's is from another's
 	curves := map[string][]thin.Curve{}
 	settings := s.groupBy(runs, func(axis string) bool { return !isRepeat(axis) })
 	for _, g := range settings {
@@ -73,9 +75,7 @@ func (c chart) draw(s *study, runs []*run) (page.Block, error) {
 				return page.Block{}, err
 			}
 			strands, err := c.strands(table)
-			if err != nil {
-				return page.Block{}, err
-			}
+			unfit = cmp.Or(unfit, err)
 			for _, one := range strands {
 				name := one.name
 				if len(settings) > 1 {
@@ -87,6 +87,9 @@ func (c chart) draw(s *study, runs []*run) (page.Block, error) {
 				curves[name] = append(curves[name], one.Curve)
 			}
 		}
+	}
+	if names == nil && unfit != nil {
+		return page.Block{}, unfit
 	}
 	if c.Type == "bar" {
 		return c.bars(names, curves), nil
@@ -119,7 +122,7 @@ func (c *chart) strands(table pipeline.Table) (strands []strand, err error) {
 		c.Type = "bar"
 	}
 	if y.IsText() || x.IsText() && c.Type != "bar" {
-		return nil, fmt.Errorf(`y must be a column of numbers, and x too unless type = "bar"`)
+		return nil, errors.New(`y must be a column of numbers, and x too unless type = "bar"`)
 	}
 	places := map[string]int{}
 	for row, value := range y.Numbers {

@@ -18,9 +18,10 @@ import (
 // Kinds lists the package's kinds.
 func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{{
-		Name: "report",
-		Doc:  "Writes report.html, which says what won, by how much and how sure that is, with each figure and table as a file beside it.",
-		New:  func() pipeline.Stage { return &report{} },
+		Name:    "report",
+		Doc:     "Writes report.html, which says what won, by how much and how sure that is, with each figure and table as a file beside it.",
+		Version: 1,
+		New:     func() pipeline.Stage { return &report{} },
 		AnyInput: &pipeline.InputSpec{
 			Doc: "A stage or loop to show.", Many: true, Reads: []pipeline.Group{pipeline.Everything, pipeline.Settings},
 		},

@@ -188,3 +188,10 @@ func BenchmarkThousandRuns(b *testing.B) {
 		})
 	}
 }
+
+func TestRoundingErrorDoesNotFlattenTheOtherCurves(t *testing.T) {
+	svg := draw(t, recipe("epochs = 5\nsweep.scale = [100, 1e-30]", "")).file("fit-sse-by-epoch.svg")
+	if !strings.Contains(svg, ">1e−6<") || strings.Contains(svg, ">1e−1") {
+		t.Errorf("want an axis that ends near 1e-7, got %s", svg)
+	}
+}

@@ -62,6 +62,8 @@ func (s *study) columnAxis(column string) figure.Axis {
 		return s.measure(column).Axis()
 	case rateColumn:
 		return figure.Axis{Label: "Effective learning rate"}
+	case "damping":
+		return figure.Axis{Label: "Damping"}
 	case "learning_rate":
 		return figure.Axis{Label: "Learning rate"}
 	}
@@ -83,13 +85,18 @@ func (s *study) curves(c *contest) []page.Block {
 		}
 	}
 	delete(columns, judged)
-	blocks := []page.Block{s.byEpoch(groups, judged)}
-	byTime := s.curveBlock(groups, judged, "time", figure.Axis{Label: "Seconds", Scaling: blocks[0].Figure.(figure.XY).X.Scaling}, func(t *trace) thin.Curve { return t.byTime })
-	byTime.Caption, byTime.Folded = "Each node was timed when it ran, perhaps beside others; --jobs 1 gives the steadiest times.", len(s.settings) == 1
-	blocks = append(blocks, byTime)
+	byEpoch := s.byEpoch(groups, judged)
+	if len(s.runs) > len(groups) {
+		byEpoch.Caption = "Each line is a median, and its band spans all of its runs. A run that has ended keeps its last value." + byEpoch.Caption
+	}
+	clock := figure.Axis{Label: "Time", Format: number.Seconds, Scaling: byEpoch.Figure.(figure.XY).X.Scaling}
+	byTime := s.curveBlock(groups, judged, "time", clock, func(t *trace) thin.Curve { return t.byTime })
+	byTime.Caption = "Each node was timed when it ran, perhaps beside others; --jobs 1 gives the steadiest times." + byTime.Caption
+	byTime.Folded = len(s.settings) == 1
+	blocks := []page.Block{byEpoch, byTime}
 	for _, column := range slices.Sorted(maps.Keys(columns)) {
 		block := s.byEpoch(groups, column)
-		block.Caption, block.Folded = "", column != rateColumn && column != sseColumn
+		block.Folded = column != rateColumn && column != sseColumn
 		if column == rateColumn {
 			block.Caption = "The learning rate times the smallest eigenvalue of the inverse Fisher matrix."
 		}
@@ -132,11 +139,34 @@ func (s *study) curveBlock(groups []*group, column, by string, x figure.Axis, cu
 	if s.goal != nil && column == s.judged() {
 		chart.Rules = []figure.Rule{{Label: "goal", Value: *s.goal}}
 	}
-	block := page.Block{Name: column + "-by-" + by, Title: chart.Y.Label + " by " + by, Figure: chart, CSV: seriesCSV(chart)}
-	if len(s.runs) > len(groups) {
-		block.Caption = "Each line is a median, and its band spans all of its runs. A run that has ended keeps its last value."
+	block := page.Block{Name: column + "-by-" + by, Title: chart.Y.Label + " by " + by, CSV: seriesCSV(chart)}
+	if (column == sseColumn || column == validationColumn) && cutOff(&chart) {
+		block.Caption = " Errors too small to matter lie on the lower edge."
 	}
+	block.Figure = chart
 	return block
+}
+
+// cutOff keeps a method that runs down to rounding error from flattening the others, and reports whether one did.
+func cutOff(chart *figure.XY) bool {
+	const belowStart, belowMarks = 1e-9, 1e-2
+	start, mark, lowest := 0.0, math.Inf(1), math.Inf(1)
+	for _, series := range chart.Series {
+		start = max(start, series.Y[0])
+		for _, y := range slices.Concat(series.Y, series.Low) {
+			if y > 0 {
+				lowest = min(lowest, y)
+			}
+		}
+		for _, r := range series.References {
+			mark = min(mark, r.Y)
+		}
+	}
+	for _, r := range chart.Rules {
+		mark = min(mark, r.Value)
+	}
+	chart.Y.Floor = min(start*belowStart, mark*belowMarks)
+	return lowest < chart.Y.Floor
 }
 
 // unevenLengths reports whether one group ends ten times sooner than another, and would be squeezed on a linear axis.

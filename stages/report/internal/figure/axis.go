@@ -30,6 +30,8 @@ type Axis struct {
 	Format number.Format
 	// Include lists values that the axis must cover, besides the data.
 	Include []float64
+	// Floor is where a logarithmic axis ends, if any value is lower.
+	Floor float64
 	// Whole puts ticks on whole numbers only.
 	Whole bool
 }
@@ -41,8 +43,10 @@ func (a Axis) format(v float64) string {
 	return a.Format(v)
 }
 
-// Percent reports whether the axis writes shares as percentages.
-func (a Axis) Percent() bool { return a.format(1) == number.Percent(1) }
+// Unit is "%" or "s" for an axis that writes shares or times, and otherwise "".
+func (a Axis) Unit() string {
+	return map[string]string{number.Percent(1): "%", number.Seconds(1): "s"}[a.format(1)]
+}
 
 // Scale maps values to pixels. On a logarithmic scale Min and Max are exponents, and zero lies at Min.
 type Scale struct {
@@ -65,7 +69,8 @@ func (a Axis) fit(room float64, values ...[]float64) Scale {
 	s := Scale{axis: a}
 	s.Log = low >= 0 && high > 0 && (a.Scaling == Log || a.Scaling == Auto && high >= logRatio*lowestPositive)
 	if s.Log {
-		s.hasZero = low == 0
+		s.hasZero = low == 0 && lowestPositive >= a.Floor
+		lowestPositive = min(max(lowestPositive, a.Floor), high)
 		low, high = math.Log10(lowestPositive), math.Log10(high)
 	}
 	span := high - low

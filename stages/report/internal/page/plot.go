@@ -17,8 +17,8 @@ type plot struct {
 }
 
 type plotAxis struct {
-	Label   string `json:"label"`
-	Percent bool   `json:"percent"`
+	Label string `json:"label"`
+	Unit  string `json:"unit"`
 }
 
 type plotSeries struct {
@@ -35,7 +35,7 @@ type plotSeries struct {
 func newPlot(f figure.XY) *plot {
 	p := &plot{
 		Wide: f.Frame(figure.Wide), Narrow: f.Frame(figure.Narrow),
-		X: plotAxis{f.X.Label, f.X.Percent()}, Y: plotAxis{f.Y.Label, f.Y.Percent()},
+		X: plotAxis{f.X.Label, f.X.Unit()}, Y: plotAxis{f.Y.Label, f.Y.Unit()},
 		Series: []plotSeries{},
 	}
 	for _, s := range f.Series {

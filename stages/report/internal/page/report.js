@@ -143,7 +143,11 @@ class Plot {
     ];
   }
 
-  text(axis, value, digits) { return this.chart[axis].percent ? `${format(100 * value, digits)}%` : format(value, digits); }
+  text(axis, value, digits) {
+    const times = value >= 1 ? [1, " s"] : value >= 1e-3 ? [1e3, " ms"] : [1e6, " µs"];
+    const [factor, unit] = { "%": [100, "%"], s: times }[this.chart[axis].unit] ?? [1, ""];
+    return format(factor * value, digits) + unit;
+  }
 
   // Lines are read at the pointer's x, all at once; a cloud gives its one nearest point.
   readings(pointer) {

@@ -111,7 +111,7 @@ func (m Measure) Gap(value, other float64) string {
 		return number.Absent
 	case value == other:
 		return "No difference"
-	case m.Axis().Percent() && (m.Higher || low == 0 || high < 2*low):
+	case m.Axis().Unit() == "%" && (m.Higher || low == 0 || high < 2*low):
 		return points(high-low) + way
 	case m.Additive || low <= 0:
 		return m.Format(high-low) + way
@@ -201,7 +201,7 @@ func (m Measure) Span(i stats.Interval) string {
 // Difference summarises a rival's distances from the winner, and gives the measure that they are in.
 func (r Ranking) Difference(d Duel) (Estimate, Measure) {
 	m := r.Measure
-	if m.Axis().Percent() {
+	if m.Axis().Unit() == "%" {
 		m.Format = points
 	}
 	if m.Summary == Share {
