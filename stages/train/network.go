@@ -61,7 +61,7 @@ func (s *stage) start(net mlp.Network, e data.Encoding, d *data.Dataset, random 
 	case s.InitRange != nil:
 		return net.Uniform(random, *s.InitRange), nil
 	}
-	weights := net.Glorot(random)
+	weights := net.Scaled(random)
 	if !d.Scale {
 		// Large inputs would saturate the first layer before training began.
 		first, feature := mlp.Part(net, weights, 0), 0

@@ -39,7 +39,7 @@ type stage struct {
 	Optimizer    optim.Method `toml:"optimizer" enum:"auto,ekfac,lm,ogl,sngl,angl,adam,lbfgs" doc:"The method. auto picks lm for an exact fit to few rows, and else ekfac."`
 	LearningRate *float64     `toml:"learning_rate" min:"0" doc:"The first learning rate, η₀. By default it suits the method and the table. lm and lbfgs have none."`
 	Anneal       float64      `toml:"anneal" min:"0" doc:"τ: the rate of epoch t is min(η₀, τ/t). 0 is no annealing."`
-	Prior        *float64     `toml:"prior" min:"0" doc:"α: training lowers the loss summed over the rows plus α/2 times the squared weights. By default 0.001 for sngl, and else 0."`
+	Prior        *float64     `toml:"prior" min:"0" doc:"α: training lowers the loss summed over the rows plus α/2 times the squared weights. By default 0.001 for sngl and 0 for the others, but ekfac then adapts a prior of its own."`
 	Damping      *float64     `toml:"damping" min:"0" doc:"What is added to the Fisher matrix's diagonal: by sngl (by default the prior), by lm in its first epoch, and by ekfac as a share of the mean."`
 	Batch        *int         `toml:"batch" min:"1" doc:"About how many rows a step of ekfac or adam takes. By default it suits the table."`
 	Form         optim.Form   `toml:"angl_form" enum:"jacobian,score,printed" doc:"How angl estimates the Fisher matrix: from each row's Jacobian, from the summed score, or by eq. 15 of Bastian, Gunther and Moon as printed."`
@@ -87,6 +87,7 @@ func (s *stage) settings(method optim.Method, shape optim.Shape) optim.Settings 
 	o.Form, o.Anneal, o.EffectiveRate = s.Form, s.Anneal, s.EffectiveRate && method.HasEffectiveRate()
 	override(&o.Rate, s.LearningRate)
 	override(&o.Prior, s.Prior)
+	o.Shrinks = o.Shrinks && s.Prior == nil
 	if method == optim.SNGL {
 		o.Damping = o.Prior // eq. 44
 	}

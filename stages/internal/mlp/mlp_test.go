@@ -42,7 +42,7 @@ func TestDerivativesMatchFiniteDifferences(t *testing.T) {
 		}
 		last := &net[len(net)-1]
 		last.Activation, last.Bias = activations[r.IntN(5)], r.IntN(2) == 0
-		weights, flipped := net.Glorot(r), make([]float64, net.Size())
+		weights, flipped := net.Scaled(r), make([]float64, net.Size())
 		x, y := kernel.New[float64](3, net[0].Inputs), kernel.New[float64](3, last.Units)
 		for i := range x.Data {
 			x.Data[i] = r.NormFloat64()

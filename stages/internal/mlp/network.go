@@ -53,12 +53,14 @@ func (n Network) Uniform(random *rand.Rand, limit float64) []float64 {
 	return weights
 }
 
-// Glorot draws each layer uniformly, in the range that keeps the variance of signals from layer to layer.
-func (n Network) Glorot(random *rand.Rand) []float64 {
-	weights := n.Uniform(random, 1)
+// Scaled draws each layer uniformly, with a variance in inverse proportion to its inputs (LeCun's rule).
+// The first layer's is smaller, so that its units begin nearly linear, which generalises better.
+func (n Network) Scaled(random *rand.Rand) []float64 {
+	weights, gain := n.Uniform(random, 1), 0.6
 	for i, l := range n {
 		w := Part(n, weights, i).Data
-		kernel.Scale(w, math.Sqrt(6/float64(l.Inputs+l.Units)), w)
+		kernel.Scale(w, gain*math.Sqrt(3/float64(l.Inputs)), w)
+		gain = 0.9
 	}
 	return weights
 }

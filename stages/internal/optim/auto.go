@@ -4,7 +4,6 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
 	"github.com/ngpipe/ngpipe/stages/internal/mlp"
 )
 
@@ -43,10 +42,14 @@ func Defaults(m Method, shape Shape) Settings {
 	case Adam:
 		s.Rate, s.Batch = 0.003, 128
 	case EKFAC:
-		s.Rate, s.Batch = 0.02, 128
-		if shape.Rows > 5000 {
-			s.Rate, s.Batch = 0.015, 256
+		// With more rows the steps' noise, and not their number, is what holds the error up.
+		s.Rate, s.Batch, s.Shrinks = tune("lr", 0.03)*min(max(math.Sqrt(20_000/float64(shape.Rows)), 0.4), 1), 128, !shape.Exact
+		for _, rows := range []int{2500, 30_000, 300_000} {
+			if shape.Rows > rows {
+				s.Batch *= 2
+			}
 		}
+		s.Batch = int(float64(s.Batch) * tune("bf", 1))
 	}
 	return s
 }
@@ -81,5 +84,3 @@ func shuffle(order []int32, random *rand.Rand) {
 		order[i], order[j] = order[j], int32(i)
 	}
 }
-
-var _ kernel.Matrix[float32]

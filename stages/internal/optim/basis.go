@@ -2,7 +2,6 @@ package optim
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/internal/kernel"
@@ -66,7 +65,7 @@ func (b *basis[T]) renew(first bool) {
 	if n == 0 {
 		return
 	}
-	gain := T(tune("mgain", 0.3))
+	gain := T(0.3)
 	if first {
 		gain = 1
 	}
@@ -74,10 +73,7 @@ func (b *basis[T]) renew(first bool) {
 	kernel.Mirror(b.moments)
 	b.level = trace(b.moments) / float64(n)
 	if first {
-		for range int(tune("it0", 1)) {
-			b.iterate()
-			kernel.Transpose(b.vectors, b.inverse)
-		}
+		b.iterate()
 	}
 	b.iterate()
 	kernel.Transpose(b.squares, b.vectors)
@@ -94,7 +90,7 @@ func (b *basis[T]) iterate() {
 		return
 	}
 	kernel.Mul(images, b.inverse, b.moments)
-	kernel.Combine(T(1/b.level), images.Data, T(tune("shift", 1e-5)*float64(n)), b.inverse.Data)
+	kernel.Combine(T(1/b.level), images.Data, T(1e-5*float64(n)), b.inverse.Data)
 	for i := range n {
 		b.order[i], b.values[i] = i, kernel.Dot(images.Row(i), b.inverse.Row(i))
 	}
@@ -111,5 +107,3 @@ func (b *basis[T]) iterate() {
 		kernel.Convert(b.inverse.Data, b.images.Data)
 	}
 }
-
-var _ = math.Abs

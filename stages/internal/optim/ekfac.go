@@ -2,6 +2,7 @@ package optim
 
 import (
 	"math"
+	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/internal/crew"
 	"github.com/ngpipe/ngpipe/stages/internal/kernel"
@@ -16,39 +17,35 @@ type bases[T kernel.Float] struct {
 	sides  []*basis[T]
 	next   int // the step that renews them
 
-	stiffness                                     []T
+	stiffness                                     []T // of the prior on each weight
 	half, turned, back                            []T // G·D, Aᵀ·G·D, and Adam's step times Dᵀ
 	renewJob, carryJob, rightJob, leftJob, endJob crew.Job
 }
 
 type layerBases[T kernel.Float] struct {
-	inputs, deltas *basis[T]
-	half, back     kernel.Matrix[T]
-	pace           float64 // its share of the learning rate
-	stiffness      float64 // its share of the shrinkage
+	inputs, deltas   *basis[T]
+	half, back, ones kernel.Matrix[T]
+	pace             float64 // its share of the learning rate
 }
 
 func newBases[T kernel.Float](m *minibatch[T]) *bases[T] {
 	n := len(m.weights)
 	e := &bases[T]{minibatch: m, next: 1, stiffness: make([]T, n), half: make([]T, n), turned: make([]T, n), back: make([]T, n)}
 	for i, l := range m.net {
-		inputs, deltas, width := newBasis[T](l.Fan(), len(m.scores)), newBasis[T](l.Units, len(m.scores)), float64(l.Fan())/32
-		e.sides = append(e.sides, inputs, deltas)
-		a, r := 1.0, 1.0
+		inputs, deltas := newBasis[T](l.Fan(), len(m.scores)), newBasis[T](l.Units, len(m.scores))
+		pace := math.Sqrt(32 / float64(l.Fan())) // so that a step changes each layer's sums alike
 		if i == len(m.net)-1 {
-			a, r = tune("outp", 1), tune("outr", 1)
+			pace *= tune("outr", 0.75)
 		}
-		if i == 0 {
-			a, r = tune("inp", 1), tune("inr", 1)
-		}
-		e.layers = append(e.layers, layerBases[T]{inputs, deltas, mlp.Part(m.net, e.half, i), mlp.Part(m.net, e.back, i), r * math.Pow(width, -tune("p", 0.45)), a * math.Pow(width, tune("q", 0.85)-1)})
+		e.sides = append(e.sides, inputs, deltas)
+		e.layers = append(e.layers, layerBases[T]{inputs, deltas, mlp.Part(m.net, e.half, i), mlp.Part(m.net, e.back, i), kernel.View(1, l.Units, slices.Repeat([]T{1}, l.Units)), pace})
 	}
 	e.renewJob, e.carryJob, e.rightJob, e.leftJob, e.endJob = e.renew, e.carry, e.turnRight, e.turnLeft, e.turnBack
 	return e
 }
 
 func (e *bases[T]) state() [][]byte {
-	state := [][]byte{memoryAt(&e.next)}
+	state := [][]byte{memoryAt(&e.next), memoryOf(e.stiffness)}
 	for _, side := range e.sides {
 		state = append(state, side.state()...)
 	}
@@ -77,29 +74,29 @@ func (e *bases[T]) update() {
 		if steps > 1 {
 			e.do(2*len(e.net), e.carryJob)
 		}
-		e.next += min(int(tune("gap0", 2))+int(float64(steps)*tune("gapf", 0.7)), int(tune("gap", 30)))
+		e.next += min(2+steps*2/3, 30)
 	}
 	e.do(len(e.groups), e.rightJob)
 	e.do(len(e.groups), e.leftJob)
 	e.do(len(e.groups), e.endJob)
 }
 
+// weigh sets the stiffness of the prior on each input's weights, in inverse proportion to their mean square
+// (and their layer's). The prior thus leaves alone what the data has made large, and silences useless inputs.
 func (e *bases[T]) weigh() {
-	rho, eps := 1-tune("lay", 0.3), tune("eps", 0.2)
 	for i, l := range e.net {
-		w, s := mlp.Part(e.net, e.average, i), mlp.Part(e.net, e.stiffness, i)
-		links := w.Data[:l.Inputs*l.Units]
-		mean := float64(kernel.Dot(links, links)) / float64(len(links))
-		r := rho
-		if i > 0 {
-			r *= tune("deep", 1)
+		weights, stiffness := mlp.Part(e.net, e.average, i).RowRange(0, l.Inputs), mlp.Part(e.net, e.stiffness, i)
+		squares, byInput := kernel.View(l.Inputs, l.Units, e.turned), e.half[:l.Inputs]
+		kernel.MulElem(squares.Data, weights.Data, weights.Data)
+		kernel.RowSums(byInput, squares)
+		var all T
+		for _, sum := range byInput {
+			all += sum
 		}
-		for k := range l.Inputs {
-			v := T(e.layers[i].stiffness / (r*float64(kernel.Dot(w.Row(k), w.Row(k)))/float64(l.Units) + (1-r)*mean + eps/float64(l.Inputs)))
-			for j, row := 0, s.Row(k); j < len(row); j++ {
-				row[j] = v
-			}
+		for input, sum := range byInput {
+			byInput[input] = 1 / ((T(0.7*sum)+T(0.3*all/T(l.Inputs)))/T(l.Units) + 0.2/T(l.Inputs))
 		}
+		kernel.Mul(stiffness.RowRange(0, l.Inputs), kernel.View(l.Inputs, 1, byInput), e.layers[i].ones)
 	}
 }
 

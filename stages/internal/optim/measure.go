@@ -48,6 +48,23 @@ func (m *meter[T]) error(e errorSums) float64 {
 	return math.Sqrt(e.sse / e.rows / float64(len(m.units)))
 }
 
+// trivialSSE is the squared error per row of predicting the mean.
+func (m *meter[T]) trivialSSE(rows Rows[T]) (sse float64) {
+	for column := range rows.Targets.Cols {
+		var sum, squares float64
+		for row := range rows.Len() {
+			y := float64(rows.Targets.Data[row*rows.Targets.Cols+column])
+			sum, squares = sum+y, squares+float64(y*y)
+		}
+		n, unit := float64(rows.Len()), 1.0
+		if m.units != nil {
+			unit = m.units[column]
+		}
+		sse += float64((squares - sum*sum/n) / n * unit * unit)
+	}
+	return sse
+}
+
 func (m *meter[T]) visit(shard int, b *bench[T], block Rows[T]) {
 	if m.units == nil {
 		m.byShard[shard].add(m.classErrors(b, block))

@@ -67,7 +67,7 @@ func newMinibatch[T kernel.Float](p *problem[T], weights []T, s Settings) *minib
 	}
 	m.scoreJob, m.adamJob = m.scoreShard, m.adamGroup
 	if s.Method == EKFAC {
-		m.beta1, m.beta2, m.span, m.bases = 1-tune("g1", 0.2), 1-tune("g2", 0.03), tune("avg", 16), newBases(m)
+		m.beta1, m.beta2, m.span, m.bases = 0.8, 0.97, 16, newBases(m)
 	}
 	return m
 }
@@ -178,7 +178,7 @@ func (m *minibatch[T]) normalise(score []T, b *band[T], floor T) {
 
 // move adds rate·move to a band of the weights, and brings their average and their transpose up to date.
 func (m *minibatch[T]) move(b *band[T], move []T, rate float64) {
-	kernel.Combine(T(1/(1+float64(rate*m.now.Decay))), b.of(m.weights), T(rate), move)
+	kernel.AddScaled(b.of(m.weights), T(rate), move)
 	kernel.Combine(1-m.gainAverage, b.of(m.average), m.gainAverage, b.of(m.weights))
 	if b.flipped.Rows > 0 {
 		kernel.Transpose(b.flipped, b.links)

@@ -26,6 +26,7 @@ type Settings struct {
 	Rate          float64 // η₀
 	Anneal        float64 // τ of the rate min(η₀, τ/epoch); 0 for none
 	Prior         float64
+	Shrinks       bool    // whether EKFAC adds a prior of its own, which it adapts
 	Damping       float64 // for LM, the first
 	Batch         int
 	Epochs        int     // exactly this many, unless Unset
@@ -44,7 +45,7 @@ const Unset = -1
 type Controls struct {
 	Epoch                       int
 	Rate, Damping, BitErrorRate float64
-	Decay, Shrink               float64
+	Shrink                      float64 // the strength of EKFAC's own prior
 }
 
 // A Point is the record of one epoch.
@@ -215,15 +216,18 @@ func (t *Trainer[T]) judge(point Point, train, watched errorSums) {
 		}
 	}
 	p.reached = err <= t.settings.StopAt
-	p.observe(point.Epoch, err, watched.loss/watched.rows, train.loss/train.rows)
+	if t.task.Units != nil {
+		p.noiseLevel = 2 * watched.loss / watched.rows / float64(len(t.task.Units))
+	}
+	p.observe(point.Epoch, reading{err, watched.loss / watched.rows, train.loss / train.rows, train.sse / train.rows})
 }
 
 // Share is how much of the work is done, at a guess if training ends by itself.
-func (t *Trainer[T]) Share() float64 { return float64(len(t.Curve)) / float64(t.progress.lastEpoch) }
+func (t *Trainer[T]) Share() float64 { return float64(len(t.Curve)) / float64(t.lastEpoch()) }
 
 // Finished reports whether training must end.
 func (t *Trainer[T]) Finished() bool {
-	return t.progress.reached || t.progress.converged || len(t.Curve) >= t.progress.lastEpoch
+	return t.progress.reached || t.progress.converged || len(t.Curve) >= t.lastEpoch()
 }
 
 // Stalled reports whether training has stopped making progress, and is not bound to a number of epochs.
