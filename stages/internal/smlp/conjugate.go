@@ -36,7 +36,7 @@ type lane struct {
 
 func (c *conjugateGradients) linearize(f *fitter) {
 	p, from := f.model, 0
-	c.blocks = slices.Grow(c.blocks[:0], p.Units+1)[:p.Units+1]
+	c.blocks = resize(c.blocks, p.Units+1)
 	for unit := range c.blocks {
 		b := &c.blocks[unit]
 		b.from, b.to = from, from+len(weightsOf(p, f.free, unit))

@@ -29,18 +29,20 @@ func (e *enumeration) average(out, hidden matrix, s *scratch) {
 	low, high := s.states.RowRange(0, e.low.states()), s.states.RowRange(e.low.states(), s.states.Rows)
 	stateProbabilities(low, hidden.RowRange(e.low.from, e.low.to))
 	stateProbabilities(high, hidden.RowRange(e.high.from, e.high.to))
-	fire, steep := s.conditionals(high.Rows, high.Cols)
+	s.given.Resize(2*high.Rows, high.Cols)
+	fire, steep := halves(s.given)
 	kernel.Mul(fire, e.fire, low)
 	if out.Rows == 1 {
 		e.high.mean(out, fire, high)
 		return
 	}
 	kernel.Mul(steep, e.steep, low)
-	e.high.slopes(out, hidden, high, s)
-	fire, steep = s.conditionals(low.Rows, low.Cols)
+	e.high.slopes(out, hidden, high, s.given, s)
+	s.given.Resize(2*low.Rows, low.Cols)
+	fire, steep = halves(s.given)
 	kernel.MulT(fire, e.fire, high)
 	kernel.MulT(steep, e.steep, high)
-	e.low.slopes(out, hidden, low, s)
+	e.low.slopes(out, hidden, low, s.given, s)
 }
 
 // stateBlockRows keeps a block's state probabilities within the processor's cache.

@@ -30,7 +30,7 @@ type fitter struct {
 	root, standard []float64
 	work           []float64
 	gradient, step []float64
-	before         []float64
+	before, moved  []float64 // the fitted weights before this step, and their last change
 	slab, slopes   matrix
 	fisher, factor matrix
 	conjugate      conjugateGradients
@@ -56,7 +56,7 @@ func (f *fitter) load(p *Perceptron) {
 	f.model, f.free = p, p.existing()
 	size := len(f.free)
 	f.precision, f.gradient = resize(f.precision, size), resize(f.gradient, size)
-	f.step, f.before = resize(f.step, size), resize(f.before, size)
+	f.step, f.before, f.moved = resize(f.step, size), resize(f.before, size), resize(f.moved, size)
 	fill(f.precision, p.Prior)
 	f.misfit = f.measure(&f.now, true)
 }

@@ -16,10 +16,9 @@ func (g *unitGroup) cover(from, to int) {
 
 func (g *unitGroup) states() int { return g.design.Cols }
 
-// conditionals makes room for the means of the output's σ and σ' given each state of a group.
-func (s *scratch) conditionals(states, rows int) (fire, steep matrix) {
-	s.given.Resize(2*states, rows)
-	return s.given.RowRange(0, states), s.given.RowRange(states, 2*states)
+// halves splits a matrix that holds the means of the output's σ, and then of its σ', given each state of a group.
+func halves(given matrix) (fire, steep matrix) {
+	return given.RowRange(0, given.Rows/2), given.RowRange(given.Rows/2, given.Rows)
 }
 
 // mean sets the one row of dst to the mean of values, which it overwrites, over the group's states.
@@ -28,13 +27,13 @@ func (g *unitGroup) mean(dst, values, states matrix) {
 	kernel.Mul(dst, g.design.RowRange(g.to-g.from, g.design.Rows), values)
 }
 
-// slopes fills the group's rows of out from the conditionals. The slope by a
+// slopes fills the group's rows of out from given, which it overwrites. The slope by a
 // unit's activation is the covariance of that unit with σ, and the slope by its
 // output weight is the mean of the unit times σ'. The last group also fills
 // the rows that belong to no unit.
-func (g *unitGroup) slopes(out, hidden, states matrix, s *scratch) {
+func (g *unitGroup) slopes(out, hidden, states, given matrix, s *scratch) {
 	units, size := hidden.Rows, g.to-g.from
-	fire, steep := s.conditionals(states.Rows, states.Cols)
+	fire, steep := halves(given)
 	kernel.MulElem(fire.Data, fire.Data, states.Data)
 	s.sums.Resize(size+1, states.Cols)
 	kernel.Mul(s.sums, g.design, fire)

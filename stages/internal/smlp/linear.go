@@ -8,9 +8,10 @@ import (
 
 type matrix = kernel.Matrix[float64]
 
-func resize(s []float64, n int) []float64 {
+// resize returns n stale items, in the memory of s if that is enough.
+func resize[T any](s []T, n int) []T {
 	if cap(s) < n {
-		return make([]float64, n)
+		return make([]T, n)
 	}
 	return s[:n]
 }

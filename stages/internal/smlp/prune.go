@@ -48,7 +48,7 @@ func (f *fitter) sparsify(p *Perceptron, strength float64) {
 	for steps, calm := 0, 0; steps < maxSparsifySteps && calm < calmSteps; steps, calm = steps+1, calm+1 {
 		if f.dropVanished() {
 			f.load(p)
-			calm = 0
+			calm, s.streak = 0, 0
 		}
 		for i, at := range f.free {
 			if w := p.Weights[at]; p.Links[at] == Present {
