@@ -6,6 +6,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/ngpipe/ngpipe/stages/internal/crew"
 )
 
 // A Split says which rows to hold out of training. Without Groups or Times it draws them at random,
@@ -15,6 +17,7 @@ type Split struct {
 	Folds, Fold      int       // in place of Validation: the Fold-th of Folds parts, from 1
 	Groups           []int32   // each row's group, counted from 0; a group stays together
 	Times            []float64 // each row's time; later rows are held out, and equal times stay together
+	Cores            int       // that may be used
 }
 
 // A role is the set that a row goes to.
@@ -71,7 +74,7 @@ func (s Split) Apply(d *Dataset, random *rand.Rand) error {
 		assign(held, validating)
 		assign(later, unused)
 	}
-	d.divide(roles)
+	d.divide(roles, s.Cores)
 	return nil
 }
 
@@ -112,21 +115,27 @@ func appendRows(rows []int32, roles []role, wanted role) []int32 {
 	return rows
 }
 
+// maxMovers cores fill the memory bus, and each needs a column of scratch.
+const maxMovers = 4
+
 // divide sorts the training rows by role, keeping their order within each, and cuts them apart.
-func (d *Dataset) divide(roles []role) {
+func (d *Dataset) divide(roles []role, cores int) {
 	order, bounds := make([]int32, 0, len(roles)), []int{0}
 	for r := range unused {
 		order = appendRows(order, roles, r)
 		bounds = append(bounds, len(order))
 	}
 	all := d.Train
-	var numbers []float64
-	var codes []int32
-	for _, c := range all.Columns() {
-		reorder(c.Numbers, order, &numbers)
-		reorder(c.Codes, order, &codes)
-	}
-	reorder(all.Weights, order, &numbers)
+	columns := append(all.Columns(), Numbers("", all.Weights))
+	cores = max(1, min(cores, maxMovers, len(roles)>>16))
+	crew.Each(cores, func(core int) {
+		var numbers []float64
+		var codes []int32
+		for i := core; i < len(columns); i += cores {
+			reorder(columns[i].Numbers, order, &numbers)
+			reorder(columns[i].Codes, order, &codes)
+		}
+	})
 	for r, set := range []*Rows{&d.Train, &d.Validation, &d.Test} {
 		if from, to := bounds[r], bounds[r+1]; from < to {
 			*set = all.withColumns(func(_ int, c Column) Column {

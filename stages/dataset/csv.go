@@ -82,6 +82,7 @@ func (k *csv) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output
 	if split.Test, split.Folds, split.Fold = k.Test.share, k.Folds, node.Position(); k.Folds == 0 {
 		split.Validation = k.Validation.share
 	}
+	split.Cores = node.Cores()
 	if err := split.Apply(d, node.Rand("split")); err != nil {
 		return t.reader.Fault(0, sheet.NoColumn, err.Error())
 	}
@@ -100,8 +101,12 @@ func (k *csv) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output
 			return err
 		}
 	}
-	t.tell(d, out, node.Position() <= 1)
-	return Finish(node, out, d, k.Noise)
+	// Storing a large dataset takes one core, so the search for repeated rows takes another.
+	clean, repeated := *d, make(chan int, 1)
+	go func() { repeated <- repeatedRows(&clean) }()
+	err = Finish(node, out, d, k.Noise)
+	t.tell(&clean, <-repeated, out, node.Position() <= 1)
+	return err
 }
 
 // read opens the file that a key names, from the disk or from the input files.

@@ -97,7 +97,7 @@ func advise(key, value string) string {
 	case "header", "skip":
 		return fmt.Sprintf("set %s = %s", key, value)
 	case "missing", "categorical", "ignore", "features":
-		return fmt.Sprintf("add it to %s = [%.60q]", key, value)
+		return fmt.Sprintf("set %s = [%.60q]", key, value)
 	}
 	return fmt.Sprintf("set %s = %q", key, value)
 }

@@ -82,6 +82,9 @@ func (t *table) reviewCategories(f *field) error {
 	if f.use == asTarget {
 		fixes = fixes[:1]
 	}
+	if len(f.Labels) > 0 && strings.Contains(f.Labels[0], "  ") {
+		fixes = append(fixes, sheet.Fix{If: "they are several columns with spaces between", Key: "separator", Value: "space"})
+	}
 	switch count := len(f.Labels); {
 	case count > maxCategories:
 		return t.reader.Fault(0, f.index, fmt.Sprintf("its %d different values pass the limit of %d categories", count, maxCategories), fixes[1:]...)
@@ -149,7 +152,7 @@ func respell(c data.Column, known []string) data.Column {
 	return data.Concat(c)
 }
 
-// fewWholeNumbers returns how many different numbers a column has if they are few and whole, and else 0.
+// fewWholeNumbers returns how many different numbers a column has if they are few, whole and recur, and else 0.
 func fewWholeNumbers(numbers []float64) int {
 	var seen []float64
 	for _, x := range numbers {
@@ -159,6 +162,9 @@ func fewWholeNumbers(numbers []float64) int {
 		if seen = append(seen, x); x != math.Trunc(x) || len(seen) > fewValues {
 			return 0
 		}
+	}
+	if 2*len(seen) > len(numbers) {
+		return 0
 	}
 	return len(seen)
 }

@@ -23,8 +23,8 @@ type columnRow struct {
 }
 
 // tell records what was read: in full as a table, and aloud what a user should not miss.
-func (t *table) tell(d *data.Dataset, out *pipeline.Output, aloud bool) {
-	notes := append([]string{t.summary(d)}, t.notes...)
+func (t *table) tell(d *data.Dataset, repeated int, out *pipeline.Output, aloud bool) {
+	notes := append(t.summary(d), t.notes...)
 	var rows []columnRow
 	var gaps, few []string
 	for _, f := range t.fields {
@@ -60,10 +60,10 @@ func (t *table) tell(d *data.Dataset, out *pipeline.Output, aloud bool) {
 		notes = append(notes, "read as numbers, but with few different whole ones: "+sheet.ListColumns(few)+"; name those that are codes in categorical")
 	}
 	if d.Test.Len() > 0 {
-		repeated := repeatedRows(d)
-		if out.Metric("repeated_test_rows", float64(repeated)); repeated > 0 {
-			notes = append(notes, fmt.Sprintf("%d of the %d test rows also stand among the other rows, so the test error may be too low", repeated, d.Test.Len()))
-		}
+		out.Metric("repeated_test_rows", float64(repeated))
+	}
+	if repeated > 0 {
+		notes = append(notes, fmt.Sprintf("the other rows have a copy of %d of the %d test rows, so the test error may be too low", repeated, d.Test.Len()))
 	}
 	out.Table("columns", pipeline.TableOf(rows))
 	for i := 0; aloud && i < len(notes); i++ {
@@ -71,7 +71,7 @@ func (t *table) tell(d *data.Dataset, out *pipeline.Output, aloud bool) {
 	}
 }
 
-func (t *table) summary(d *data.Dataset) string {
+func (t *table) summary(d *data.Dataset) []string {
 	categorical := 0
 	for _, c := range d.Train.Inputs {
 		if c.Categorical {
@@ -86,12 +86,26 @@ func (t *table) summary(d *data.Dataset) string {
 	if t.keys.Folds > 0 {
 		sets = fmt.Sprintf("%d folds and %d to test", t.keys.Folds, d.Test.Len())
 	}
-	return fmt.Sprintf("read %s of %s (%s): %s; predicting %s from %s of numbers and %d of categories",
-		data.Count(t.targets[0].Len(), "row"), t.keys.Path, t.reader.Layout(), sets, aim, data.Count(len(d.Train.Inputs)-categorical, "column"), categorical)
+	inputs := data.Count(len(d.Train.Inputs), "column")
+	switch categorical {
+	case 0:
+		inputs += " of numbers"
+	case len(d.Train.Inputs):
+		inputs += " of categories"
+	default:
+		inputs += fmt.Sprintf(", %d of them categories", categorical)
+	}
+	return []string{
+		fmt.Sprintf("read %s of %s (%s); %s", data.Count(t.targets[0].Len(), "row"), t.keys.Path, t.reader.Layout(), sets),
+		fmt.Sprintf("predicting %s from %s", aim, inputs),
+	}
 }
 
 // repeatedRows counts the test rows that equal a training or validation row in every column, by 64-bit hashes.
 func repeatedRows(d *data.Dataset) (repeated int) {
+	if d.Test.Len() == 0 {
+		return 0
+	}
 	test := rowHashes(d.Test)
 	// An open table of the test rows' hashes, in which the lowest bit marks one that was met.
 	slots := make([]uint64, 4<<bits.Len(uint(len(test))))

@@ -1,13 +1,14 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"runtime"
-	"slices"
 	"sync"
 
 	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/internal/crew"
 	"github.com/ngpipe/ngpipe/stages/internal/kernel"
 	"github.com/ngpipe/ngpipe/stages/internal/mlp"
 )
@@ -74,7 +75,7 @@ func (p *Predictor) Predict(columns []data.Column, cores int) (Prediction, error
 	// Waking a core takes as long as some million multiplications.
 	cores = max(1, min(cores, rows/blockRows, rows*max(len(p.weights), 64*width)>>22))
 	overflows := make([]error, cores)
-	work := func(core int) {
+	crew.Each(cores, func(core int) {
 		w := p.spare.Get().(*workspace)
 		defer p.spare.Put(w)
 		for from, end := rows*core/cores, rows*(core+1)/cores; from < end && overflows[core] == nil; from += blockRows {
@@ -83,15 +84,9 @@ func (p *Predictor) Predict(columns []data.Column, cores int) (Prediction, error
 			encoder.Encode(w.features.Data, width, from, to)
 			overflows[core] = prediction.decode(p.model, p.forward(w), from)
 		}
-	}
-	var others sync.WaitGroup
-	for core := 1; core < cores; core++ {
-		others.Go(func() { work(core) })
-	}
-	work(0)
-	others.Wait()
-	if i := slices.IndexFunc(overflows, func(err error) bool { return err != nil }); i >= 0 {
-		return Prediction{}, overflows[i]
+	})
+	if err := cmp.Or(overflows...); err != nil {
+		return Prediction{}, err
 	}
 	return prediction, nil
 }

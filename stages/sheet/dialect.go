@@ -225,7 +225,9 @@ func (d *dialect) wholeRows(text []byte, limit int) int {
 	if end < 0 {
 		return 0
 	}
-	text = text[:afterLineEnd(text, end)]
+	if text = text[:afterLineEnd(text, end)]; d.endsOutsideQuotes(text) {
+		return len(text)
+	}
 	for at := 0; ; {
 		quote := bytes.IndexByte(text[at:], '"')
 		if quote < 0 {
@@ -240,6 +242,24 @@ func (d *dialect) wholeRows(text []byte, limit int) int {
 				return start
 			}
 		}
+	}
+}
+
+// endsOutsideQuotes spares most texts a scan. Pairs of quotes change nothing, and a single one in or
+// after a word opens no cell. False means that it is not known.
+func (d *dialect) endsOutsideQuotes(text []byte) bool {
+	if bytes.IndexByte(text, '"') < 0 {
+		return true
+	}
+	for {
+		quote := bytes.LastIndexByte(text, '"')
+		switch {
+		case quote <= 0:
+			return quote < 0
+		case text[quote-1] != '"':
+			return d.classes[text[quote-1]] == 0
+		}
+		text = text[:quote-1]
 	}
 }
 

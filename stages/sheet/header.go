@@ -201,6 +201,8 @@ func (s *survey) above() (candidates []int, first int) {
 	for i := first - 1; i >= 0; i-- {
 		row := s.records[i]
 		switch {
+		case candidates != nil && row.isComment():
+			return candidates, first
 		case s.isHeaderLike(row):
 			candidates = slices.Insert(candidates, 0, i)
 			if row.gapAbove {

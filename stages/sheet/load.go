@@ -226,9 +226,10 @@ func hasNumeral(word string) bool {
 	return strings.Trim(word[:start], "<>≤≥=~≈(+-−$€£. ") == "" || fraction.MatchString(word[start:end])
 }
 
-// endsWithSums reports whether each number in the last row is the sum of those above it, and larger than any of them.
+// endsWithSums reports whether each number in the last row is the sum of those above it.
+// Against chance, two of them must be the largest of their columns, or one twice the next largest.
 func endsWithSums(columns []Column) bool {
-	sums := 0
+	standsOut := 0
 	for _, c := range columns {
 		if len(c.Numbers) < 4 || c.IsMissing(len(c.Numbers)-1) {
 			continue
@@ -243,9 +244,9 @@ func endsWithSums(columns []Column) bool {
 		if math.Abs(sum-last) > 1e-4*math.Abs(last) {
 			return false
 		}
-		if math.Abs(last) > 2*largest {
-			sums++
+		if math.Abs(last) > largest {
+			standsOut += min(2, int(math.Abs(last)/largest))
 		}
 	}
-	return sums > 0
+	return standsOut >= 2
 }

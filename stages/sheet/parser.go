@@ -140,21 +140,25 @@ func (p *parser) parse(c chunk) error {
 // has quotes. If it cannot be read, next is 0 and culprit is the column at which that became clear.
 func (p *parser) row(text []byte, start, row int) (next, lines, culprit int) {
 	d, at, last, hasQuotes := &p.dialect, start, false, false
-	separator := d.separator
+	separator := int(d.separator)
 	if separator == blanks || separator == oneColumn {
-		separator = noMark
+		separator = -1 // no byte is sure to end a cell and not its row
 	}
 	for i, plain := range p.plain {
 		if last {
 			return 0, 0, i
 		}
 		if plain {
-			if x, end, ok := parsePlain(text, d.skip(text, at, padding), p.mark); ok {
-				p.Columns[i].Numbers[row] = x
-				if text[end] == separator && separator != noMark {
-					at = end + 1
-					continue
-				}
+			begin := d.skip(text, at, padding)
+			x, end, ok := parsePlain(text, begin, p.mark)
+			if text[begin] == '"' {
+				x, end, ok = parsePlain(text, begin+1, p.spelling.mark)
+				end, ok = end+1, ok && text[end] == '"'
+			}
+			if p.Columns[i].Numbers[row] = x; ok && int(text[end]) == separator {
+				at = end + 1
+				continue
+			} else if ok {
 				if next, ends, ok := d.boundary(text, end); ok {
 					at, last = next, ends
 					continue

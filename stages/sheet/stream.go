@@ -3,6 +3,8 @@ package sheet
 import (
 	"context"
 	"sync"
+
+	"github.com/ngpipe/ngpipe/stages/internal/crew"
 )
 
 // A Consumer takes the blocks that one goroutine parses.
@@ -24,15 +26,10 @@ type Plan struct {
 func (r *Reader) Stream(ctx context.Context, plan Plan, newConsumer func() Consumer) error {
 	s := stream{Reader: r, turn: make(chan error, 1)}
 	s.turn <- nil
-	var others sync.WaitGroup
-	if !r.source.ended {
-		for range plan.Cores - 1 {
-			consumer := newConsumer()
-			others.Go(func() { s.work(ctx, plan, consumer) })
-		}
+	if r.source.ended {
+		plan.Cores = 1
 	}
-	s.work(ctx, plan, newConsumer())
-	others.Wait()
+	crew.Each(plan.Cores, func(int) { s.work(ctx, plan, newConsumer()) })
 	return <-s.turn
 }
 
