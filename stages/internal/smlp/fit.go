@@ -88,7 +88,7 @@ type pace struct {
 
 // record notes a gain. A small one that grows is progress, as when the damping eases or a saddle is left.
 func (p *pace) record(gain, negligible float64) {
-	if p.idle++; gain > negligible || gain > p.last && p.last > 0 {
+	if p.idle++; gain > max(negligible, 0) || gain > p.last && p.last > 0 {
 		p.idle = 0
 	}
 	p.last = gain
