@@ -32,6 +32,12 @@ func Scale[T Float](dst []T, a T, x []T) { code[T]().scale(dst, x[:len(dst)], a)
 // MulElem sets dst to x·y.
 func MulElem[T Float](dst, x, y []T) { code[T]().multiply(dst, x[:len(dst)], y[:len(dst)]) }
 
+// ComplexMul sets dst to x·y, where each holds its real parts and then its imaginary parts.
+func ComplexMul[T Float](dst, x, y []T) {
+	n := len(dst) / 2
+	code[T]().complexMul(dst[:n], dst[n:], x[:n], x[n:2*n], y[:n], y[n:2*n])
+}
+
 // AddScaled adds a·x to y.
 func AddScaled[T Float](y []T, a T, x []T) { Combine(1, y, a, x) }
 

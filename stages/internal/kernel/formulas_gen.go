@@ -22,6 +22,7 @@ type routines[T Float] struct {
 	divide        func(dst, x []T)
 	maximum       func(dst, x []T)
 	relativeExp   func(x, sum, top []T)
+	complexMul    func(re, im, xRe, xIm, yRe, yIm []T)
 	combine       func(y, x []T, keep, a T)
 	adam          func(step, first, second []T, gain1, gain2, floor T)
 }
@@ -42,6 +43,7 @@ var portableF32 = routines[float32]{
 	divide:        divideF32,
 	maximum:       maximumF32,
 	relativeExp:   relativeExpF32,
+	complexMul:    complexMulF32,
 	combine:       combineF32,
 	adam:          adamF32,
 }
@@ -436,6 +438,22 @@ func relativeExpF32(x, sum, top []float32) {
 	}
 }
 
+func complexMulF32(re, im, xRe, xIm, yRe, yIm []float32) {
+	for i := range re {
+		v1 := xRe[i]
+		v2 := xIm[i]
+		v3 := yRe[i]
+		v4 := yIm[i]
+		v5 := float32(v1 * v3)
+		v6 := float32(v2 * v4)
+		v7 := float32(v5 - v6)
+		re[i] = v7
+		v8 := float32(v2 * v3)
+		v9 := fma32(v1, v4, v8)
+		im[i] = v9
+	}
+}
+
 func combineF32(y, x []float32, keep, a float32) {
 	for i := range y {
 		v1 := a
@@ -489,6 +507,7 @@ var portableF64 = routines[float64]{
 	divide:        divideF64,
 	maximum:       maximumF64,
 	relativeExp:   relativeExpF64,
+	complexMul:    complexMulF64,
 	combine:       combineF64,
 	adam:          adamF64,
 }
@@ -938,6 +957,22 @@ func relativeExpF64(x, sum, top []float64) {
 		v54 := sum[i]
 		v55 := float64(v54 + v53)
 		sum[i] = v55
+	}
+}
+
+func complexMulF64(re, im, xRe, xIm, yRe, yIm []float64) {
+	for i := range re {
+		v1 := xRe[i]
+		v2 := xIm[i]
+		v3 := yRe[i]
+		v4 := yIm[i]
+		v5 := float64(v1 * v3)
+		v6 := float64(v2 * v4)
+		v7 := float64(v5 - v6)
+		re[i] = v7
+		v8 := float64(v2 * v3)
+		v9 := math.FMA(v1, v4, v8)
+		im[i] = v9
 	}
 }
 

@@ -288,3 +288,22 @@ func BenchmarkTanh(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(x)), "ns/element")
 }
+
+func TestComplexMul(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		n := r.IntN(75)
+		m := random[float64](r, 2, 2*n)
+		x, y := m.Row(0), m.Row(1)
+		got := sameBits(t, func() []float64 {
+			product := slices.Clone(x)
+			ComplexMul(product, product, y)
+			return product
+		})
+		for i := range n {
+			if want := complex(x[i], x[n+i]) * complex(y[i], y[n+i]); math.Hypot(got[i]-real(want), got[n+i]-imag(want)) > 1e-13 {
+				t.Fatalf("element %d: got (%v, %v), want %v", i, got[i], got[n+i], want)
+			}
+		}
+	})
+}

@@ -23,6 +23,7 @@ var avx2F32 = routines[float32]{
 	divide:        divideAVX2F32,
 	maximum:       maximumAVX2F32,
 	relativeExp:   relativeExpAVX2F32,
+	complexMul:    complexMulAVX2F32,
 	combine:       combineAVX2F32,
 	adam:          adamAVX2F32,
 }
@@ -51,6 +52,7 @@ var avx512F32 = routines[float32]{
 	divide:        divideAVX512F32,
 	maximum:       maximumAVX512F32,
 	relativeExp:   relativeExpAVX512F32,
+	complexMul:    complexMulAVX512F32,
 	combine:       combineAVX512F32,
 	adam:          adamAVX512F32,
 }
@@ -76,6 +78,7 @@ var avx2F64 = routines[float64]{
 	divide:        divideAVX2F64,
 	maximum:       maximumAVX2F64,
 	relativeExp:   relativeExpAVX2F64,
+	complexMul:    complexMulAVX2F64,
 	combine:       combineAVX2F64,
 	adam:          adamAVX2F64,
 }
@@ -104,6 +107,7 @@ var avx512F64 = routines[float64]{
 	divide:        divideAVX512F64,
 	maximum:       maximumAVX512F64,
 	relativeExp:   relativeExpAVX512F64,
+	complexMul:    complexMulAVX512F64,
 	combine:       combineAVX512F64,
 	adam:          adamAVX512F64,
 }

@@ -38,6 +38,8 @@ func maximumAVX2F32(dst []float32, x []float32)
 
 func relativeExpAVX2F32(x []float32, sum []float32, top []float32)
 
+func complexMulAVX2F32(re []float32, im []float32, xRe []float32, xIm []float32, yRe []float32, yIm []float32)
+
 func combineAVX2F32(y []float32, x []float32, keep float32, a float32)
 
 func adamAVX2F32(step []float32, first []float32, second []float32, gain1 float32, gain2 float32, floor float32)
@@ -80,6 +82,8 @@ func maximumAVX512F32(dst []float32, x []float32)
 
 func relativeExpAVX512F32(x []float32, sum []float32, top []float32)
 
+func complexMulAVX512F32(re []float32, im []float32, xRe []float32, xIm []float32, yRe []float32, yIm []float32)
+
 func combineAVX512F32(y []float32, x []float32, keep float32, a float32)
 
 func adamAVX512F32(step []float32, first []float32, second []float32, gain1 float32, gain2 float32, floor float32)
@@ -117,6 +121,8 @@ func divideAVX2F64(dst []float64, x []float64)
 func maximumAVX2F64(dst []float64, x []float64)
 
 func relativeExpAVX2F64(x []float64, sum []float64, top []float64)
+
+func complexMulAVX2F64(re []float64, im []float64, xRe []float64, xIm []float64, yRe []float64, yIm []float64)
 
 func combineAVX2F64(y []float64, x []float64, keep float64, a float64)
 
@@ -159,6 +165,8 @@ func divideAVX512F64(dst []float64, x []float64)
 func maximumAVX512F64(dst []float64, x []float64)
 
 func relativeExpAVX512F64(x []float64, sum []float64, top []float64)
+
+func complexMulAVX512F64(re []float64, im []float64, xRe []float64, xIm []float64, yRe []float64, yIm []float64)
 
 func combineAVX512F64(y []float64, x []float64, keep float64, a float64)
 

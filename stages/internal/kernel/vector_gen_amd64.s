@@ -1837,6 +1837,78 @@ done:
 DATA xc1f00000<>+0(SB)/8, $0x00000000c1f00000
 GLOBL xc1f00000<>(SB), RODATA|NOPTR, $8
 
+// func complexMulAVX2F32(re []float32, im []float32, xRe []float32, xIm []float32, yRe []float32, yIm []float32)
+// Requires: AVX, CMOV, FMA3
+TEXT ·complexMulAVX2F32(SB), NOSPLIT, $0-144
+	MOVQ re_base+0(FP), CX
+	MOVQ im_base+24(FP), DX
+	MOVQ xRe_base+48(FP), BX
+	MOVQ xIm_base+72(FP), SI
+	MOVQ yRe_base+96(FP), DI
+	MOVQ yIm_base+120(FP), R8
+	MOVQ re_len+8(FP), R9
+	XORQ AX, AX
+
+loop:
+	CMPQ        R9, $0x10
+	JL          tail
+	VMOVUPS     (BX)(AX*4), Y0
+	VMOVUPS     32(BX)(AX*4), Y1
+	VMOVUPS     (SI)(AX*4), Y2
+	VMOVUPS     32(SI)(AX*4), Y3
+	VMOVUPS     (DI)(AX*4), Y4
+	VMOVUPS     32(DI)(AX*4), Y5
+	VMOVUPS     (R8)(AX*4), Y6
+	VMOVUPS     32(R8)(AX*4), Y7
+	VMULPS      Y4, Y0, Y8
+	VMULPS      Y5, Y1, Y9
+	VMULPS      Y6, Y2, Y10
+	VMULPS      Y7, Y3, Y11
+	VSUBPS      Y10, Y8, Y8
+	VSUBPS      Y11, Y9, Y9
+	VMOVUPS     Y8, (CX)(AX*4)
+	VMOVUPS     Y9, 32(CX)(AX*4)
+	VMULPS      Y4, Y2, Y2
+	VMULPS      Y5, Y3, Y3
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y6, Y2
+	VMOVAPS     Y3, Y0
+	VFMADD231PS Y1, Y7, Y0
+	VMOVUPS     Y2, (DX)(AX*4)
+	VMOVUPS     Y0, 32(DX)(AX*4)
+	ADDQ        $0x10, AX
+	SUBQ        $0x10, R9
+	JMP         loop
+
+tail:
+	TESTQ       R9, R9
+	JLE         done
+	MOVQ        $0x00000008, R10
+	CMPQ        R9, R10
+	CMOVQLT     R9, R10
+	LEAQ        masks<>+0(SB), R11
+	NEGQ        R10
+	VMOVUPS     32(R11)(R10*4), Y0
+	VMASKMOVPS  (BX)(AX*4), Y0, Y1
+	VMASKMOVPS  (SI)(AX*4), Y0, Y2
+	VMASKMOVPS  (DI)(AX*4), Y0, Y3
+	VMASKMOVPS  (R8)(AX*4), Y0, Y4
+	VMULPS      Y3, Y1, Y5
+	VMULPS      Y4, Y2, Y6
+	VSUBPS      Y6, Y5, Y5
+	VMASKMOVPS  Y5, Y0, (CX)(AX*4)
+	VMULPS      Y3, Y2, Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y1, Y4, Y2
+	VMASKMOVPS  Y2, Y0, (DX)(AX*4)
+	ADDQ        $0x08, AX
+	SUBQ        $0x08, R9
+	JMP         tail
+
+done:
+	VZEROUPPER
+	RET
+
 // func combineAVX2F32(y []float32, x []float32, keep float32, a float32)
 // Requires: AVX, CMOV, FMA3
 TEXT ·combineAVX2F32(SB), NOSPLIT, $0-56
@@ -4647,6 +4719,102 @@ done:
 	VZEROUPPER
 	RET
 
+// func complexMulAVX512F32(re []float32, im []float32, xRe []float32, xIm []float32, yRe []float32, yIm []float32)
+// Requires: AVX, AVX512F, BMI2, CMOV
+TEXT ·complexMulAVX512F32(SB), NOSPLIT, $0-144
+	MOVQ re_base+0(FP), CX
+	MOVQ im_base+24(FP), DX
+	MOVQ xRe_base+48(FP), BX
+	MOVQ xIm_base+72(FP), SI
+	MOVQ yRe_base+96(FP), DI
+	MOVQ yIm_base+120(FP), R8
+	MOVQ re_len+8(FP), R9
+	XORQ AX, AX
+
+loop:
+	CMPQ        R9, $0x40
+	JL          tail
+	VMOVUPS     (BX)(AX*4), Z0
+	VMOVUPS     64(BX)(AX*4), Z1
+	VMOVUPS     128(BX)(AX*4), Z2
+	VMOVUPS     192(BX)(AX*4), Z3
+	VMOVUPS     (SI)(AX*4), Z4
+	VMOVUPS     64(SI)(AX*4), Z5
+	VMOVUPS     128(SI)(AX*4), Z6
+	VMOVUPS     192(SI)(AX*4), Z7
+	VMOVUPS     (DI)(AX*4), Z8
+	VMOVUPS     64(DI)(AX*4), Z9
+	VMOVUPS     128(DI)(AX*4), Z10
+	VMOVUPS     192(DI)(AX*4), Z11
+	VMOVUPS     (R8)(AX*4), Z12
+	VMOVUPS     64(R8)(AX*4), Z13
+	VMOVUPS     128(R8)(AX*4), Z14
+	VMOVUPS     192(R8)(AX*4), Z15
+	VMULPS      Z8, Z0, Z16
+	VMULPS      Z9, Z1, Z17
+	VMULPS      Z10, Z2, Z18
+	VMULPS      Z11, Z3, Z19
+	VMULPS      Z12, Z4, Z20
+	VMULPS      Z13, Z5, Z21
+	VMULPS      Z14, Z6, Z22
+	VMULPS      Z15, Z7, Z23
+	VSUBPS      Z20, Z16, Z16
+	VSUBPS      Z21, Z17, Z17
+	VSUBPS      Z22, Z18, Z18
+	VSUBPS      Z23, Z19, Z19
+	VMOVUPS     Z16, (CX)(AX*4)
+	VMOVUPS     Z17, 64(CX)(AX*4)
+	VMOVUPS     Z18, 128(CX)(AX*4)
+	VMOVUPS     Z19, 192(CX)(AX*4)
+	VMULPS      Z8, Z4, Z4
+	VMULPS      Z9, Z5, Z5
+	VMULPS      Z10, Z6, Z6
+	VMULPS      Z11, Z7, Z7
+	VMOVAPS     Z4, Z4
+	VFMADD231PS Z0, Z12, Z4
+	VMOVAPS     Z5, Z0
+	VFMADD231PS Z1, Z13, Z0
+	VMOVAPS     Z6, Z1
+	VFMADD231PS Z2, Z14, Z1
+	VMOVAPS     Z7, Z2
+	VFMADD231PS Z3, Z15, Z2
+	VMOVUPS     Z4, (DX)(AX*4)
+	VMOVUPS     Z0, 64(DX)(AX*4)
+	VMOVUPS     Z1, 128(DX)(AX*4)
+	VMOVUPS     Z2, 192(DX)(AX*4)
+	ADDQ        $0x40, AX
+	SUBQ        $0x40, R9
+	JMP         loop
+
+tail:
+	TESTQ       R9, R9
+	JLE         done
+	MOVQ        $0x00000010, R10
+	CMPQ        R9, R10
+	CMOVQLT     R9, R10
+	MOVQ        $-1, R11
+	BZHIQ       R10, R11, R11
+	KMOVW       R11, K1
+	VMOVUPS.Z   (BX)(AX*4), K1, Z0
+	VMOVUPS.Z   (SI)(AX*4), K1, Z1
+	VMOVUPS.Z   (DI)(AX*4), K1, Z2
+	VMOVUPS.Z   (R8)(AX*4), K1, Z3
+	VMULPS      Z2, Z0, Z4
+	VMULPS      Z3, Z1, Z5
+	VSUBPS      Z5, Z4, Z4
+	VMOVUPS     Z4, K1, (CX)(AX*4)
+	VMULPS      Z2, Z1, Z1
+	VMOVAPS     Z1, Z1
+	VFMADD231PS Z0, Z3, Z1
+	VMOVUPS     Z1, K1, (DX)(AX*4)
+	ADDQ        $0x10, AX
+	SUBQ        $0x10, R9
+	JMP         tail
+
+done:
+	VZEROUPPER
+	RET
+
 // func combineAVX512F32(y []float32, x []float32, keep float32, a float32)
 // Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·combineAVX512F32(SB), NOSPLIT, $0-56
@@ -6897,6 +7065,78 @@ done:
 
 DATA xc072c00000000000<>+0(SB)/8, $0xc072c00000000000
 GLOBL xc072c00000000000<>(SB), RODATA|NOPTR, $8
+
+// func complexMulAVX2F64(re []float64, im []float64, xRe []float64, xIm []float64, yRe []float64, yIm []float64)
+// Requires: AVX, CMOV, FMA3
+TEXT ·complexMulAVX2F64(SB), NOSPLIT, $0-144
+	MOVQ re_base+0(FP), CX
+	MOVQ im_base+24(FP), DX
+	MOVQ xRe_base+48(FP), BX
+	MOVQ xIm_base+72(FP), SI
+	MOVQ yRe_base+96(FP), DI
+	MOVQ yIm_base+120(FP), R8
+	MOVQ re_len+8(FP), R9
+	XORQ AX, AX
+
+loop:
+	CMPQ        R9, $0x08
+	JL          tail
+	VMOVUPS     (BX)(AX*8), Y0
+	VMOVUPS     32(BX)(AX*8), Y1
+	VMOVUPS     (SI)(AX*8), Y2
+	VMOVUPS     32(SI)(AX*8), Y3
+	VMOVUPS     (DI)(AX*8), Y4
+	VMOVUPS     32(DI)(AX*8), Y5
+	VMOVUPS     (R8)(AX*8), Y6
+	VMOVUPS     32(R8)(AX*8), Y7
+	VMULPD      Y4, Y0, Y8
+	VMULPD      Y5, Y1, Y9
+	VMULPD      Y6, Y2, Y10
+	VMULPD      Y7, Y3, Y11
+	VSUBPD      Y10, Y8, Y8
+	VSUBPD      Y11, Y9, Y9
+	VMOVUPS     Y8, (CX)(AX*8)
+	VMOVUPS     Y9, 32(CX)(AX*8)
+	VMULPD      Y4, Y2, Y2
+	VMULPD      Y5, Y3, Y3
+	VMOVAPD     Y2, Y2
+	VFMADD231PD Y0, Y6, Y2
+	VMOVAPD     Y3, Y0
+	VFMADD231PD Y1, Y7, Y0
+	VMOVUPS     Y2, (DX)(AX*8)
+	VMOVUPS     Y0, 32(DX)(AX*8)
+	ADDQ        $0x08, AX
+	SUBQ        $0x08, R9
+	JMP         loop
+
+tail:
+	TESTQ       R9, R9
+	JLE         done
+	MOVQ        $0x00000004, R10
+	CMPQ        R9, R10
+	CMOVQLT     R9, R10
+	LEAQ        masks<>+0(SB), R11
+	NEGQ        R10
+	VMOVUPS     32(R11)(R10*8), Y0
+	VMASKMOVPD  (BX)(AX*8), Y0, Y1
+	VMASKMOVPD  (SI)(AX*8), Y0, Y2
+	VMASKMOVPD  (DI)(AX*8), Y0, Y3
+	VMASKMOVPD  (R8)(AX*8), Y0, Y4
+	VMULPD      Y3, Y1, Y5
+	VMULPD      Y4, Y2, Y6
+	VSUBPD      Y6, Y5, Y5
+	VMASKMOVPD  Y5, Y0, (CX)(AX*8)
+	VMULPD      Y3, Y2, Y2
+	VMOVAPD     Y2, Y2
+	VFMADD231PD Y1, Y4, Y2
+	VMASKMOVPD  Y2, Y0, (DX)(AX*8)
+	ADDQ        $0x04, AX
+	SUBQ        $0x04, R9
+	JMP         tail
+
+done:
+	VZEROUPPER
+	RET
 
 // func combineAVX2F64(y []float64, x []float64, keep float64, a float64)
 // Requires: AVX, CMOV, FMA3
@@ -10027,6 +10267,102 @@ tail:
 	ADDQ         $0x08, AX
 	SUBQ         $0x08, SI
 	JMP          tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func complexMulAVX512F64(re []float64, im []float64, xRe []float64, xIm []float64, yRe []float64, yIm []float64)
+// Requires: AVX, AVX512F, BMI2, CMOV
+TEXT ·complexMulAVX512F64(SB), NOSPLIT, $0-144
+	MOVQ re_base+0(FP), CX
+	MOVQ im_base+24(FP), DX
+	MOVQ xRe_base+48(FP), BX
+	MOVQ xIm_base+72(FP), SI
+	MOVQ yRe_base+96(FP), DI
+	MOVQ yIm_base+120(FP), R8
+	MOVQ re_len+8(FP), R9
+	XORQ AX, AX
+
+loop:
+	CMPQ        R9, $0x20
+	JL          tail
+	VMOVUPS     (BX)(AX*8), Z0
+	VMOVUPS     64(BX)(AX*8), Z1
+	VMOVUPS     128(BX)(AX*8), Z2
+	VMOVUPS     192(BX)(AX*8), Z3
+	VMOVUPS     (SI)(AX*8), Z4
+	VMOVUPS     64(SI)(AX*8), Z5
+	VMOVUPS     128(SI)(AX*8), Z6
+	VMOVUPS     192(SI)(AX*8), Z7
+	VMOVUPS     (DI)(AX*8), Z8
+	VMOVUPS     64(DI)(AX*8), Z9
+	VMOVUPS     128(DI)(AX*8), Z10
+	VMOVUPS     192(DI)(AX*8), Z11
+	VMOVUPS     (R8)(AX*8), Z12
+	VMOVUPS     64(R8)(AX*8), Z13
+	VMOVUPS     128(R8)(AX*8), Z14
+	VMOVUPS     192(R8)(AX*8), Z15
+	VMULPD      Z8, Z0, Z16
+	VMULPD      Z9, Z1, Z17
+	VMULPD      Z10, Z2, Z18
+	VMULPD      Z11, Z3, Z19
+	VMULPD      Z12, Z4, Z20
+	VMULPD      Z13, Z5, Z21
+	VMULPD      Z14, Z6, Z22
+	VMULPD      Z15, Z7, Z23
+	VSUBPD      Z20, Z16, Z16
+	VSUBPD      Z21, Z17, Z17
+	VSUBPD      Z22, Z18, Z18
+	VSUBPD      Z23, Z19, Z19
+	VMOVUPS     Z16, (CX)(AX*8)
+	VMOVUPS     Z17, 64(CX)(AX*8)
+	VMOVUPS     Z18, 128(CX)(AX*8)
+	VMOVUPS     Z19, 192(CX)(AX*8)
+	VMULPD      Z8, Z4, Z4
+	VMULPD      Z9, Z5, Z5
+	VMULPD      Z10, Z6, Z6
+	VMULPD      Z11, Z7, Z7
+	VMOVAPD     Z4, Z4
+	VFMADD231PD Z0, Z12, Z4
+	VMOVAPD     Z5, Z0
+	VFMADD231PD Z1, Z13, Z0
+	VMOVAPD     Z6, Z1
+	VFMADD231PD Z2, Z14, Z1
+	VMOVAPD     Z7, Z2
+	VFMADD231PD Z3, Z15, Z2
+	VMOVUPS     Z4, (DX)(AX*8)
+	VMOVUPS     Z0, 64(DX)(AX*8)
+	VMOVUPS     Z1, 128(DX)(AX*8)
+	VMOVUPS     Z2, 192(DX)(AX*8)
+	ADDQ        $0x20, AX
+	SUBQ        $0x20, R9
+	JMP         loop
+
+tail:
+	TESTQ       R9, R9
+	JLE         done
+	MOVQ        $0x00000008, R10
+	CMPQ        R9, R10
+	CMOVQLT     R9, R10
+	MOVQ        $-1, R11
+	BZHIQ       R10, R11, R11
+	KMOVW       R11, K1
+	VMOVUPD.Z   (BX)(AX*8), K1, Z0
+	VMOVUPD.Z   (SI)(AX*8), K1, Z1
+	VMOVUPD.Z   (DI)(AX*8), K1, Z2
+	VMOVUPD.Z   (R8)(AX*8), K1, Z3
+	VMULPD      Z2, Z0, Z4
+	VMULPD      Z3, Z1, Z5
+	VSUBPD      Z5, Z4, Z4
+	VMOVUPD     Z4, K1, (CX)(AX*8)
+	VMULPD      Z2, Z1, Z1
+	VMOVAPD     Z1, Z1
+	VFMADD231PD Z0, Z3, Z1
+	VMOVUPD     Z1, K1, (DX)(AX*8)
+	ADDQ        $0x08, AX
+	SUBQ        $0x08, R9
+	JMP         tail
 
 done:
 	VZEROUPPER

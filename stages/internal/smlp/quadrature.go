@@ -148,7 +148,7 @@ func (q *quadrature) integrate(p panel, s *scratch) {
 	}
 	for i, w := range p.waves {
 		kernel.Mul(kernel.View(2*panelPoints, rows, s.factors.Row(i)), w.byState, q.statesOf(i, s))
-		s.complexProduct(s.prefixes.Row(i+1), s.prefixes.Row(i), s.factors.Row(i))
+		kernel.ComplexMul(s.prefixes.Row(i+1), s.prefixes.Row(i), s.factors.Row(i))
 	}
 	kernel.AddScaled(s.integral, 1, s.prefixes.Row(len(p.waves))[panelPoints*rows:])
 }
@@ -161,21 +161,9 @@ func (q *quadrature) differentiate(p panel, s *scratch) {
 	for i, w := range slices.Backward(p.waves) {
 		others := s.prefixes.Row(i)
 		if i < last {
-			s.complexProduct(others, others, suffix)
-			s.complexProduct(suffix, suffix, s.factors.Row(i))
+			kernel.ComplexMul(others, others, suffix)
+			kernel.ComplexMul(suffix, suffix, s.factors.Row(i))
 		}
 		kernel.MulAdd(q.givenOf(i, s), w.integrate, kernel.View(2*panelPoints, s.states.Cols, others))
 	}
-}
-
-// complexProduct sets dst to a·b. It may be a, but not b.
-func (s *scratch) complexProduct(dst, a, b []float64) {
-	n := len(dst) / 2
-	s.spare = resize(s.spare, 2*n)
-	kernel.MulElem(s.spare[:n], a, b[n:])
-	kernel.MulElem(s.spare[n:], a[n:], b[n:])
-	kernel.MulElem(dst[:n], a, b)
-	kernel.MulElem(dst[n:], a[n:], b)
-	kernel.AddScaled(dst[:n], -1, s.spare[n:])
-	kernel.AddScaled(dst[n:], 1, s.spare)
 }

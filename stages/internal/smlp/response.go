@@ -32,7 +32,7 @@ type marginalizer interface {
 // scratch is one goroutine's working memory for a block of rows.
 type scratch struct {
 	states, factors, prefixes, given, sums matrix
-	integral, spare                        []float64
+	integral                               []float64
 }
 
 // A response is what a perceptron makes of some inputs, a column each.

@@ -1,7 +1,6 @@
 package smlp
 
 import (
-
 	"github.com/ngpipe/ngpipe/stages/internal/kernel"
 )
 

@@ -86,6 +86,11 @@ var formulas = []formula{
 		m.write("x", e)
 		m.write("sum", m.apply(add, m.read("sum"), e))
 	}},
+	{"complexMul", "re, im, xRe, xIm, yRe, yIm", "", func(m calc) {
+		a, b, c, d := m.read("xRe"), m.read("xIm"), m.read("yRe"), m.read("yIm")
+		m.write("re", m.apply(sub, m.apply(mul, a, c), m.apply(mul, b, d)))
+		m.write("im", m.fma(a, d, m.apply(mul, b, c)))
+	}},
 	{"combine", "y, x", "keep, a", func(m calc) {
 		m.write("y", m.fma(m.scalar("a"), m.read("x"), m.apply(mul, m.scalar("keep"), m.read("y"))))
 	}},
