@@ -80,11 +80,7 @@ func Work(ctx context.Context, kinds *pipeline.Registry, dir, job string, log io
 		if ticket == "" {
 			break
 		}
-		tasks.Go(func() error {
-			outcome := w.run(ctx, ticket, o.Task)
-			<-slots
-			return w.finish(ctx, ticket, o, outcome)
-		})
+		tasks.Go(func() error { return w.serve(ctx, ticket, o, sync.OnceFunc(func() { <-slots })) })
 		if w.Alone {
 			break
 		}
@@ -157,9 +153,13 @@ func (w *worker) run(ctx context.Context, ticket string, task *pipeline.Task) pi
 	return outcome
 }
 
-// finish leaves a ticket's result. An interrupted ticket stays with the job, to be retried when Slurm says how that ended.
-func (w *worker) finish(ctx context.Context, ticket string, o order, outcome pipeline.Outcome) error {
+// serve runs a ticket and leaves its result, before a next task can bring the job down.
+// An interrupted ticket stays with the job, to be retried when Slurm says how that ended.
+func (w *worker) serve(ctx context.Context, ticket string, o order, freeSlot func()) error {
+	defer freeSlot()
+	outcome := w.run(ctx, ticket, o.Task)
 	if outcome.Failure != "" {
+		freeSlot()
 		if sleep(ctx, signalLag); ctx.Err() != nil {
 			outcome.Cause = pipeline.Interrupted
 		}
