@@ -134,7 +134,7 @@ func (l *layout) gathers(s *stage, in *link, name string, loopAxes []string) boo
 		l.fail(s, at, "the loop runs once for each %s, so that can be gathered only outside it", name)
 		return false
 	case !in.spec.Many && !s.kind.GatherAll && !s.kind.View && !slices.Contains(in.spec.Gathers, name):
-		l.fail(s, at, "a %s stage cannot gather %s on its input %s; narrow the input with `where`, or pick a node with a best stage", s.kind.Name, name, in.name)
+		l.fail(s, at, "the kind %s cannot gather %s on its input %s; narrow the input with `where`, or pick a node with a best stage", s.kind.Name, name, in.name)
 	}
 	return true
 }

@@ -69,13 +69,13 @@ func (p *planner) connect(s *stage) {
 		}
 	}
 	if spec := s.kind.AnyInput; spec != nil && !spec.Optional && len(inputs.Keys()) == 0 {
-		p.fail(s, s.keys.Nearest("inputs"), `a %s needs an input; add inputs = { NAME = "STAGE" }`, s.kind.Name)
+		p.fail(s, s.keys.Nearest("inputs"), `the kind %s needs an input; add inputs = { NAME = "STAGE" }`, s.kind.Name)
 	}
 }
 
 func (p *planner) connectInput(s *stage, name string, value *tree.Value) {
 	l := &link{name: name, at: value.Pos, spec: scriptInput}
-	if !plainName.MatchString(name) {
+	if !isPlainName(name) {
 		p.fail(s, l.at, "%q cannot name an input: use letters, digits, _ and -", name)
 	}
 	if s.kind != nil {
@@ -84,7 +84,7 @@ func (p *planner) connectInput(s *stage, name string, value *tree.Value) {
 			for _, spec := range s.kind.Inputs {
 				known = append(known, spec.Name)
 			}
-			p.fail(s, l.at, "unknown input %q of a %s stage%s", name, s.kind.Name, Suggest(name, known))
+			p.fail(s, l.at, "unknown input %q for the kind %s%s", name, s.kind.Name, Suggest(name, known))
 		}
 	}
 	if value.Table != nil {

@@ -3,9 +3,9 @@ package pipeline
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/ngpipe/ngpipe/pipeline/internal/settings"
 	"github.com/ngpipe/ngpipe/pipeline/internal/tree"
@@ -136,8 +136,12 @@ func (p *planner) isTable(v *tree.Value, what string) bool {
 	return v != nil && v.Table != nil
 }
 
-// plainName matches what can name a stage or an input: it stands in --set and in paths.
-var plainName = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM_-]{0,99}$`)
+// isPlainName reports whether a text can name a stage or an input, which stand in --set and in paths.
+func isPlainName(name string) bool {
+	return name != "" && name[0] != '-' && len(name) <= 200 && !strings.ContainsFunc(name, func(r rune) bool {
+		return r != '_' && r != '-' && !unicode.In(r, unicode.Letter, unicode.Number, unicode.Mark)
+	})
+}
 
 // maxStages bounds the stages of a recipe.
 const maxStages = 100_000
@@ -155,7 +159,7 @@ func (p *planner) declare(table *tree.Value, within *stage, read func(*stage)) {
 		case len(p.declared) == maxStages:
 			p.faults.Add(table.Pos, "a recipe may have at most %d stages", maxStages)
 		default:
-			if !plainName.MatchString(name) {
+			if !isPlainName(name) {
 				p.faults.Add(keys.Pos, "%q cannot name a stage: use letters, digits, _ and -", name)
 			}
 			s := &stage{name: name, keys: keys, within: within}

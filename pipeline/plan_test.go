@@ -51,13 +51,13 @@ var faultyRecipes = []struct{ recipe, want string }{
 	{oneStage + "js = 'import \"./gone.js\"'", `3:14: one: Could not resolve "./gone.js"`},
 	{oneStage + "script = 'gone.js'", "3:1: one: script: there is no file"},
 	{oneStage + "mode = 'fail'\njs = 'export const score = () => 1'", "4:20: one: the hook score would never be called: it fails first"},
-	{oneStage + "[stages.two]\nkind = 'pick'\ninputs.a = 'one'\njs = 'x'", "a pick stage has no hooks"},
+	{oneStage + "[stages.two]\nkind = 'pick'\ninputs.a = 'one'\njs = 'x'", "the kind pick has no hooks"},
 
 	{oneStage + "inputs = 'two'", "must be a table"},
 	{oneStage + "inputs = { a = 'on' }", `3:12: one: unknown stage "on"; did you mean "one"?`},
-	{oneStage + "[stages.two]\nkind = 'add'\ninputs.setings = 'one'", `5:1: two: unknown input "setings" of a add stage; did you mean "settings"?`},
+	{oneStage + "[stages.two]\nkind = 'add'\ninputs.setings = 'one'", `5:1: two: unknown input "setings" for the kind add; did you mean "settings"?`},
 	{oneStage + "[stages.two]\nkind = 'add'\ninputs.settings = 'one'", "needs the settings of a winner, which the add stage one does not give"},
-	{"[stages.one]\nkind = 'pick'", "a pick needs an input"},
+	{"[stages.one]\nkind = 'pick'", "the kind pick needs an input"},
 	{oneStage + "inputs.a = 'two'\n[stages.two]\nkind = 'add'\ninputs.a = 'one'", "6:1: two: the inputs form a cycle: one needs two needs one"},
 	{oneStage + "inputs.a = 'one'", "a cycle: one needs one"},
 

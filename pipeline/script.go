@@ -29,7 +29,7 @@ func (p *Plan) script(c *Check, keys variantKeys) *scripting.Bundle {
 		c.Fail(key, "a stage takes js or script, not both")
 		return nil
 	case len(kind.Hooks) == 0:
-		c.Fail(key, "a %s stage has no hooks", kind.Name)
+		c.Fail(key, "the kind %s has no hooks", kind.Name)
 		return nil
 	}
 	source, err := p.scriptSource(c.keys.Nearest(key), keys)

@@ -113,6 +113,15 @@ func (s *Step) Result() *Result {
 	return r
 }
 
+// Digest is one hash of all the parts of the step's output, without its log and timings.
+func (s *Step) Digest() cache.Hash {
+	var data []byte
+	for _, part := range partsOf(s.Result().parts, []Group{Everything}) {
+		data = append(appendText(data, part.Name), part.Hash[:]...)
+	}
+	return cache.HashOf(data)
+}
+
 // RawMetrics returns the step's metrics as a JSON object.
 func (s *Step) RawMetrics() ([]byte, error) {
 	if s.entry != nil {

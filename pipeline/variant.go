@@ -115,7 +115,7 @@ func (p *Plan) bind(s *stage, keys *tree.Value, script *scripting.Bundle, partia
 func (p *Plan) inherit(s *stage, v *variant, chosen *Setup) (*variant, error) {
 	in := s.inherited()
 	if chosen.Kind != s.kind.Name {
-		return nil, fmt.Errorf("%v: the winner of %s is a %s stage, so a %s stage cannot take its settings", in.at, in.from.name, chosen.Kind, s.kind.Name)
+		return nil, fmt.Errorf("%v: the winner of %s has the kind %s, so its settings do not suit %s", in.at, in.from.name, chosen.Kind, s.kind.Name)
 	}
 	keys, err := settings.Changed(chosen.Settings, s.kind.New(), in.at)
 	if err != nil {

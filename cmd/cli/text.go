@@ -8,7 +8,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -32,11 +31,12 @@ func indented(s string) string {
 	return "    " + strings.ReplaceAll(printable(strings.TrimRight(s, "\n")), "\n", "\n    ")
 }
 
-var plainWord = regexp.MustCompile(`^[\pL\pN_@%+=:,./-]+$`)
-
 // shellWord quotes a word for a POSIX shell, if it needs that.
 func shellWord(word string) string {
-	if plainWord.MatchString(word) {
+	special := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_@%+=:,./-", r)
+	}
+	if word != "" && !strings.ContainsFunc(word, special) {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"

@@ -12,5 +12,7 @@ func confine(process *exec.Cmd) (stopChildren func() (found bool)) {
 	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	dieWithParent(process.SysProcAttr)
 	process.Cancel = func() error { return syscall.Kill(-process.Process.Pid, syscall.SIGTERM) }
-	return func() bool { return process.Process != nil && syscall.Kill(-process.Process.Pid, syscall.SIGKILL) == nil }
+	return func() bool {
+		return process.Process != nil && syscall.Kill(-process.Process.Pid, syscall.SIGKILL) == nil
+	}
 }
