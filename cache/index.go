@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -16,8 +17,12 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// lease is how long the index stays open at a time. An open bbolt file locks out all other processes.
-const lease = 25 * time.Millisecond
+const (
+	// lease is how long the index stays open if it is idle or another process waits. An open bbolt file locks out all others.
+	lease = 25 * time.Millisecond
+	// longWait is how long to wait for the index before saying so.
+	longWait = 5 * time.Second
+)
 
 const (
 	entriesBucket = "entries"
@@ -42,7 +47,8 @@ type index struct {
 	mu       sync.RWMutex // held for reading while db is in use
 	db       *bolt.DB
 	file     *os.File
-	unusable bool // read-only and missing or damaged: every look-up misses
+	used     atomic.Bool // since the lease was last renewed
+	unusable bool        // read-only and missing or damaged: every look-up misses
 }
 
 func newIndex(dir string, readOnly bool, warn func(string)) *index {
@@ -67,6 +73,7 @@ func (x *index) use(work func(*bolt.DB) error) error {
 		db, unusable := x.db, x.unusable
 		var err error
 		if db != nil {
+			x.used.Store(true)
 			err = guard(func() error { return work(db) })
 		}
 		x.mu.RUnlock()
@@ -117,13 +124,33 @@ func (x *index) open() error {
 		}
 	}
 	if db := x.db; db != nil {
-		time.AfterFunc(lease, func() { x.release(db) })
+		time.AfterFunc(lease, func() { x.renew(db) })
 		return nil
 	}
 	return errors.Join(err, x.lock.Unlock())
 }
 
+// renew keeps db open while it is in use and wanted by no other process, since mapping a large file again is slow.
+func (x *index) renew(db *bolt.DB) {
+	x.mu.RLock()
+	free := false
+	if try := x.turnstile.TryLock; x.db == db && x.used.Swap(false) {
+		if x.readOnly {
+			try = x.turnstile.TryRLock
+		}
+		free, _ = try()
+		x.turnstile.Unlock()
+	}
+	x.mu.RUnlock()
+	if free {
+		time.AfterFunc(lease, func() { x.renew(db) })
+	} else {
+		x.release(db)
+	}
+}
+
 func (x *index) takeTurn() error {
+	defer time.AfterFunc(longWait, func() { x.warn("waiting for another ngpipe that holds the cache's index; is one suspended?") }).Stop()
 	if x.readOnly {
 		// Without lock files no writer has been here, and bbolt's own lock is enough.
 		x.turnstile.RLock()

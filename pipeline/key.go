@@ -110,7 +110,7 @@ func (k *keyMaker) head(ctx context.Context, kind *Kind, v *variant) (*head, err
 	if h := k.heads[v]; h != nil {
 		return h, nil
 	}
-	version, err := kind.version()
+	version, err := kind.version(k.cache)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"reflect"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -49,22 +50,33 @@ func (r *Registry) Kind(name string) *Kind { return r.kinds[name] }
 func (k *Kind) keyNames() []string { return settings.Names(reflect.TypeOf(k.New()).Elem()) }
 
 // version is what a key holds of the kind's code.
-func (k *Kind) version() (string, error) {
+func (k *Kind) version(c *cache.Cache) (string, error) {
 	if k.Version != 0 {
 		return strconv.Itoa(k.Version), nil
 	}
-	return BuildID()
+	return BuildID(c)
 }
 
-// BuildID identifies the running binary by its content.
-var BuildID = sync.OnceValues(func() (string, error) {
-	path, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	found, err := cache.Fingerprint{}.Refresh(path)
-	return "build-" + found.Hash.String()[:24], err
-})
+// build is found once, since the binary may be replaced on disk while it runs.
+var build struct {
+	once  sync.Once
+	found cache.Fingerprint
+	err   error
+}
+
+// BuildID identifies the running binary by its content, which the cache remembers.
+func BuildID(c *cache.Cache) (string, error) {
+	build.once.Do(func() {
+		path := "/proc/self/exe"
+		if runtime.GOOS != "linux" {
+			path, build.err = os.Executable()
+		}
+		if build.err == nil {
+			build.found, build.err = c.Fingerprint(path)
+		}
+	})
+	return "build-" + build.found.Hash.String()[:24], build.err
+}
 
 // release is set by the release build.
 var release string

@@ -102,7 +102,9 @@ func (s *Step) HasMessages() bool {
 // Result returns all of the step's output. It is empty if the step has none.
 func (s *Step) Result() *Result {
 	r := &Result{Point: s.Point(), Stage: s.stage.name, Round: s.Round, Seconds: s.Seconds(), store: s.run.store, setup: s.Setup()}
-	if r.setup != nil {
+	if s.stage.kind != nil {
+		r.Kind = s.stage.kind.Name
+	} else if r.setup != nil { // a loop has the kind of its final state
 		r.Kind = r.setup.Kind
 	}
 	if s.entry != nil {

@@ -39,7 +39,11 @@ var errReported = errors.New("failed")
 
 // Main runs the command line with the built-in kinds and any others, and exits.
 func Main(kinds ...pipeline.Kind) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the process at once
 	a := &app{stdout: os.Stdout, stderr: os.Stderr}
 	var err error

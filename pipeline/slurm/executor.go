@@ -97,7 +97,7 @@ func Open(ctx context.Context, c *cache.Cache, options Options) (*Executor, erro
 		nextPoll: time.Now().Add(shortestPoll), lastChange: time.Now(),
 		tickets: map[string]*ticket{}, inherited: map[cache.Key]*ticket{}, tallies: map[string]tally{}, said: map[string]time.Time{},
 	}
-	if e.build, err = pipeline.BuildID(); err != nil {
+	if e.build, err = pipeline.BuildID(c); err != nil {
 		return nil, err
 	}
 	if e.session, err = claimSession(c, options.Recipe); err != nil {
@@ -147,7 +147,7 @@ func (e *Executor) adopt() error {
 	} else {
 		e.say("took over %s of an earlier run", count(jobs, "job"))
 	}
-	if err := e.session.prepare(jobs > 0); err != nil {
+	if err := e.session.prepare(jobs > 0, e.build); err != nil {
 		return err
 	}
 	return e.session.recover(e.cache)

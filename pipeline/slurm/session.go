@@ -15,7 +15,6 @@ import (
 	"sync"
 
 	"github.com/ngpipe/ngpipe/cache"
-	"github.com/ngpipe/ngpipe/pipeline"
 )
 
 // This file deals with what outlives a coordinator.
@@ -55,8 +54,8 @@ func (s session) pools() (pools []*pool) {
 	return pools
 }
 
-// prepare makes the session's folders, and empties those that no job still uses.
-func (s session) prepare(inUse bool) (err error) {
+// prepare makes the session's folders, and empties those that no job still uses, but for the build own.
+func (s session) prepare(inUse bool, own string) (err error) {
 	for _, name := range []string{"pools", "progress", "logs", "scratch"} {
 		if !inUse {
 			os.RemoveAll(s.path(name)) // what stays does no harm
@@ -64,7 +63,7 @@ func (s session) prepare(inUse bool) (err error) {
 		err = errors.Join(err, os.MkdirAll(s.path(name), 0o777))
 	}
 	for _, build := range namesIn(s.path("bin")) {
-		if own, _ := pipeline.BuildID(); !inUse && build != own {
+		if !inUse && build != own {
 			os.RemoveAll(s.path("bin", build))
 		}
 	}
