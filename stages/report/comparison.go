@@ -86,7 +86,9 @@ func (s *study) columns(c *contest) (measures []measure) {
 	case s.isTraining():
 		names = append(names, validationColumn, "min_sse", "epochs", seconds, "optimizer_bytes")
 	case s.isEvaluation():
-		names = append(names, "error", "wrong_bits", "wrong_words", "log_loss", "mae", "r2")
+		names = append(names, "error", baselineError, "wrong_bits", "wrong_words", "log_loss", "mae", "r2")
+	case s.has("aic"):
+		names = append(names, validationColumn, "aic", "bic", "units", "connections", "distance", seconds)
 	default:
 		names = append(names, slices.DeleteFunc(slices.Clone(s.metrics), func(name string) bool {
 			return len(s.settings) > 1 && s.isConstant(name)
@@ -139,7 +141,7 @@ func (s *study) comparisonBlock(c *contest) page.Block {
 	}
 	caption := ""
 	if s.repeats > 1 {
-		caption = fmt.Sprintf("The %s of %s, with their range beneath.", s.measure(seconds).Summary, number.Count(s.repeats, s.repeatName()))
+		caption = fmt.Sprintf("The %s of %s, with their range beneath.", s.measure(seconds).Summary, s.repeatsText())
 		if slices.ContainsFunc(measures, func(m measure) bool { return m.Summary == rank.Share }) {
 			caption += " A share has its 95% interval beneath."
 		}

@@ -19,6 +19,7 @@ const (
 	confusionTable   = "confusion"
 	predictionsTable = "predictions"
 	baselinePrefix   = "baseline_"
+	baselineError    = baselinePrefix + "error"
 	// mostClasses is the size of the largest confusion matrix that is drawn.
 	mostClasses = 50
 )
@@ -46,7 +47,7 @@ func (s *study) evaluation(r *run) (section page.Section, err error) {
 		section.Blocks[0].Folded = s.has("wrong_bits") // bits give only two strips
 		interval = stats.RMSEInterval(r.value("error"), r.value("rows"), rowErrors(predictions))
 	}
-	if s.targets != nil && !math.IsNaN(r.value(baselinePrefix+"error")+r.value("rows")) {
+	if s.targets != nil && !math.IsNaN(r.value(baselineError)+r.value("rows")) {
 		section.Answers = s.evaluationAnswers(r, interval)
 	}
 	return section, nil
@@ -70,10 +71,10 @@ func tableOf(r *pipeline.Result, name string, columns ...string) (pipeline.Table
 }
 
 func (s *study) evaluationAnswers(r *run, interval stats.Interval) []page.Answer {
-	m, value, baseline := s.measure("error"), r.value("error"), r.value(baselinePrefix+"error")
-	result, trivial := "RMSE "+m.Text(value), "the mean"
+	m, value, baseline := s.measure("error"), r.value("error"), r.value(baselineError)
+	result := "RMSE " + m.Text(value)
 	if s.classes {
-		result, trivial = m.Text(value)+" wrong", "the most common class"
+		result = m.Text(value) + " wrong"
 	}
 	count, task := int(r.value("rows")), "Predicting "+number.Count(len(s.targets), "target")+" on "
 	if len(s.targets) == 1 {
@@ -83,10 +84,7 @@ func (s *study) evaluationAnswers(r *run, interval stats.Interval) []page.Answer
 	if r.notes["rows"] == "test" {
 		rows = task + number.Count(count, "test row") + ", which played no part in training, stopping or choosing."
 	}
-	answers := []page.Answer{
-		{Question: rank.Result, Value: result, Detail: rows},
-		{Question: rank.ByHowMuch, Value: m.Gap(value, baseline), Detail: fmt.Sprintf("%s against %s for always predicting %s.", m.Text(value), m.Text(baseline), trivial)},
-	}
+	answers := []page.Answer{{Question: rank.Result, Value: result, Detail: rows}, s.againstBaseline([]*run{r})}
 	if !interval.Known() {
 		return answers
 	}
@@ -95,6 +93,15 @@ func (s *study) evaluationAnswers(r *run, interval stats.Interval) []page.Answer
 		verdict = " The baseline lies outside it."
 	}
 	return append(answers, page.Answer{Question: rank.HowSure, Value: m.Span(interval), Detail: "The 95% interval of this model's error on more rows like these." + verdict})
+}
+
+func (s *study) againstBaseline(runs []*run) page.Answer {
+	m, trivial := s.measure("error"), "the mean"
+	if s.classes {
+		trivial = "the most common class"
+	}
+	value, baseline := s.estimate(runs, m).Value, s.estimate(succeeded(runs), s.measure(baselineError)).Value
+	return page.Answer{Question: rank.ByHowMuch, Value: m.Gap(value, baseline), Detail: fmt.Sprintf("%s against %s for always predicting %s.", m.Text(value), m.Text(baseline), trivial)}
 }
 
 func confusionBlocks(confusion pipeline.Table) []page.Block {

@@ -40,6 +40,7 @@ var knownMeasures = map[string]rank.Measure{
 	"optimizer_bytes":  {Label: "Optimizer's memory", Format: number.Bytes},
 	"validation_error": {Label: "Validation error"},
 	"error":            {Label: "Error"},
+	baselineError:      {Label: "Baseline's error"},
 	"wrong_bits":       {Label: "Wrong bits", Format: number.Percent},
 	"wrong_words":      {Label: "Wrong words", Format: number.Percent},
 	"rmse":             {Label: "RMSE"},
@@ -101,7 +102,7 @@ func (s *study) measure(name string) measure {
 	if name == s.Metric && s.Goal != "" {
 		m.Higher = s.Goal == "max"
 	}
-	isError := name == "error" || name == validationColumn
+	isError := name == "error" || name == baselineError || name == validationColumn
 	if isError && !s.classes && s.targets != nil {
 		m.Label = strings.NewReplacer("error", "RMSE", "Error", "RMSE").Replace(m.Label)
 	}
@@ -148,6 +149,9 @@ func (s *study) contest() *contest {
 	}
 	var c *contest
 	for _, name := range rankedBy {
+		if name == "aic" && sharedNotes(s.done())["criterion"] == "bic" {
+			name = "bic"
+		}
 		if s.has(name) {
 			if c = s.rankBy(s.measure(name)); stats.Finite(c.Winner().Value) {
 				break

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 
@@ -34,11 +35,14 @@ func networkBlocks(r *run) ([]page.Block, error) {
 	}
 	outputs := model.Encoding.Targets.Features()
 	block := page.Block{Name: "structure", Title: "The network"}
-	block.Caption = "The output y stands for " + outputs[len(outputs)-1].Name + ". A heavier line is a larger weight; biases show on hover."
+	block.Caption = "The output gives the probability that " + outputs[len(outputs)-1].Name + ". A heavier line is a larger weight; biases show on hover."
 	teacher, err := teacherOf(r)
 	if teacher != nil && teacher.Features == model.Perceptron.Features {
 		chart.Panels = append(chart.Panels, panel("Teacher", teacher.AlignedTo(model.Perceptron)))
 		block.Title += ", beside its teacher"
+		if model.Perceptron.Bias {
+			block.Caption += " A unit with all of its signs reversed does the same job."
+		}
 	} else {
 		chart.Panels[0].Title = ""
 	}
@@ -66,6 +70,23 @@ func teacherOf(r *run) (*smlp.Perceptron, error) {
 		}
 	}
 	return nil, nil
+}
+
+// teacherRemark says how often a setting's runs found their teacher's structure.
+func teacherRemark(g *group) string {
+	measured, exact := 0, 0
+	for _, r := range g.runs {
+		if r.value("distance") >= 0 && len(r.Rounds) > 0 {
+			measured++
+		}
+		if r.value("distance") == 0 {
+			exact++
+		}
+	}
+	if measured == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" It found exactly the teacher's structure in %d of %s.", exact, number.Count(len(g.runs), "run"))
 }
 
 func panel(title string, p *smlp.Perceptron) figure.Network {

@@ -195,3 +195,9 @@ func TestRoundingErrorDoesNotFlattenTheOtherCurves(t *testing.T) {
 		t.Errorf("want an axis that ends near 1e-7, got %s", svg)
 	}
 }
+
+func TestARivalWithoutReplicatesLeavesTheVerdictOpen(t *testing.T) {
+	w := draw(t, recipe(race, "reach = 1\ninputs.peer = 'other'\ncompare = ['runs', 'peer']\n[stages.other]\nkind = 'scripted'\nepochs = 99\nscale = 16"))
+	w.wantAnswers("runs, quick", "2× fewer epochs", "Unknown")
+	w.wantText("report.html", "The median of 7 replicates")
+}

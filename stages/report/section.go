@@ -21,7 +21,10 @@ func (s *study) section() (page.Section, error) {
 	s.recolor(c)
 	if c != nil && (len(s.runs) > 1 || s.has(s.Metric)) {
 		section.Answers = c.Answers()
-		section.Answers[0].Detail += s.goalRemark(c)
+		section.Answers[0].Detail += s.goalRemark(c) + teacherRemark(s.ranked(c)[0])
+		if len(s.settings) == 1 && c.measure.name == "error" && s.has(baselineError) {
+			section.Answers = slices.Insert(section.Answers, 1, s.againstBaseline(s.runs))
+		}
 	}
 	if c != nil && len(s.runs) > 1 {
 		section.Add(s.rankingBlock(c))

@@ -15,6 +15,7 @@ import (
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/parts"
+	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
 )
 
@@ -194,6 +195,17 @@ func isRepeat(axis string) bool { return axis == pipeline.ReplicateAxis || axis 
 
 func (s *study) isChoice(axis string) bool {
 	return !isRepeat(axis) && !slices.Contains(s.Across, axis)
+}
+
+// repeatsText counts the runs of one setting, as in "10 replicates".
+func (s *study) repeatsText() string {
+	count := 1
+	for _, axis := range s.axes {
+		if isRepeat(axis.Name) {
+			count *= len(axis.Labels)
+		}
+	}
+	return number.Count(count, s.repeatName())
 }
 
 // repeatName is what the runs of one setting are called.

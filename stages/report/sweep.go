@@ -8,7 +8,6 @@ import (
 
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
-	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
 	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
 	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
@@ -82,7 +81,7 @@ func (s *study) through(m measure, best pipeline.Point, axes ...string) (runs []
 		where[c.Axis] = c.Label
 	}
 	if s.repeats > 1 {
-		caption = "Each value is the " + string(m.Summary) + " of " + number.Count(s.repeats, s.repeatName()) + ". "
+		caption = "Each value is the " + string(m.Summary) + " of " + s.repeatsText() + ". "
 	}
 	if len(held) > 0 {
 		caption += "At " + s.describe(held) + ". "
@@ -139,6 +138,9 @@ func (s *study) line(m measure, along string, positions map[pipeline.Label]float
 			if spread := bandOf(m, e); s.repeats > 1 {
 				series.Low, series.High = append(series.Low, spread.Low), append(series.High, spread.High)
 			}
+		}
+		if len(points) > fewPoints {
+			series.Shape = figure.Line
 		}
 		chart.Series = append(chart.Series, series)
 	}

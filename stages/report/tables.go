@@ -31,7 +31,7 @@ func (s *study) tableBlocks(drawn bool) (blocks []page.Block, err error) {
 		blocks[0].Folded = true
 	}
 	for _, name := range s.tables {
-		if name == curveTable && s.isTraining() || name == predictionsTable && s.has(baselinePrefix+"error") {
+		if name == curveTable && s.isTraining() || name == predictionsTable && s.has(baselineError) {
 			// Their figures have files of their own, and those of a sweep would be many megabytes.
 			continue
 		}
@@ -69,11 +69,11 @@ func (s *study) runsTable() pipeline.Table {
 	for _, r := range s.runs {
 		var row pipeline.Table
 		for _, name := range slices.Sorted(maps.Keys(r.notes)) {
-			if _, taken := r.values[name]; taken {
-				row = append(row, pipeline.Texts(name+" (note)", []string{r.notes[name]}))
-			} else {
-				row = append(row, pipeline.Texts(name, []string{r.notes[name]}))
+			column := pipeline.Texts(name, []string{r.notes[name]})
+			if s.has(name) || s.hasAxis(name) {
+				column.Name += " (note)"
 			}
+			row = append(row, column)
 		}
 		if r.Failure != "" {
 			row = append(row, pipeline.Texts("failure", []string{r.Failure}))

@@ -201,12 +201,12 @@ func (s *study) trainingAnswers(r *run, c *contest) []page.Answer {
 	}
 	m := s.measure(r.trace.judged)
 	first, lowest := curve.Y[0], slices.Min(curve.Y)
-	result := page.Answer{Question: rank.Result, Value: c.Label + ": " + c.Text(c.Winner().Value), Detail: fmt.Sprintf(
-		"Training ran for %s, in %s.", number.Count(int(curve.X[len(curve.X)-1]), "epoch"), number.Seconds(r.Seconds))}
+	result := c.Answers()[0]
+	result.Detail = fmt.Sprintf("Training ran for %s, in %s.", number.Count(int(curve.X[len(curve.X)-1]), "epoch"), number.Seconds(r.Seconds))
 	if r.value(reachedGoal) == 0 {
 		result.Detail += " It did not reach " + s.goalText() + "."
 	}
 	progress := page.Answer{Question: rank.ByHowMuch, Value: m.Gap(lowest, first), Detail: fmt.Sprintf(
 		"%s: %s at epoch %s, against %s after the first.", axis.Label, m.Text(lowest), number.Short(curve.X[slices.Index(curve.Y, lowest)]), m.Text(first))}
-	return []page.Answer{result, progress, c.Precision()}
+	return []page.Answer{result, progress, c.Answers()[1]}
 }

@@ -26,7 +26,7 @@ const fewestPairs = 6
 func (r Ranking) Answers() []page.Answer {
 	switch winner := r.Winner(); {
 	case len(r.Standings) == 1:
-		return []page.Answer{r.result(), r.Precision()}
+		return []page.Answer{r.result(), r.precision()}
 	case !stats.Finite(winner.Value):
 		return []page.Answer{{Question: WhatWon, Value: "Nothing", Detail: r.Label + ": no setting has a " + string(r.Summary) + ", as too many runs " + r.Text(r.Worst()) + "."}}
 	}
@@ -39,7 +39,7 @@ func (r Ranking) basis(s Standing) string {
 		return "in one run"
 	}
 	if r.Summary == Share {
-		return "of " + number.Count(len(s.Runs), r.Repeat)
+		return "over " + number.Count(len(s.Runs), r.Repeat)
 	}
 	return "as the " + string(r.Summary) + " of " + number.Count(len(s.Runs), r.Repeat)
 }
@@ -134,14 +134,13 @@ func (r Ranking) certainty() page.Answer {
 	var duels []Duel
 	beaten := 0
 	for _, rival := range r.Standings[1:] {
-		if duel := r.Duel(rival); duel.Count() > 1 {
-			if duels = append(duels, duel); duel.doubt() <= stats.Level {
-				beaten++
-			}
+		duel := r.Duel(rival)
+		if duel.Count() <= 1 {
+			return unrepeated("Without paired runs against " + rival.Name() + ", a better setting cannot be told from a luckier start.")
 		}
-	}
-	if len(duels) == 0 {
-		return unrepeated("One run a setting cannot tell a better setting from a luckier start.")
+		if duels = append(duels, duel); duel.doubt() <= stats.Level {
+			beaten++
+		}
 	}
 	closest := slices.MaxFunc(duels, func(a, b Duel) int { return cmp.Compare(a.doubt(), b.doubt()) })
 	record := fmt.Sprintf("Ahead of %s in %d of %s", closest.Rival.Name(), closest.Wins, number.Count(closest.Count(), r.Repeat))
@@ -171,11 +170,10 @@ func unrepeated(why string) page.Answer {
 
 func (r Ranking) result() page.Answer {
 	only := r.Winner()
-	return page.Answer{Question: Result, Value: r.Text(only.Value), Detail: r.Label + ", " + r.basis(only) + "."}
+	return page.Answer{Question: Result, Value: r.Label + ": " + r.Text(only.Value), Detail: "Measured " + r.basis(only) + "."}
 }
 
-// Precision says how sure the figure of a lone setting is.
-func (r Ranking) Precision() page.Answer {
+func (r Ranking) precision() page.Answer {
 	only := r.Winner()
 	switch {
 	case len(only.Runs) <= 1:

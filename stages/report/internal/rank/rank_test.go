@@ -31,7 +31,7 @@ func TestAnswers(t *testing.T) {
 		"hit rates":               {hits, [][]float64{{0, 0, 0, 0, 0, 0, 0, 1}, {1, 1, 1, 1, 1, 1, 1, 1}}, "b; 87.5 points higher; Clear"},
 		"a failure is the worst":  {accuracy, [][]float64{{0.99, accuracy.Worst()}, {0.5, 0.5}}, "b; The others failed; Not settled"},
 		"an absent value is last": {epochs, [][]float64{{math.NaN()}, {2}, {3}}, "b; 33% lower; Unknown"},
-		"a single setting":        {epochs, [][]float64{{1, 2, 3, 4, 5, 6}}, "3.5; 1 to 6"},
+		"a single setting":        {epochs, [][]float64{{1, 2, 3, 4, 5, 6}}, "Epochs: 3.5; 1 to 6"},
 		// The runner-up loses every pair, but the third setting wins two.
 		"every rival counts": {epochs, [][]float64{{5, 5, 5, 5, 5, 5}, {6, 6, 6, 6, 6, 6}, {1, 1, 9, 9, 9, 9}}, "a; 17% lower; Not settled"},
 	} {
