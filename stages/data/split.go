@@ -24,9 +24,9 @@ type Split struct {
 type role uint8
 
 const (
-	training role = iota
-	validating
-	testing
+	forTraining role = iota
+	forValidation
+	forTest
 	unused // later than a fold in time
 )
 
@@ -53,11 +53,11 @@ func (s Split) Apply(d *Dataset, random *rand.Rand) error {
 		key   string
 		share float64
 		role  role
-	}{{"test", s.Test, testing}, {"validation", s.Validation, validating}} {
+	}{{"test", s.Test, forTest}, {"validation", s.Validation, forValidation}} {
 		if set.share == 0 {
 			continue
 		}
-		pool = appendRows(pool[:0], roles, training)
+		pool = appendRows(pool[:0], roles, forTraining)
 		held := by.hold(pool, max(1, int(math.Round(set.share*float64(n)))))
 		if len(held) == 0 || len(held) == len(pool) {
 			return fmt.Errorf("%s too few to hold out %s = %g and still train%s: lower it, or set %s = 0",
@@ -66,12 +66,12 @@ func (s Split) Apply(d *Dataset, random *rand.Rand) error {
 		assign(held, set.role)
 	}
 	if s.Folds > 0 {
-		pool = appendRows(pool[:0], roles, training)
+		pool = appendRows(pool[:0], roles, forTraining)
 		held, later := by.fold(pool, s.Fold-1, s.Folds)
 		if len(held) == 0 || len(held)+len(later) == len(pool) {
 			return fmt.Errorf("%s too few for folds = %d%s: lower it", s.supply(n), s.Folds, s.condition(d.Train))
 		}
-		assign(held, validating)
+		assign(held, forValidation)
 		assign(later, unused)
 	}
 	d.divide(roles, s.Cores)

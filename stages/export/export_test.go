@@ -1,0 +1,211 @@
+package export
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"codeberg.org/sbinet/npyio/npz"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/internal/smlp"
+	"github.com/ngpipe/ngpipe/stages/model"
+)
+
+const rows = 40
+
+// table has missing values, and with extra labels also categories that a model of the plain table never saw.
+func table(random *rand.Rand, extra ...string) map[string]data.Column {
+	columns := map[string]data.Column{}
+	for i, name := range []string{"tiny", "huge", "gappy", "y1", "y2"} {
+		values := make([]float64, rows)
+		for row := range values {
+			if values[row] = (2 + random.NormFloat64()) * []float64{1e-12, 1e9, 1, 50, 0.1}[i]; name == "gappy" && row%5 == 0 {
+				values[row] = math.NaN()
+			}
+		}
+		columns[name] = data.Numbers(name, values)
+	}
+	for _, labels := range [][]string{{"pair", "no", "yes"}, {"tint", "grün", "", "<b>", "=red"}, {"class", "c", "=a", "bé"}} {
+		values, choices := make([]string, rows), slices.Concat(labels[1:], extra)
+		for row := range values {
+			values[row] = choices[random.IntN(len(choices))]
+		}
+		columns[labels[0]] = data.Categories(labels[0], values)
+	}
+	return columns
+}
+
+func pick(table map[string]data.Column, names ...string) (columns []data.Column) {
+	for _, name := range names {
+		columns = append(columns, table[name])
+	}
+	return columns
+}
+
+// randomModel has layers of the given activations, or without any is a stochastic perceptron.
+func randomModel(random *rand.Rand, inputs, targets string, activations ...model.Activation) *model.Model {
+	d, _ := data.New(pick(table(random), strings.Fields(inputs+" "+targets)...), strings.Fields(targets)...)
+	m := &model.Model{Encoding: data.Learn(d)}
+	width := m.Encoding.Inputs.Width()
+	if activations == nil {
+		m.Perceptron = smlp.New(20, width, true)
+		for i := range m.Perceptron.Weights {
+			m.Perceptron.Weights[i], m.Perceptron.Links[i] = 2*random.NormFloat64(), smlp.Present
+		}
+	}
+	for i, a := range activations {
+		l := model.Layer{Inputs: width, Units: 6, Activation: a}
+		if i == len(activations)-1 {
+			l.Units = m.Encoding.Targets.Width()
+		}
+		for w := range l.Units * (width + i%2) { // every other layer has no bias
+			if x := random.NormFloat64(); w < l.Units*width {
+				l.Weights = append(l.Weights, x)
+			} else {
+				l.Bias = append(l.Bias, x)
+			}
+		}
+		m.Network, width = append(m.Network, l), l.Units
+	}
+	return m
+}
+
+func TestONNXRuntimeAgreesWithPredict(t *testing.T) {
+	if os.Getenv("NGPIPE_ONNXRUNTIME") == "" {
+		t.Skip("run `npm install onnxruntime-web`, and set NGPIPE_ONNXRUNTIME to its absolute path in node_modules")
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	const mixed = "tiny pair huge tint gappy"
+	models := []*model.Model{
+		randomModel(random, mixed, "y1 y2", model.Tanh, model.ReLU, model.Linear),
+		randomModel(random, "tiny huge gappy", "y1", model.Linear),
+		randomModel(random, mixed, "class", model.Logistic, model.Softmax),
+		randomModel(random, "tint pair", "class", model.Tanh, model.Tanh),
+		randomModel(random, "tint gappy huge", "pair"),
+	}
+	type job struct {
+		File  string                `json:"file"`
+		Feeds map[string][][]string `json:"feeds"`
+	}
+	var jobs []job
+	fresh := table(random, "unseen", "")
+	for i, m := range models {
+		var file bytes.Buffer
+		j := job{filepath.Join(t.TempDir(), fmt.Sprint(i, ".onnx")), map[string][][]string{}}
+		if err := errors.Join(ONNX(&file, m), os.WriteFile(j.File, file.Bytes(), 0o666)); err != nil {
+			t.Fatal(err)
+		}
+		numbers, categories := byType(m.Encoding.Inputs)
+		for name, fields := range map[string]data.Fields{"numbers": numbers, "categories": categories} {
+			j.Feeds[name] = make([][]string, rows)
+			for row := range rows {
+				for _, f := range fields {
+					j.Feeds[name][row] = append(j.Feeds[name][row], fresh[f.Name].Text(row))
+				}
+			}
+		}
+		jobs = append(jobs, j)
+	}
+	request, _ := json.Marshal(jobs)
+	judge := exec.CommandContext(t.Context(), "node", "--liftoff-only", "testdata/judge.js")
+	judge.Stdin, judge.Stderr = bytes.NewReader(request), t.Output()
+	answer, err := judge.Output()
+	var results []struct {
+		Prediction, Probabilities []float64
+		Label                     []string
+	}
+	if err := errors.Join(err, json.Unmarshal(answer, &results)); err != nil {
+		t.Fatal(err)
+	}
+	for i, m := range models {
+		want, err := m.Predict(pick(fresh, m.Encoding.Inputs.Names()...))
+		if err != nil {
+			t.Fatal(err)
+		}
+		columns, got, worst := want.Probabilities, results[i].Probabilities, 0.0
+		if columns == nil {
+			columns, got = want.Targets, results[i].Prediction
+		}
+		for row := range rows {
+			for j, c := range columns {
+				unit := 1.0
+				if want.Probabilities == nil {
+					unit = m.Encoding.Targets[j].Spread
+				} else if label := results[i].Label[row]; label != want.Targets[0].Text(row) {
+					t.Errorf("model %d labels row %d %q, not %q", i, row, label, want.Targets[0].Text(row))
+				}
+				worst = max(worst, math.Abs(got[row*len(columns)+j]-c.Numbers[row])/unit)
+			}
+		}
+		if t.Logf("model %d differs by at most %.1e", i, worst); !(worst < 2e-5) {
+			t.Fail()
+		}
+	}
+}
+
+func TestONNXRefusesScalesBeyondFloat32(t *testing.T) {
+	m := randomModel(rand.New(rand.NewPCG(1, 2)), "huge", "y1", model.Linear)
+	m.Encoding.Inputs[0].Center = 1e60
+	if err := ONNX(io.Discard, m); err == nil {
+		t.Error("no error")
+	}
+}
+
+func TestNPZHasAllThatPredictingNeeds(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	m, fresh := randomModel(random, "pair gappy tint", "y1", model.Tanh, model.Linear), table(random)
+	var file bytes.Buffer
+	if err := NPZ(&file, m); err != nil {
+		t.Fatal(err)
+	}
+	archive, err := npz.NewReader(bytes.NewReader(file.Bytes()), int64(file.Len()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var columns, categories []string
+	var isNumber []bool
+	var fill, center, factor, bias1, bias2, shift, spread []float64
+	var weights1, weights2 mat.Dense
+	for name, into := range map[string]any{
+		"input_columns": &columns, "input_categories": &categories, "input_is_number": &isNumber, "input_fill": &fill, "input_center": &center, "input_factor": &factor,
+		"weights_1": &weights1, "bias_1": &bias1, "weights_2": &weights2, "bias_2": &bias2, "output_center": &shift, "output_spread": &spread,
+	} {
+		if err := archive.Read(name+".npy", into); err != nil {
+			t.Fatal(name, err)
+		}
+	}
+	want, _ := m.Predict(pick(fresh, "pair", "gappy", "tint"))
+	for row := range rows {
+		x := make([]float64, len(columns))
+		for i, name := range columns {
+			switch c := fresh[strings.TrimRight(name, "\x00")]; {
+			case isNumber[i] && c.IsMissing(row):
+				x[i] = fill[i]
+			case isNumber[i]:
+				x[i] = c.Numbers[row]
+			case c.Text(row) == strings.TrimRight(categories[i], "\x00"):
+				x[i] = 1
+			}
+			x[i] = (x[i] - center[i]) * factor[i]
+		}
+		y := bias2[0]
+		for unit, b := range bias1 {
+			y += weights2.At(0, unit) * math.Tanh(b+mat.Dot(weights1.RowView(unit), mat.NewVecDense(len(x), x)))
+		}
+		if y = y*spread[0] + shift[0]; math.Abs(y-want.Targets[0].Numbers[row]) > 1e-10 {
+			t.Fatalf("row %d gives %v, not %v", row, y, want.Targets[0].Numbers[row])
+		}
+	}
+}
