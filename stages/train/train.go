@@ -37,7 +37,7 @@ type stage struct {
 	InitRange  *float64       `toml:"init_range" above:"0" doc:"Draw the starting weights uniformly within ± this, instead of in a range that suits each layer."`
 
 	Optimizer    optim.Method `toml:"optimizer" enum:"auto,ekfac,lm,ogl,sngl,angl,adam,lbfgs" doc:"The method. auto picks lm for an exact fit to few rows, and else ekfac."`
-	LearningRate *float64     `toml:"learning_rate" min:"0" doc:"The first learning rate, η₀. By default it suits the method and the table. lm and lbfgs have none."`
+	LearningRate *float64     `toml:"learning_rate" min:"0" doc:"The learning rate η₀. By default it suits the method and the table, and ekfac and sngl lower it as they go. lm and lbfgs have none."`
 	Anneal       float64      `toml:"anneal" min:"0" doc:"τ: the rate of epoch t is min(η₀, τ/t). 0 is no annealing."`
 	Prior        *float64     `toml:"prior" min:"0" doc:"α: training lowers the loss summed over the rows plus α/2 times the squared weights. By default 0.001 for sngl and 0 for the others, but ekfac then adapts a prior of its own."`
 	Damping      *float64     `toml:"damping" min:"0" doc:"What is added to the Fisher matrix's diagonal: by sngl (by default the prior), by lm in its first epoch, and by ekfac as a share of the mean."`
@@ -86,6 +86,7 @@ func (s *stage) settings(method optim.Method, shape optim.Shape) optim.Settings 
 	o := optim.Defaults(method, shape)
 	o.Form, o.Anneal, o.EffectiveRate = s.Form, s.Anneal, s.EffectiveRate && method.HasEffectiveRate()
 	override(&o.Rate, s.LearningRate)
+	o.Cools = o.Cools && s.LearningRate == nil
 	override(&o.Prior, s.Prior)
 	o.Shrinks = o.Shrinks && s.Prior == nil
 	if method == optim.SNGL {

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // A helper that finds no task in this many looks, about a third of a millisecond, goes to sleep.
@@ -16,12 +17,13 @@ type Job func(worker, task int)
 // A Crew is the calling goroutine and its helpers. The zero value has no helpers.
 // Its methods are for one goroutine, and tasks must not call them.
 type Crew struct {
-	helpers []*helper
-	job     Job
-	_       [64]byte
-	open    atomic.Uint64 // the unclaimed tasks: the first in the high half, their end in the low half
-	_       [64]byte
-	pending atomic.Int64
+	helpers    []*helper
+	job        Job
+	aloneUntil time.Time
+	_          [64]byte
+	open       atomic.Uint64 // the unclaimed tasks: the first in the high half, their end in the low half
+	_          [64]byte
+	pending    atomic.Int64
 }
 
 type helper struct {
@@ -53,12 +55,13 @@ func (c *Crew) Size() int { return 1 + len(c.helpers) }
 // Do runs job for each task from 0 to tasks-1, and returns when all are done. The caller takes tasks from the
 // front and helpers from the back, so a task tends to stay on one core, and a late helper delays nothing.
 func (c *Crew) Do(tasks int, job Job) {
-	if tasks == 1 || len(c.helpers) == 0 {
+	if tasks == 1 || len(c.helpers) == 0 || time.Until(c.aloneUntil) > 0 {
 		for task := range tasks {
 			job(0, task)
 		}
 		return
 	}
+	start := time.Now()
 	c.job = job
 	c.pending.Store(int64(tasks))
 	c.open.Store(uint64(tasks))
@@ -70,10 +73,24 @@ func (c *Crew) Do(tasks int, job Job) {
 	}
 	for c.work(0) {
 	}
-	for looks := 1; c.pending.Load() > 0; looks++ {
-		if looks%patience == 0 {
-			runtime.Gosched()
+	c.wait(start)
+}
+
+// wait waits for the helpers' last tasks. A wait out of all proportion means that the system has given
+// a helper's core to another program, and then the caller is faster alone for a while.
+func (c *Crew) wait(start time.Time) {
+	const short = patience / 16
+	for range short {
+		if c.pending.Load() == 0 {
+			return
 		}
+	}
+	worked := time.Since(start)
+	for c.pending.Load() > 0 {
+		runtime.Gosched()
+	}
+	if total := time.Since(start); total > 3*worked+time.Millisecond/2 {
+		c.aloneUntil = time.Now().Add(min(8*total, time.Second))
 	}
 }
 

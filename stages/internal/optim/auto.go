@@ -28,17 +28,20 @@ func Choose(s Shape) Method {
 
 // Defaults gives the settings that a method has unless they are set.
 func Defaults(m Method, shape Shape) Settings {
-	s := Settings{Method: m, Form: Jacobian, Epochs: Unset, StopAt: Unset}
+	s := Settings{Method: m, Form: Jacobian, Cools: m == SNGL || m == EKFAC, Epochs: Unset, StopAt: Unset}
 	// The first three step by the sum over the rows, so their rates must fall as the rows grow.
 	switch m {
 	case OGL:
-		s.Rate = tune("ogl", 0.1) / shape.Total
+		s.Rate = 0.3 / shape.Total
+		for _, l := range shape.Net {
+			s.Rate = min(s.Rate, 10/(shape.Total*float64(l.Inputs))) // the curvature grows with a layer's inputs
+		}
 	case SNGL:
-		s.Rate, s.Prior = tune("sngl", 0.1)/shape.Total, 0.001
+		s.Rate, s.Prior = 0.2/shape.Total, 0.001
 	case ANGL:
-		s.Rate = tune("angl", 0.1) / shape.Total
+		s.Rate = 0.1 / shape.Total
 	case LM:
-		s.Damping = tune("lm", 0.03) * shape.Total
+		s.Damping = 0.03 * shape.Total
 	case Adam:
 		s.Rate, s.Batch = 0.003, 128
 	case EKFAC:

@@ -40,7 +40,7 @@ func (l *lm) epoch(s Controls) outcome {
 			copy(l.weights, l.trial)
 			// Nielsen's rule: the better the quadratic model held, the less damping.
 			surplus := float64(2*gain) - 1
-			return outcome{damping: damping * max(1/tune("lmdrop", 3), 1-float64(surplus*surplus*surplus))}
+			return outcome{damping: damping * max(1.0/3, 1-float64(surplus*surplus*surplus))}
 		}
 		damping = math.Max(damping*growth, 1e-14*l.fisher.meanDiagonal())
 	}

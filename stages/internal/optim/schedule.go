@@ -3,13 +3,14 @@ package optim
 import "math"
 
 // A schedule watches the errors from epoch to epoch. A stall is a stretch of epochs without progress; several in
-// a row end training. EKFAC answers each: with a firmer prior if it is overfitting, and else with a lower rate.
+// a row end training. It answers each with a firmer prior if the model is overfitting, and
+// else with a lower rate, for the settings that follow its advice.
 type schedule struct {
 	stepsPerEpoch int
 	leastWindow   int // the epochs of the shortest stall
 	patience      int // epochs without progress that end training, in place of the stalls
 	lastStall     int // the stall that ends training, or 0 if none does
-	rated, adapts bool
+	rated         bool
 	trivialSSE    float64 // per row, of predicting the mean
 	floor         float64 // a loss per row that is as good as none
 
@@ -30,7 +31,7 @@ type reading struct {
 const (
 	leastProgress = 0.002 // as a share of the error or the loss
 	stallSteps    = 120
-	roundStalls   = 6 // after so many in a row, EKFAC starts again from its first rate
+	roundStalls   = 6 // after so many in a row, the rate and the prior start again
 	plateauSteps  = 3000
 	leastCooling  = 1.0 / 64
 	firstFirmness = 0.03
@@ -41,7 +42,7 @@ const (
 
 func newSchedule(s Settings, stepsPerEpoch int, trivialSSE float64) schedule {
 	c := schedule{
-		stepsPerEpoch: stepsPerEpoch, leastWindow: max(1, stallSteps/stepsPerEpoch), patience: s.Patience, rated: s.Method.Rated(), adapts: s.Method == EKFAC,
+		stepsPerEpoch: stepsPerEpoch, leastWindow: max(1, stallSteps/stepsPerEpoch), patience: s.Patience, rated: s.Method.Rated(),
 		trivialSSE: trivialSSE, best: reading{err: math.MaxFloat64, loss: math.MaxFloat64}, cooling: 1, firmness: tune("c", firstFirmness), noiseLevel: tune("kc", classNoise),
 	}
 	if !c.rated {
@@ -62,9 +63,6 @@ func newSchedule(s Settings, stepsPerEpoch int, trivialSSE float64) schedule {
 
 // rate is the share of the first rate that an epoch has.
 func (c *schedule) rate(epoch int) float64 {
-	if !c.adapts {
-		return 1
-	}
 	steps := float64(epoch-1) * float64(c.stepsPerEpoch)
 	return c.cooling / math.Sqrt(1+steps/3000)
 }

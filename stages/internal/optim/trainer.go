@@ -25,6 +25,7 @@ type Settings struct {
 	Form          Form
 	Rate          float64 // η₀
 	Anneal        float64 // τ of the rate min(η₀, τ/epoch); 0 for none
+	Cools         bool    // whether the rate falls as progress does, unless it is annealed
 	Prior         float64
 	Shrinks       bool    // whether EKFAC adds a prior of its own, which it adapts
 	Damping       float64 // for LM, the first
@@ -144,9 +145,11 @@ func (t *Trainer[T]) Propose() Controls {
 	if t.settings.Plan != nil {
 		return t.settings.Plan[epoch-1]
 	}
-	at := Controls{Epoch: epoch, Rate: t.settings.Rate * t.progress.rate(epoch), Damping: t.progress.damping}
+	at := Controls{Epoch: epoch, Rate: t.settings.Rate, Damping: t.progress.damping}
 	if t.settings.Anneal > 0 {
 		at.Rate = min(t.settings.Rate, t.settings.Anneal/float64(epoch)) // eq. 45
+	} else if t.settings.Cools {
+		at.Rate *= t.progress.rate(epoch)
 	}
 	if t.settings.Shrinks {
 		at.Shrink = t.progress.shrink()
