@@ -43,14 +43,24 @@ class Scale {
   }
 
   ticks(count) {
-    const decades = this.log && this.max - this.min >= 2;
-    const [low, high] = this.log && !decades ? [10 ** this.min, 10 ** this.max] : [this.min, this.max];
-    const rough = (high - low) / count, unit = 10 ** Math.floor(Math.log10(rough));
-    const step = decades ? Math.ceil(rough) : unit * [1, 2, 5, 10].find(multiple => multiple * unit >= rough);
-    const first = Math.ceil(low / step);
-    return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step + 0)
-      .map(value => decades ? 10 ** value : value);
+    const span = this.max - this.min;
+    if (!this.log) return roundValues(this.min, this.max, count);
+    if (span < 0.8) return roundValues(10 ** this.min, 10 ** this.max, count * 0.7);
+    const multiples = count / span >= 3 ? [1, 2, 5] : [1];
+    return multiplesOf(Math.ceil(span / count), this.min - 1, this.max)
+      .flatMap(power => multiples.map(multiple => multiple * 10 ** power))
+      .filter(value => this.holds(this.at(value)));
   }
+}
+
+function multiplesOf(step, low, high) {
+  const first = Math.ceil(low / step);
+  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
+}
+
+function roundValues(low, high, count) {
+  const rough = (high - low) / count, unit = 10 ** Math.floor(Math.log10(rough));
+  return multiplesOf(unit * [1, 2, 5, 10].find(multiple => multiple * unit >= rough), low, high);
 }
 
 // Plot is one layout, wide or narrow, of a chart with two numeric axes.
