@@ -78,7 +78,7 @@ func (f folder) checkTypes() {
 
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	eachPage(t, func(f folder, path, text string) {
-		for _, link := range pageLink.FindAllStringSubmatch(text, -1) {
+		for _, link := range pageLink.FindAllStringSubmatch(fencedBlock.ReplaceAllString(text, ""), -1) {
 			target := path
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(path), link[1])

@@ -1,0 +1,254 @@
+// The hooks of each kind, as `ngpipe schema --hooks` writes them. Use one as in
+//   import type { TrainHooks } from "./ngpipe";
+//   export const learningRate: TrainHooks["learningRate"] = ({ epoch }) => 1 / epoch;
+
+/** A row of a table. A missing number is null. */
+export type Row = Record<string, any>;
+
+/** The output of another node. It is read-only. */
+export interface Result {
+  axes: Record<string, any>;
+  settings: Record<string, any>;
+  metrics: Record<string, number>;
+  notes: Record<string, string>;
+  tables: Record<string, readonly Row[]>;
+}
+
+/** What every hook is given. */
+export interface Call<Value, Input = Result> {
+  /** The stage's args. */
+  args: Record<string, any>;
+  /** What the stage would use without the hook. */
+  value: Value;
+  /** Each input: one result, or a list of them if it is gathered. */
+  inputs: Record<string, Input & readonly Input[]>;
+}
+
+export interface AicRival {
+  /** Summed over the training rows, without the prior. */
+  logLikelihood: number;
+  /** The number of weights, biases included. */
+  parameters: number;
+  /** The number of training rows. */
+  rows: number;
+  /** The number of hidden units. */
+  units: number;
+  /** The number of input connections. */
+  connections: number;
+  /** 2 × parameters − 2 × logLikelihood. */
+  aic: number;
+  /** ln(rows) × parameters − 2 × logLikelihood. */
+  bic: number;
+  /** The value of the criterion in force. */
+  criterion: number;
+}
+
+export interface AicHooks {
+  /** Gives a model's criterion; lower is better. It is called for the current model, then for the proposed one. */
+  criterion(call: Call<number> & {
+    /** Summed over the training rows, without the prior. */
+    logLikelihood: number;
+    /** The number of weights, biases included. */
+    parameters: number;
+    /** The number of training rows. */
+    rows: number;
+    /** The number of hidden units. */
+    units: number;
+    /** The number of input connections. */
+    connections: number;
+    /** 2 × parameters − 2 × logLikelihood. */
+    aic: number;
+    /** ln(rows) × parameters − 2 × logLikelihood. */
+    bic: number;
+  }): number;
+  /** Says whether to keep a proposed model whose structure is new. Its value is whether the criterion fell. */
+  accept(call: Call<boolean> & {
+    /** The model so far. */
+    current: AicRival;
+    /** The model that would replace it. */
+    proposed: AicRival;
+  }): boolean;
+}
+
+export interface BestCandidate {
+  /** The name of the input that it comes from. */
+  input: string;
+  /** Its place on each axis but fold and replicate. */
+  axes: any;
+  /** Its stage's keys. */
+  settings: any;
+  /** Each metric's mean over folds and replicates. */
+  metrics: Record<string, number>;
+  /** The mean of the metric to choose by. */
+  mean: number;
+  /** That metric's standard deviation over the runs, or 0 for one run. */
+  sd: number;
+  /** How many runs there are. */
+  runs: number;
+}
+
+export interface BestHooks {
+  /** Picks the winner in place of the metric. */
+  select(call: Call<BestCandidate> & {
+    /** The settings, best first by the metric. */
+    candidates: ReadonlyArray<BestCandidate>;
+  }): BestCandidate;
+}
+
+export interface EmHooks {
+  /** Gives the temperature of an E-step, for deterministic annealing: the posterior is raised to 1/temperature. A fit can converge only at 1. */
+  temperature(call: Call<number> & {
+    /** The iteration, from 1: for stop the one that has ended, for temperature the one that begins. */
+    iteration: number;
+    /** 0 for the fit from the model's own weights, and from 1 for the restarts. */
+    restart: number;
+    /** That of the current weights, summed over the training rows. */
+    logLikelihood: number;
+    /** The log-likelihood with the prior. */
+    objective: number;
+  }): number;
+  /** Says whether to end a fit after an iteration. Its value is whether the fit has converged. */
+  stop(call: Call<boolean> & {
+    /** The iteration, from 1: for stop the one that has ended, for temperature the one that begins. */
+    iteration: number;
+    /** 0 for the fit from the model's own weights, and from 1 for the restarts. */
+    restart: number;
+    /** That of the current weights, summed over the training rows. */
+    logLikelihood: number;
+    /** The log-likelihood with the prior. */
+    objective: number;
+  }): boolean;
+}
+
+/** A table: a list of rows, or an object with a list for each column. */
+export type JsTable = readonly Row[] | Record<string, ArrayLike<number | string | boolean | null>>;
+
+export interface JsDataset {
+  /** The names of the input columns and of the targets. */
+  features: readonly string[];
+  target: readonly string[];
+  train: readonly Row[];
+  validation: readonly Row[];
+  test: readonly Row[];
+  scale: boolean;
+}
+
+export interface JsModel {
+  /** The layers, each a list of units, each its input weights and then its bias. */
+  weights: readonly (readonly (readonly number[])[])[];
+  /** Gives a row for each row, with the targets and, for classes, `probabilities`. */
+  predict(rows: JsTable): readonly Row[];
+}
+
+/** An input has a dataset or a model if its stage gives one. Files are read as UTF-8. */
+export interface JsInput extends Result {
+  dataset: JsDataset;
+  model: JsModel;
+  files: Record<string, string>;
+}
+
+export interface JsOutput {
+  metrics?: Record<string, number | boolean>;
+  notes?: Record<string, string>;
+  tables?: Record<string, JsTable>;
+  files?: Record<string, string>;
+  dataset?: JsDataset | {
+    train: JsTable;
+    target: string | readonly string[];
+    /** Rows, or the share of train to hold out at random. */
+    validation?: JsTable | number;
+    test?: JsTable | number;
+    /** Columns of numbers that stand for categories. Texts always do. */
+    categorical?: readonly string[];
+    scale?: boolean;
+  };
+  /** The model of an input. */
+  model?: JsModel;
+  /** An input to pass on whole, with the rest of this object added. */
+  pass?: JsInput;
+}
+
+export interface JsHooks {
+  /** Returns an input, to pass it on, or an object with any of metrics, notes, tables, files, dataset, model and pass. */
+  run(call: Call<undefined, JsInput>): JsOutput | JsInput;
+}
+
+export interface ScoreChange {
+  /** connect, disconnect, add_unit or drop_unit. */
+  move: string;
+  /** The hidden unit, from 1. */
+  unit: number;
+  /** The feature, from 1, or 0 for a move on a whole unit. */
+  feature: number;
+  /** The feature's name, or an empty text. */
+  input: string;
+}
+
+export interface ScoreCandidate {
+  /** connect, disconnect, add_unit or drop_unit. */
+  move: string;
+  /** The hidden unit, from 1. */
+  unit: number;
+  /** The feature, from 1, or 0 for a move on a whole unit. */
+  feature: number;
+  /** The feature's name, or an empty text. */
+  input: string;
+  /** Higher is better. For refit, it is the fall in the information criterion. */
+  score: number;
+  /** How many hidden units the model would have. */
+  units: number;
+  /** How many input connections it would have. */
+  connections: number;
+}
+
+export interface ScoreHooks {
+  /** Says whether a change may be made, alone or as part of another. It is also asked about each connection of a unit to be added. */
+  allow(call: Call<boolean> & {
+    /** The change in question. */
+    candidate: ScoreChange;
+  }): boolean;
+  /** Picks one of the candidates, or null to leave the model as it is, which ends a search. Its value is the first. */
+  select(call: Call<ScoreCandidate | null> & {
+    /** The scored changes, best first. */
+    candidates: ReadonlyArray<ScoreCandidate>;
+  }): ScoreCandidate | null;
+}
+
+export interface TrainHooks {
+  /** Gives the epoch's learning rate. lm and lbfgs have none. */
+  learningRate(call: Call<number> & {
+    /** The epoch, from 1: for stop the one that has ended, for the others the one that begins. */
+    epoch: number;
+    /** The sum of squared errors of the current weights on the clean training rows. */
+    sse: number;
+    /** Their error on the validation rows, or null without any. */
+    validationError: number;
+  }): number;
+  /** Gives the epoch's damping, for sngl, lm and ekfac. */
+  damping(call: Call<number> & {
+    /** The epoch, from 1: for stop the one that has ended, for the others the one that begins. */
+    epoch: number;
+    /** The sum of squared errors of the current weights on the clean training rows. */
+    sse: number;
+    /** Their error on the validation rows, or null without any. */
+    validationError: number;
+  }): number;
+  /** Gives the chance of each bit flip in the epoch. */
+  bitErrorRate(call: Call<number> & {
+    /** The epoch, from 1: for stop the one that has ended, for the others the one that begins. */
+    epoch: number;
+    /** The sum of squared errors of the current weights on the clean training rows. */
+    sse: number;
+    /** Their error on the validation rows, or null without any. */
+    validationError: number;
+  }): number;
+  /** Says whether to end after the epoch. Its value is whether progress has stalled; epochs and stop_at end training regardless. */
+  stop(call: Call<boolean> & {
+    /** The epoch, from 1: for stop the one that has ended, for the others the one that begins. */
+    epoch: number;
+    /** The sum of squared errors of the current weights on the clean training rows. */
+    sse: number;
+    /** Their error on the validation rows, or null without any. */
+    validationError: number;
+  }): boolean;
+}
