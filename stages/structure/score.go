@@ -78,6 +78,7 @@ type score struct {
 	Moves     []smlp.Move  `toml:"moves" enum:"connect,disconnect,add_unit,drop_unit" doc:"The changes that refit may make. The other criteria only connect."`
 	Penalty   smlp.Penalty `toml:"penalty" enum:"auto,aic,bic" doc:"What refit ranks by. auto suits a check by either: it prefers a change that lowers both, and else goes by AIC."`
 	Starts    *int         `toml:"starts" min:"0" max:"10000" doc:"How many fits from random weights refit gives each connection, and twice as many a new unit. By default, as many as keep a round short."`
+	Sample    int          `toml:"sample" min:"100" doc:"With more distinct inputs than this, refit tries adding and dropping units on so many of them, and fits the best results to all."`
 	Shortlist *int         `toml:"shortlist" min:"1" doc:"The most connections that refit tries adding, and the most that it tries removing. By default, as many as keep a round short, and at least 6."`
 }
 
@@ -155,7 +156,7 @@ func (s *score) rank(ctx context.Context, node *pipeline.Node, near *smlp.Neighb
 		}[s.Criterion]), nil
 	}
 	affordable := smlp.AffordableStarts(p, rows)
-	o := smlp.RefitOptions{Penalty: s.Penalty, Starts: affordable, Shortlist: max(leastShortlist, affordable), Seed: random.Uint64(), Cores: node.Cores()}
+	o := smlp.RefitOptions{Penalty: s.Penalty, Sample: s.Sample, Starts: affordable, Shortlist: max(leastShortlist, affordable), Seed: random.Uint64(), Cores: node.Cores()}
 	if s.Starts != nil {
 		o.Starts = *s.Starts
 	}

@@ -38,7 +38,7 @@ func Kinds() []pipeline.Kind {
 			Doc:    "Scores changes to a stochastic perceptron's structure, and makes the best. Gives the model, the table `candidates`, and on a teacher's data the metric `correct`.",
 			Inputs: []pipeline.InputSpec{parts.DataInput, modelInput("model", "The fitted stochastic perceptron to change.")},
 			New: func() pipeline.Stage {
-				return &score{Criterion: refit, Moves: allMoves(), Penalty: smlp.Lean}
+				return &score{Criterion: refit, Moves: allMoves(), Penalty: smlp.Lean, Sample: 10000}
 			},
 		},
 		{

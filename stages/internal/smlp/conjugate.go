@@ -11,27 +11,19 @@ const (
 	// squared length has shrunk by conjugateTolerance.
 	conjugateTolerance = 0.01
 	maxConjugateSteps  = 40
-	// conjugateLanes partial sums are kept whatever the number of cores, so
-	// that their total has the same bits.
-	conjugateLanes = 8
 )
 
 // conjugateGradients solves for a scoring step without forming the Fisher
 // matrix. Its diagonal blocks, one a unit, precondition the search.
 type conjugateGradients struct {
-	blocks []fisherBlock
-	lanes  [conjugateLanes]lane
+	blocks  []fisherBlock
+	product matrix
 }
 
 // A fisherBlock covers the fitted weights from <= i < to.
 type fisherBlock struct {
 	from, to       int
 	fisher, factor matrix
-}
-
-type lane struct {
-	sum, change []float64
-	work        matrix
 }
 
 func (c *conjugateGradients) linearize(f *fitter) {
@@ -82,44 +74,28 @@ func (c *conjugateGradients) precondition(dst, v []float64) {
 // apply sets dst to v times the Fisher matrix with its prior and damping.
 func (c *conjugateGradients) apply(dst, v []float64, f *fitter, damping float64) {
 	spread := make([]float64, len(f.model.Weights))
-	for i, at := range f.free {
-		spread[at] = v[i]
-		dst[i] = (f.precision[i] + damping) * v[i]
-	}
-	rows := f.data.Distinct()
-	inParallel(f.cores, conjugateLanes, func(_, index int) {
-		l := &c.lanes[index]
-		l.sum = resize(l.sum, len(spread))
-		clear(l.sum)
-		for from := index * maxBlockRows; from < rows; from += conjugateLanes * maxBlockRows {
-			l.add(f, spread, from, min(from+maxBlockRows, rows))
-		}
+	scatter(spread, f.free, v)
+	f.sum(&c.product, 1, len(spread), maxBlockRows, func(l *lane, from, to int) {
+		f.forward(l, spread, from, to)
+		f.addBack(l, from, to)
 	})
-	for _, l := range c.lanes {
-		for i, at := range f.free {
-			dst[i] += l.sum[at]
-		}
+	for i, at := range f.free {
+		dst[i] = (f.precision[i]+damping)*v[i] + c.product.Data[at]
 	}
 }
 
-// add adds the share of the inputs from <= r < to in the Fisher matrix times v.
-func (l *lane) add(f *fitter, v []float64, from, to int) {
+// forward sets the lane's work to root² times the change in p that moving the
+// weights by v brings, for the inputs from <= r < to.
+func (f *fitter) forward(l *lane, v []float64, from, to int) {
 	p, slopes := f.model, columns(f.now.output, from, to)
-	l.work.Resize(p.Units, to-from)
-	kernel.Mul(l.work, kernel.View(p.Units, p.Features+1, v), columns(f.data.x, from, to))
-	l.change = resize(l.change, to-from)
-	clear(l.change)
+	l.slab.Resize(p.Units, to-from)
+	kernel.Mul(l.slab, kernel.View(p.Units, p.Features+1, v), columns(f.data.x, from, to))
+	l.work = resize(l.work, to-from)
+	kernel.Mul(kernel.View(1, to-from, l.work), kernel.View(1, p.Units+1, v[p.outputAt(0):]), slopes.RowRange(1+p.Units, slopes.Rows))
 	for unit := range p.Units {
-		activation, slope := l.work.Row(unit), slopes.Row(1+unit)
-		for r := range l.change {
-			l.change[r] += activation[r] * slope[r]
-		}
+		kernel.MulElem(l.slab.Row(unit), l.slab.Row(unit), slopes.Row(1+unit))
+		kernel.AddScaled(l.work, 1, l.slab.Row(unit))
 	}
-	for i, weight := range v[p.outputAt(0):] {
-		kernel.AddScaled(l.change, weight, slopes.Row(1+p.Units+i))
-	}
-	for r, root := range f.root[from:to] {
-		l.change[r] *= root * root
-	}
-	f.addBack(l.sum, l.change, from, to, &l.work)
+	kernel.MulElem(l.work, l.work, f.root[from:])
+	kernel.MulElem(l.work, l.work, f.root[from:])
 }

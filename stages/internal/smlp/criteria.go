@@ -46,11 +46,11 @@ func ScoreTest(p *Perceptron, d *Data, connections []int) []float64 {
 	// shared is F_θi, a column a candidate, then the gradient by θ.
 	size, count := len(f.free), len(connections)
 	shared, own, taken := kernel.New[float64](size, count+1), make([]float64, count+1), make([]float64, count+1)
-	var slopes matrix
+	var existing, slopes matrix
 	d.eachBlock(fisherBlockRows, func(from, to int) {
-		f.jacobian(&f.slopes, f.free, from, to)
-		f.jacobian(&slopes, connections, from, to)
-		kernel.MulTAdd(shared, columns(f.slopes, 0, size), slopes)
+		f.jacobian(&f.lanes[0], &existing, f.free, from, to)
+		f.jacobian(&f.lanes[0], &slopes, connections, from, to)
+		kernel.MulTAdd(shared, columns(existing, 0, size), slopes)
 		addSquares(own, slopes)
 	})
 	kernel.SolveLower(factor, shared)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 
 	"github.com/ngpipe/ngpipe/stages/internal/kernel"
@@ -56,15 +57,35 @@ func NewData(features int, inputs, outputs, weights []float64) *Data {
 		d.rate[column] += weight * output
 	}
 	d.x.Resize(features+1, len(firsts))
-	d.entropy = make([]float64, len(firsts))
 	for column, r := range firsts {
 		setColumn(d.x, column, inputs[r*features:][:features])
 		d.rate[column] /= d.count[column]
-		d.entropy[column] = entropy(d.rate[column])
+	}
+	d.summarize()
+	return d
+}
+
+// sample returns some of the distinct inputs. Those of a distribution, which has no noise, stand for all of it.
+func (d *Data) sample(size int, rng *rand.Rand) *Data {
+	picked := rng.Perm(d.Distinct())[:size]
+	slices.Sort(picked)
+	s := &Data{Exact: d.Exact, x: transposed(pickRows(d.byInput(), picked)), count: gather(d.count, picked), rate: gather(d.rate, picked)}
+	if d.Exact {
+		kernel.Scale(s.count, float64(d.Distinct())/float64(size), s.count)
+	}
+	s.summarize()
+	return s
+}
+
+// summarize derives all else from x, count and rate.
+func (d *Data) summarize() {
+	d.entropy = make([]float64, d.Distinct())
+	for column, rate := range d.rate {
+		d.entropy[column] = entropy(rate)
 		d.saturated -= d.count[column] * d.entropy[column]
 		d.Rows += d.count[column]
 	}
-	for feature := range features + 1 {
+	for feature := range d.x.Rows {
 		d.power = append(d.power, kernel.Dot(d.x.Row(feature), d.x.Row(feature))/float64(d.x.Cols))
 	}
 	// A distribution's weights add up to its number of rows, but for rounding.
@@ -72,7 +93,6 @@ func NewData(features int, inputs, outputs, weights []float64) *Data {
 		d.Rows = whole
 	}
 	d.byInput = sync.OnceValue(func() matrix { return transposed(d.x) })
-	return d
 }
 
 func entropy(rate float64) float64 {

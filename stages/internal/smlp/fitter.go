@@ -11,6 +11,19 @@ import (
 // fisherBlockRows keeps a block of the Jacobian in the first cache level.
 const fisherBlockRows = 80
 
+// Sums over the inputs are kept in lanes of at least laneRows inputs. Their number
+// does not depend on the cores, so that their total has the same bits.
+const maxLanes, laneRows = 8, 1024
+
+// maxLaneCells is the largest sum that is worth the memory of several lanes.
+const maxLaneCells = 1 << 20
+
+// A lane is the working memory for a share of the inputs.
+type lane struct {
+	slab, slopes, sum matrix
+	work              []float64
+}
+
 // A fitter holds a model's likelihood and its derivatives on some data, and
 // keeps its memory from one fit to the next.
 type fitter struct {
@@ -31,7 +44,7 @@ type fitter struct {
 	work           []float64
 	gradient, step []float64
 	before, moved  []float64 // the fitted weights before this step, and their last change
-	slab, slopes   matrix
+	lanes          [maxLanes]lane
 	fisher, factor matrix
 	conjugate      conjugateGradients
 }
@@ -88,25 +101,26 @@ func (f *fitter) weighRows() {
 
 // jacobian fills dst with a row for each input from <= r < to: root times
 // ∂p/∂θ for the listed weights, in rising order, and then standard.
-func (f *fitter) jacobian(dst *matrix, weights []int, from, to int) {
+func (f *fitter) jacobian(l *lane, dst *matrix, weights []int, from, to int) {
 	p, rows := f.model, to-from
-	f.slab.Resize(len(weights)+1, rows)
+	l.slab.Resize(len(weights)+1, rows)
+	l.work = resize(l.work, rows)
 	slopes, x, root := columns(f.now.output, from, to), columns(f.data.x, from, to), f.root[from:to]
-	scaled, scaledUnit, firstOutput := f.work[:rows], -1, p.outputAt(0)
+	scaled, scaledUnit, firstOutput := l.work, -1, p.outputAt(0)
 	for i, at := range weights {
 		if at >= firstOutput {
-			kernel.MulElem(f.slab.Row(i), slopes.Row(1+p.Units+at-firstOutput), root)
+			kernel.MulElem(l.slab.Row(i), slopes.Row(1+p.Units+at-firstOutput), root)
 			continue
 		}
 		if at >= p.At(scaledUnit+1, 0) {
 			scaledUnit, _ = p.Locate(at)
 			kernel.MulElem(scaled, slopes.Row(1+scaledUnit), root)
 		}
-		kernel.MulElem(f.slab.Row(i), scaled, x.Row(at-p.At(scaledUnit, 0)))
+		kernel.MulElem(l.slab.Row(i), scaled, x.Row(at-p.At(scaledUnit, 0)))
 	}
-	copy(f.slab.Row(len(weights)), f.standard[from:to])
+	copy(l.slab.Row(len(weights)), f.standard[from:to])
 	dst.Resize(rows, len(weights)+1)
-	kernel.Transpose(*dst, f.slab)
+	kernel.Transpose(*dst, l.slab)
 }
 
 // eachBlock calls do for consecutive ranges of the distinct inputs.
@@ -116,16 +130,35 @@ func (d *Data) eachBlock(size int, do func(from, to int)) {
 	}
 }
 
+// sum sets total to the rows × cols matrix to which add adds, in some lane's sum, each block of inputs.
+func (f *fitter) sum(total *matrix, rows, cols, block int, add func(l *lane, from, to int)) {
+	inputs := f.data.Distinct()
+	lanes := f.lanes[:min(maxLanes, max(1, inputs/laneRows))]
+	if rows*cols > maxLaneCells {
+		lanes = lanes[:1]
+	}
+	inParallel(f.cores, len(lanes), func(_, index int) {
+		l := &lanes[index]
+		l.sum.Resize(rows, cols)
+		clear(l.sum.Data)
+		for from, end := index*inputs/len(lanes), (index+1)*inputs/len(lanes); from < end; from += block {
+			add(l, from, min(from+block, end))
+		}
+	})
+	*total, lanes[0].sum = lanes[0].sum, *total
+	for _, l := range lanes[1:] {
+		kernel.AddScaled(total.Data, 1, l.sum.Data)
+	}
+}
+
 // information sets the upper triangle of fisher to the Fisher matrix of the marginal likelihood
 // (eq. 4) over the listed weights, in rising order, and gradient to the
 // log-likelihood's gradient. It needs weighRows.
 func (f *fitter) information(fisher *matrix, gradient []float64, weights []int) {
 	size := len(weights)
-	fisher.Resize(size+1, size+1)
-	clear(fisher.Data)
-	f.data.eachBlock(fisherBlockRows, func(from, to int) {
-		f.jacobian(&f.slopes, weights, from, to)
-		kernel.GramAdd(*fisher, f.slopes, 0, size)
+	f.sum(fisher, size+1, size+1, fisherBlockRows, func(l *lane, from, to int) {
+		f.jacobian(l, &l.slopes, weights, from, to)
+		kernel.GramAdd(l.sum, l.slopes, 0, size)
 	})
 	for i := range size {
 		gradient[i] = fisher.Row(i)[size]
@@ -133,28 +166,28 @@ func (f *fitter) information(fisher *matrix, gradient []float64, weights []int) 
 	*fisher = fisher.Block(0, size, 0, size)
 }
 
-// addBack adds to sum, which is laid out as Weights, the slopes ∂p/∂θ of the
-// inputs from <= r < to, each times its factor.
-func (f *fitter) addBack(sum, factors []float64, from, to int, work *matrix) {
+// addBack adds to the lane's sum, which is laid out as Weights, the slopes ∂p/∂θ
+// of the inputs from <= r < to, each times its factor in the lane's work.
+func (f *fitter) addBack(l *lane, from, to int) {
 	p, slopes := f.model, columns(f.now.output, from, to)
-	work.Resize(p.Units, to-from)
+	l.slab.Resize(p.Units, to-from)
 	for unit := range p.Units {
-		kernel.MulElem(work.Row(unit), slopes.Row(1+unit), factors)
+		kernel.MulElem(l.slab.Row(unit), slopes.Row(1+unit), l.work)
 	}
-	kernel.MulAdd(kernel.View(p.Units, p.Features+1, sum), *work, f.data.byInput().RowRange(from, to))
+	kernel.MulAdd(kernel.View(p.Units, p.Features+1, l.sum.Data), l.slab, f.data.byInput().RowRange(from, to))
 	for i := range p.Units + 1 {
-		sum[p.outputAt(i)] += kernel.Dot(slopes.Row(1+p.Units+i), factors)
+		l.sum.Data[p.outputAt(i)] += kernel.Dot(slopes.Row(1+p.Units+i), l.work)
 	}
 }
 
 // fullGradient is the log-likelihood's gradient by every weight, the absent
 // ones too. It needs weighRows.
 func (f *fitter) fullGradient() []float64 {
-	gradient := make([]float64, len(f.model.Weights))
-	f.data.eachBlock(maxBlockRows, func(from, to int) {
-		residual := f.work[:to-from]
-		kernel.MulElem(residual, f.root[from:], f.standard[from:])
-		f.addBack(gradient, residual, from, to, &f.slab)
+	var gradient matrix
+	f.sum(&gradient, 1, len(f.model.Weights), maxBlockRows, func(l *lane, from, to int) {
+		l.work = resize(l.work, to-from)
+		kernel.MulElem(l.work, f.root[from:], f.standard[from:])
+		f.addBack(l, from, to)
 	})
-	return gradient
+	return gradient.Data
 }

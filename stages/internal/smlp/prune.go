@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// A fit has settled when its gains fall below both of these: one in
-	// log-likelihood, and one as a share of its distance from a perfect fit.
-	settledGain, settledShare = 0.01, 1e-3
+	// A fit has settled when its gains fall below settledGain, or below a share
+	// of its distance from a perfect fit where that is very small or very large.
+	settledGain, leastShare, mostShare = 0.01, 1e-5, 1e-3
 	// A fit is given up after this many iterations in a row that are too slow for its goal.
 	slowIterations = 3
 
@@ -30,7 +30,7 @@ func (f *fitter) settle(iterations int, goal float64) Fit {
 	var pace pace
 	for ; iterations > 0 && !pace.stalled() && slow < slowIterations; iterations-- {
 		gain := s.advance()
-		pace.record(gain, min(settledGain, settledShare*f.loss()))
+		pace.record(gain, min(max(settledGain, leastShare*f.loss()), mostShare*f.loss()))
 		if slow++; f.misfit-gain*float64(iterations) < goal {
 			slow = 0
 		}

@@ -6,8 +6,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
 )
 
 // A Penalty says which criterion ranks refitted candidates.
@@ -28,6 +26,8 @@ type RefitOptions struct {
 	Shortlist int
 	// Starts is how many fits from random weights a candidate gets, besides one from the present weights.
 	Starts int
+	// Sample is the most distinct inputs on which units are added and dropped, before the best results are fitted to all.
+	Sample int
 	Seed   uint64
 	Cores  int
 }
@@ -51,12 +51,26 @@ func AffordableStarts(p *Perceptron, d *Data) int {
 type round struct {
 	*Neighbourhood
 	RefitOptions
-	ctx  context.Context
-	data *Data
-	// price is the log-likelihood that a parameter must be worth to survive pruning.
-	price      float64
+	ctx        context.Context
 	candidates []Candidate
 	waves      uint64 // of tasks so far
+}
+
+// A bench is a round's work on one set of rows.
+type bench struct {
+	*round
+	data    *Data
+	current Fit
+	// price is the log-likelihood that a parameter must be worth to survive pruning.
+	price float64
+}
+
+func (r *round) on(d *Data) *bench {
+	b := &bench{round: r, data: d, current: Measure(r.model, d, r.Cores), price: 1}
+	if r.Penalty != AIC {
+		b.price = max(1, math.Log(d.Rows)/2)
+	}
+	return b
 }
 
 // An outcome is a model that some work on a candidate led to.
@@ -69,19 +83,32 @@ type outcome struct {
 // it drops the connections that they no longer need. It scores each candidate
 // by the fall in the information criterion, best first.
 func (n *Neighbourhood) Refit(ctx context.Context, d *Data, o RefitOptions) ([]Candidate, error) {
-	r := &round{Neighbourhood: n, RefitOptions: o, ctx: ctx, data: d, price: 1}
-	if o.Penalty != AIC {
-		r.price = max(1, math.Log(d.Rows)/2)
+	r := &round{Neighbourhood: n, RefitOptions: o, ctx: ctx}
+	all := r.on(d)
+	outcomes := slices.Concat(all.withPruned(all.connect()), all.withPruned(all.disconnect()))
+	some := all
+	if d.Distinct() > o.Sample {
+		some = r.on(d.sample(o.Sample, rand.New(rand.NewPCG(o.Seed, 0))))
 	}
-	var outcomes []outcome
-	for _, try := range []func() []outcome{r.connect, r.disconnect, r.addUnit, r.dropUnit} {
-		tried := try()
-		outcomes = slices.Concat(outcomes, tried, r.pruneBest(tried))
-		if err := ctx.Err(); err != nil {
-			return nil, err
+	for _, tried := range [][]outcome{some.addUnit(), some.dropUnit()} {
+		if tried = some.withPruned(tried); some != all {
+			tried = all.withPruned(all.confirm(some.bestOfEach(tried)))
 		}
+		outcomes = append(outcomes, tried...)
 	}
-	return r.rank(slices.DeleteFunc(outcomes, func(o outcome) bool { return o.SameStructure(n.model) })), nil
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return all.rank(slices.DeleteFunc(outcomes, func(o outcome) bool { return o.SameStructure(n.model) })), nil
+}
+
+// goal is the misfit that a changed model must be heading for, to deserve
+// more work. Where fits are cheap enough for random starts, each deserves it.
+func (b *bench) goal(p *Perceptron) float64 {
+	if b.Starts > 0 {
+		return math.Inf(1)
+	}
+	return b.current.misfit + b.price*float64(1+max(0, b.current.Parameters()-p.Parameters()))
 }
 
 // iterations is the most that one fit may take. Like the starts, they are many where they are cheap.
@@ -93,160 +120,75 @@ func (r *round) list(move Move, unit, feature int) int {
 	return len(r.candidates) - 1
 }
 
-func (r *round) fitter(cores int) *fitter {
-	f := newFitter(r.data, cores)
-	f.ctx = r.ctx
+func (b *bench) fitter() *fitter {
+	f := newFitter(b.data, b.Cores)
+	f.ctx = b.ctx
 	return f
 }
 
 // each runs tasks side by side. Each has a random stream of its own, so that their order does not matter.
-func (r *round) each(tasks int, do func(f *fitter, rng *rand.Rand, task int)) {
-	r.waves++
-	inParallel(r.Cores, tasks, func(_, task int) {
-		f := r.fitter(max(1, r.Cores/tasks))
+func (b *bench) each(tasks int, do func(f *fitter, rng *rand.Rand, task int)) {
+	b.waves++
+	inParallel(b.Cores, tasks, func(_, task int) {
+		f := b.fitter()
 		defer f.release()
-		do(f, rand.New(rand.NewPCG(r.Seed, r.waves<<32|uint64(task))), task)
+		do(f, rand.New(rand.NewPCG(b.Seed, b.waves<<32|uint64(task))), task)
 	})
 }
 
-// connect shortlists by the score test and fits each connection from several
-// starts. Once one matches the data perfectly no start can beat it.
-func (r *round) connect() []outcome {
-	ranked := r.Rank(r.data, ScoreTest)
-	best := make([]outcome, min(len(ranked), r.Shortlist))
-	for i := range best {
-		best[i].candidate = r.list(Connect, ranked[i].Unit, ranked[i].Feature)
-	}
-	perfect := func(o outcome) bool { return o.misfit < perfectMisfit*r.data.Rows }
-	for start := 0; start == 0 || start <= r.Starts && r.ctx.Err() == nil && !slices.ContainsFunc(best, perfect); start++ {
-		r.each(len(best), func(f *fitter, rng *rand.Rand, i int) {
-			at := r.model.At(ranked[i].Unit, ranked[i].Feature)
-			p, goal := withConnections(r.model, at), math.Inf(1)
-			p.Links[at] |= held
-			if start > 0 {
-				r.data.Scatter(p, rng, WideSpread)
-				goal = best[i].misfit
-			}
-			f.load(p)
-			if fit := f.settle(r.iterations(), goal); start == 0 || fit.loss() < best[i].loss() {
-				best[i].Fit = fit
-			}
-		})
+// confirm fits outcomes that were found on other rows.
+func (b *bench) confirm(outcomes []outcome) []outcome {
+	b.each(len(outcomes), func(f *fitter, _ *rand.Rand, i int) {
+		f.load(outcomes[i].Clone())
+		outcomes[i].Fit = f.settle(b.iterations(), b.goal(f.model))
+	})
+	return outcomes
+}
+
+func (b *bench) bestFirst(outcomes []outcome) []outcome {
+	cost := func(o outcome) float64 { return o.misfit + b.price*float64(o.Parameters()) }
+	return slices.SortedStableFunc(slices.Values(outcomes), func(x, y outcome) int { return cmp.Compare(cost(x), cost(y)) })
+}
+
+// fewBest picks the outcomes that deserve more work.
+func (b *bench) fewBest(outcomes []outcome) []outcome {
+	return b.bestFirst(outcomes)[:min(len(outcomes), 2+b.Starts/4)]
+}
+
+// bestOfEach picks each candidate's best outcome that has a new structure.
+func (b *bench) bestOfEach(outcomes []outcome) (best []outcome) {
+	for _, o := range b.bestFirst(outcomes) {
+		if !o.SameStructure(b.model) && !slices.ContainsFunc(best, func(kept outcome) bool { return kept.candidate == o.candidate }) {
+			best = append(best, o)
+		}
 	}
 	return best
 }
 
-// disconnect shortlists by Wald's statistic.
-func (r *round) disconnect() []outcome {
-	f := r.fitter(r.Cores)
-	defer f.release()
-	f.load(r.model)
-	weak, factor := f.weakest()
-	outcomes := make([]outcome, min(len(weak), r.Shortlist))
-	for i := range outcomes {
-		unit, feature := r.model.Locate(f.free[weak[i].free])
-		outcomes[i].candidate = r.list(Disconnect, unit, feature)
-	}
-	r.each(len(outcomes), func(f *fitter, _ *rand.Rand, i int) {
-		f.loadWithout(r.model, weak[i].free, factor)
-		outcomes[i].Fit = f.settle(r.iterations(), math.Inf(1))
-	})
-	return outcomes
-}
-
-// A depth is how much of a model is thrown open after its units have changed.
-type depth int
-
-const (
-	keepConnections depth = iota
-	connectAll
-	startAfresh
-	depths
-)
-
-// addUnit starts a unit with every connection, since one with few has no slope to follow.
-func (r *round) addUnit() []outcome {
-	if r.grown == nil {
-		return nil
-	}
-	unit := r.model.Units
-	candidate, outcomes := r.list(AddUnit, unit, NoFeature), make([]outcome, int(depths)+2*r.Starts)
-	r.each(len(outcomes), func(f *fitter, rng *rand.Rand, i int) {
-		p := r.grown.Clone()
-		r.data.scatterUnit(p, unit, rng, NarrowSpread)
-		p.draw(p.outputAt(unit), rng, NarrowSpread)
-		outcomes[i] = outcome{candidate, r.rewire(f, rng, p, depth(i)%depths)}
-	})
-	return outcomes
-}
-
-// dropUnit shortlists the units that are missed least before any refit.
-func (r *round) dropUnit() []outcome {
-	f := r.fitter(r.Cores)
-	defer f.release()
-	f.load(r.model)
-	var shrunk []outcome
-	for unit := range r.model.Units {
-		if r.model.mayDrop(unit) {
-			p := withoutUnit(r.model, unit, kernel.Dot(f.now.hidden.Row(unit), r.data.count)/r.data.Rows)
-			shrunk = append(shrunk, outcome{r.list(DropUnit, unit, NoFeature), Measure(p, r.data, r.Cores)})
-		}
-	}
-	shrunk = r.fewBest(shrunk)
-	outcomes := slices.Repeat(shrunk, 1+2*r.Starts/r.model.Units)
-	r.each(len(outcomes), func(f *fitter, rng *rand.Rand, i int) {
-		outcomes[i].Fit = r.rewire(f, rng, outcomes[i].Clone(), min(depth(i/len(shrunk)), startAfresh))
-	})
-	return outcomes
-}
-
-// rewire fits p and thins it out again, with a strength that varies from one attempt to the next.
-func (r *round) rewire(f *fitter, rng *rand.Rand, p *Perceptron, how depth) Fit {
-	if how >= connectAll {
-		p = withConnections(p, p.WithLink(Absent)...)
-	}
-	if how == startAfresh {
-		r.data.Scatter(p, rng, NarrowSpread)
-	}
-	f.load(p)
-	f.settle(denseIterations, math.Inf(1))
-	f.sparsify(p, r.price*(0.2+0.4*rng.Float64()))
-	f.load(withoutIdleUnits(p))
-	return f.settle(r.iterations(), math.Inf(1))
-}
-
-// fewBest picks the outcomes that deserve more work.
-func (r *round) fewBest(outcomes []outcome) []outcome {
-	cost := func(o outcome) float64 { return o.misfit + r.price*float64(o.Parameters()) }
-	best := slices.SortedStableFunc(slices.Values(outcomes), func(a, b outcome) int { return cmp.Compare(cost(a), cost(b)) })
-	return best[:min(len(best), 2+r.Starts/4)]
-}
-
-// pruneBest returns every model on the way from the best outcomes to their pruned forms.
-func (r *round) pruneBest(outcomes []outcome) []outcome {
-	best := r.fewBest(outcomes)
+// withPruned adds to outcomes every model on the way from the best of them to their pruned forms.
+func (b *bench) withPruned(outcomes []outcome) []outcome {
+	best := slices.DeleteFunc(b.fewBest(outcomes), func(o outcome) bool { return o.misfit > b.goal(o.Perceptron) })
 	paths := make([][]outcome, len(best))
-	r.each(len(paths), func(f *fitter, _ *rand.Rand, i int) {
-		for fit, pruned := f.prune(best[i].Fit, r.price); pruned; fit, pruned = f.prune(fit, r.price) {
+	b.each(len(paths), func(f *fitter, _ *rand.Rand, i int) {
+		for fit, pruned := f.prune(best[i].Fit, b.price); pruned; fit, pruned = f.prune(fit, b.price) {
 			paths[i] = append(paths[i], outcome{best[i].candidate, fit})
 		}
 	})
-	return slices.Concat(paths...)
+	return append(outcomes, slices.Concat(paths...)...)
 }
 
 // rank gives each candidate the best of its outcomes.
-func (r *round) rank(outcomes []outcome) []Candidate {
-	current := Measure(r.model, r.data, r.Cores)
+func (b *bench) rank(outcomes []outcome) []Candidate {
 	fall := func(penalty float64) func(outcome) float64 {
 		return func(o outcome) float64 {
-			return 2*(current.misfit-o.misfit) - penalty*float64(o.Parameters()-current.Parameters())
+			return 2*(b.current.misfit-o.misfit) - penalty*float64(o.Parameters()-b.current.Parameters())
 		}
 	}
-	aic, bic := fall(2), fall(math.Log(r.data.Rows))
+	aic, bic := fall(2), fall(math.Log(b.data.Rows))
 	score := aic
 	switch {
-	case r.Penalty == AIC:
-	case r.Penalty == BIC || !slices.ContainsFunc(outcomes, func(o outcome) bool { return aic(o) > 0 }):
+	case b.Penalty == AIC:
+	case b.Penalty == BIC || !slices.ContainsFunc(outcomes, func(o outcome) bool { return aic(o) > 0 }):
 		score = bic
 	case slices.ContainsFunc(outcomes, func(o outcome) bool { return aic(o) > 0 && bic(o) > 0 }):
 		score = func(o outcome) float64 {
@@ -256,7 +198,7 @@ func (r *round) rank(outcomes []outcome) []Candidate {
 			return min(aic(o), bic(o))
 		}
 	}
-	candidates := slices.Clone(r.candidates)
+	candidates := slices.Clone(b.candidates)
 	for _, o := range outcomes {
 		if c := &candidates[o.candidate]; c.Refitted == nil || score(o) > c.Score {
 			c.Score, c.Refitted = score(o), &o.Fit

@@ -20,7 +20,7 @@ func neighbours(t *testing.T, p *Perceptron, moves []Move, allow func(Candidate)
 
 func refitted(t *testing.T, n *Neighbourhood, d *Data, cores int) []Candidate {
 	t.Helper()
-	candidates, err := n.Refit(t.Context(), d, RefitOptions{Penalty: AIC, Shortlist: 4, Starts: 1, Cores: cores})
+	candidates, err := n.Refit(t.Context(), d, RefitOptions{Penalty: AIC, Shortlist: 4, Starts: 1, Sample: 100, Cores: cores})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -107,7 +107,7 @@ func TestRefitEndsWhenCalledOff(t *testing.T) {
 	p, d := misfitted(t, 1)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := neighbours(t, p, everyMove, nil).Refit(ctx, d, RefitOptions{Shortlist: 4, Starts: 1e9}); !errors.Is(err, context.Canceled) {
+	if _, err := neighbours(t, p, everyMove, nil).Refit(ctx, d, RefitOptions{Shortlist: 4, Starts: 1000, Sample: 100}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

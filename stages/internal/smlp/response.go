@@ -136,6 +136,12 @@ func setColumn(x matrix, column int, input []float64) {
 
 // inParallel calls do for each task below count, from up to workers goroutines.
 func inParallel(workers, count int, do func(worker, task int)) {
+	if workers = min(workers, count); workers <= 1 {
+		for task := range count {
+			do(0, task)
+		}
+		return
+	}
 	var next atomic.Int64
 	work := func(worker int) {
 		for task := int(next.Add(1)) - 1; task < count; task = int(next.Add(1)) - 1 {
@@ -143,7 +149,7 @@ func inParallel(workers, count int, do func(worker, task int)) {
 		}
 	}
 	var others sync.WaitGroup
-	for worker := 1; worker < min(workers, count); worker++ {
+	for worker := 1; worker < workers; worker++ {
 		others.Go(func() { work(worker) })
 	}
 	work(0)

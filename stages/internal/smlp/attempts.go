@@ -1,0 +1,115 @@
+package smlp
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+)
+
+// connect shortlists by the score test and fits each connection from several
+// starts. Once one matches the data perfectly no start can beat it.
+func (b *bench) connect() []outcome {
+	ranked := b.Rank(b.data, ScoreTest)
+	best := make([]outcome, min(len(ranked), b.Shortlist))
+	for i := range best {
+		best[i].candidate = b.list(Connect, ranked[i].Unit, ranked[i].Feature)
+	}
+	perfect := func(o outcome) bool { return o.misfit < perfectMisfit*b.data.Rows }
+	for start := 0; start == 0 || start <= b.Starts && b.ctx.Err() == nil && !slices.ContainsFunc(best, perfect); start++ {
+		b.each(len(best), func(f *fitter, rng *rand.Rand, i int) {
+			at := b.model.At(ranked[i].Unit, ranked[i].Feature)
+			p, goal := withConnections(b.model, at), math.Inf(1)
+			p.Links[at] |= held
+			if start > 0 {
+				b.data.Scatter(p, rng, WideSpread)
+				goal = best[i].misfit
+			}
+			f.load(p)
+			if fit := f.settle(b.iterations(), goal); start == 0 || fit.loss() < best[i].loss() {
+				best[i].Fit = fit
+			}
+		})
+	}
+	return best
+}
+
+// disconnect shortlists by Wald's statistic.
+func (b *bench) disconnect() []outcome {
+	f := b.fitter()
+	defer f.release()
+	f.load(b.model)
+	weak, factor := f.weakest()
+	outcomes := make([]outcome, min(len(weak), b.Shortlist))
+	for i := range outcomes {
+		unit, feature := b.model.Locate(f.free[weak[i].free])
+		outcomes[i].candidate = b.list(Disconnect, unit, feature)
+	}
+	b.each(len(outcomes), func(f *fitter, _ *rand.Rand, i int) {
+		f.loadWithout(b.model, weak[i].free, factor)
+		outcomes[i].Fit = f.settle(b.iterations(), b.goal(f.model))
+	})
+	return outcomes
+}
+
+// A depth is how much of a model is thrown open after its units have changed.
+type depth int
+
+const (
+	keepConnections depth = iota
+	connectAll
+	startAfresh
+	depths
+)
+
+// addUnit starts a unit with every connection, since one with few has no slope to follow.
+func (b *bench) addUnit() []outcome {
+	if b.grown == nil {
+		return nil
+	}
+	unit := b.model.Units
+	candidate, outcomes := b.list(AddUnit, unit, NoFeature), make([]outcome, int(depths)+2*b.Starts)
+	b.each(len(outcomes), func(f *fitter, rng *rand.Rand, i int) {
+		p := b.grown.Clone()
+		b.data.scatterUnit(p, unit, rng, NarrowSpread)
+		p.draw(p.outputAt(unit), rng, NarrowSpread)
+		outcomes[i] = outcome{candidate, b.rewire(f, rng, p, depth(i)%depths)}
+	})
+	return outcomes
+}
+
+// dropUnit shortlists the units that are missed least before any refit.
+func (b *bench) dropUnit() []outcome {
+	f := b.fitter()
+	defer f.release()
+	f.load(b.model)
+	var shrunk []outcome
+	for unit := range b.model.Units {
+		if b.model.mayDrop(unit) {
+			p := withoutUnit(b.model, unit, kernel.Dot(f.now.hidden.Row(unit), b.data.count)/b.data.Rows)
+			shrunk = append(shrunk, outcome{b.list(DropUnit, unit, NoFeature), Measure(p, b.data, b.Cores)})
+		}
+	}
+	shrunk = b.fewBest(shrunk)
+	outcomes := slices.Repeat(shrunk, 1+2*b.Starts/b.model.Units)
+	b.each(len(outcomes), func(f *fitter, rng *rand.Rand, i int) {
+		outcomes[i].Fit = b.rewire(f, rng, outcomes[i].Clone(), min(depth(i/len(shrunk)), startAfresh))
+	})
+	return outcomes
+}
+
+// rewire fits p and thins it out again, with a strength that varies from one attempt to the next.
+func (b *bench) rewire(f *fitter, rng *rand.Rand, p *Perceptron, how depth) Fit {
+	if how >= connectAll {
+		p = withConnections(p, p.WithLink(Absent)...)
+	}
+	if how == startAfresh {
+		b.data.Scatter(p, rng, NarrowSpread)
+	}
+	f.load(p)
+	f.settle(denseIterations, math.Inf(1))
+	f.sparsify(p, b.price*(0.2+0.4*rng.Float64()))
+	f.load(withoutIdleUnits(p))
+	return f.settle(b.iterations(), b.goal(f.model))
+}
