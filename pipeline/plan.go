@@ -26,7 +26,8 @@ type Plan struct {
 	resources Resources
 	stages    []*stage // each after those that it reads; a loop after its own stages
 	byName    map[string]*stage
-	scripts   map[scripting.Source]builtScript
+	scripts   map[scriptSite]builtScript
+	bundles   map[scripting.Source]*scripting.Bundle
 	watched   map[string]bool
 }
 
@@ -77,7 +78,8 @@ type planner struct {
 func (r *Recipe) Plan(kinds *Registry, overrides []string) (*Plan, error) {
 	p := &planner{Plan: &Plan{
 		Recipe: r, Overrides: overrides, kinds: kinds,
-		byName: map[string]*stage{}, scripts: map[scripting.Source]builtScript{}, watched: map[string]bool{},
+		byName: map[string]*stage{}, watched: map[string]bool{},
+		scripts: map[scriptSite]builtScript{}, bundles: map[scripting.Source]*scripting.Bundle{},
 	}}
 	if root := tree.Parse(r.File, r.Text, &p.faults); root != nil {
 		for _, override := range overrides {

@@ -11,6 +11,12 @@ import (
 	"github.com/ngpipe/ngpipe/scripting"
 )
 
+// A scriptSite is a js or script key, at its place.
+type scriptSite struct {
+	at       tree.Pos
+	js, file string
+}
+
 type builtScript struct {
 	bundle *scripting.Bundle
 	err    error
@@ -32,12 +38,12 @@ func (p *Plan) script(c *Check, keys variantKeys) *scripting.Bundle {
 		c.Fail(key, "the kind %s has no hooks", kind.Name)
 		return nil
 	}
-	source, err := p.scriptSource(c.keys.Nearest(key), keys)
-	if err != nil {
-		c.Fail(key, "script: %v", err)
-		return nil
+	site := scriptSite{c.keys.Nearest(key), keys.JS, keys.Script}
+	built, known := p.scripts[site]
+	if !known {
+		built.bundle, built.err = p.bundle(site)
+		p.scripts[site] = built
 	}
-	built := p.bundle(source)
 	if joined, ok := built.err.(interface{ Unwrap() []error }); ok {
 		for _, err := range joined.Unwrap() {
 			if fault, ok := errors.AsType[*scripting.Error](err); ok {
@@ -47,6 +53,9 @@ func (p *Plan) script(c *Check, keys variantKeys) *scripting.Bundle {
 				c.Fail(key, "%v", err)
 			}
 		}
+		return nil
+	} else if built.err != nil {
+		c.Fail(key, "script: %v", built.err)
 		return nil
 	}
 	hooks := c.stage.kind.hookNames()
@@ -61,49 +70,49 @@ func (p *Plan) script(c *Check, keys variantKeys) *scripting.Bundle {
 	return built.bundle
 }
 
-func (p *Plan) scriptSource(at tree.Pos, keys variantKeys) (source scripting.Source, err error) {
-	r := p.Recipe
-	if keys.JS != "" {
-		source = scripting.Source{Name: r.File, Text: keys.JS, Dir: r.resolve(at, ".")}
-		if source.Line, source.Column = at.Find(keys.JS).LineColumn(); at.IsFlag() {
+// bundle builds each text once, however many stages have it.
+func (p *Plan) bundle(site scriptSite) (*scripting.Bundle, error) {
+	source, err := p.scriptSource(site)
+	if err != nil {
+		return nil, err
+	}
+	unplaced := source
+	unplaced.Line, unplaced.Column = 0, 0
+	if known := p.bundles[unplaced]; known != nil {
+		return known.At(source.Line, source.Column), nil
+	}
+	bundle, err := scripting.Build(source)
+	if err != nil {
+		return nil, err
+	}
+	for _, imported := range bundle.Sources[1:] {
+		p.watched[filepath.Join(imported.Dir, imported.Name)] = true
+	}
+	p.bundles[unplaced] = bundle
+	return bundle, nil
+}
+
+func (p *Plan) scriptSource(site scriptSite) (source scripting.Source, err error) {
+	r, at := p.Recipe, site.at
+	if site.js != "" {
+		source = scripting.Source{Name: r.File, Text: site.js, Dir: r.resolve(at, ".")}
+		if source.Line, source.Column = at.Find(site.js).LineColumn(); at.IsFlag() {
 			source.Name = "--set"
 		}
 		return source, nil
 	}
-	named, err := r.namedFile(at, keys.Script)
-	if err != nil {
-		p.watched[named.Path] = true
+	source.Name = site.file
+	named, err := r.namedFile(at, site.file)
+	if named.Path == "" {
+		source.Text, err = readText(r.builtIn.Open(path.Clean(site.file)))
 		return source, err
 	}
-	if source.Name = keys.Script; named.Path == "" {
-		source.Text, err = readText(r.builtIn.Open(path.Clean(keys.Script)))
+	if p.watched[named.Path] = true; err != nil {
 		return source, err
 	}
-	if !at.IsFlag() && !filepath.IsAbs(source.Name) {
+	if source.Dir = filepath.Dir(named.Path); !at.IsFlag() && !filepath.IsAbs(source.Name) {
 		source.Name = filepath.Join(filepath.Dir(r.File), source.Name)
 	}
-	// Each variant of a sweep must get the same text, however the file is edited meanwhile.
-	for known := range p.scripts {
-		if known.Name == source.Name && known.Line == 0 {
-			return known, nil
-		}
-	}
-	p.watched[named.Path], source.Dir = true, filepath.Dir(named.Path)
 	source.Text, err = readText(os.Open(named.Path))
 	return source, err
-}
-
-func (p *Plan) bundle(source scripting.Source) builtScript {
-	built, known := p.scripts[source]
-	if known {
-		return built
-	}
-	built.bundle, built.err = scripting.Build(source)
-	p.scripts[source] = built
-	if built.err == nil {
-		for _, imported := range built.bundle.Sources[1:] {
-			p.watched[filepath.Join(imported.Dir, imported.Name)] = true
-		}
-	}
-	return built
 }

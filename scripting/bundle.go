@@ -31,11 +31,6 @@ type Source struct {
 	Dir string `json:",omitempty"`
 }
 
-// padded returns the text at its place in its file, so that positions in it are the file's.
-func (s Source) padded() string {
-	return strings.Repeat("\n", max(s.Line-1, 0)) + strings.Repeat(" ", max(s.Column-1, 0)) + s.Text
-}
-
 // A Bundle is a module with its imports, ready to run.
 type Bundle struct {
 	// Code is minified, so comments and layout do not change it.
@@ -75,7 +70,7 @@ func Build(source Source) (*Bundle, error) {
 	}
 	// Only a module lists its exports, and goja runs only scripts: hence two passes.
 	built := api.Build(api.BuildOptions{
-		Stdin:  &api.StdinOptions{Contents: source.padded(), Sourcefile: filepath.Base(source.Name), ResolveDir: source.Dir, Loader: loader},
+		Stdin:  &api.StdinOptions{Contents: source.Text, Sourcefile: filepath.Base(source.Name), ResolveDir: source.Dir, Loader: loader},
 		Bundle: true, Format: api.FormatESModule, Target: api.ES2017, Metafile: true, Sourcemap: api.SourceMapInline,
 		AbsWorkingDir: source.Dir, LegalComments: api.LegalCommentsNone,
 	})
@@ -123,7 +118,20 @@ func (s Source) errors(messages []api.Message) error {
 
 // place words a position in the file that the bundler calls name, which is relative to the module's folder.
 func (s Source) place(name string, line, column int) string {
+	if name == filepath.Base(s.Name) && s.Line > 0 {
+		if line == 1 {
+			column += s.Column - 1
+		}
+		line += s.Line - 1
+	}
 	return fmt.Sprintf("%s:%d:%d", filepath.Join(filepath.Dir(s.Name), name), line, column)
+}
+
+// At returns the bundle of the same text at another place in its file.
+func (b *Bundle) At(line, column int) *Bundle {
+	moved := &Bundle{Code: b.Code, Exports: b.Exports, Sources: slices.Clone(b.Sources), SourceMap: b.SourceMap}
+	moved.Sources[0].Line, moved.Sources[0].Column = line, column
+	return moved
 }
 
 // Has reports whether the bundle exports name. A nil bundle exports nothing.
@@ -138,7 +146,7 @@ func (b *Bundle) Place(name string) string {
 	for _, lead := range []string{`\b(?:const|let|var|function)\s+`, `\b`} {
 		definition := regexp.MustCompile(`(?m)^(?:[^/\n]|/[^/*])*?` + lead + `(` + regexp.QuoteMeta(name) + `)\b`)
 		for i, source := range b.Sources {
-			text, file := source.padded(), source.Name
+			text, file := source.Text, source.Name
 			if i == 0 {
 				file = filepath.Base(file)
 			}
@@ -148,7 +156,7 @@ func (b *Bundle) Place(name string) string {
 			}
 		}
 	}
-	return module.place(filepath.Base(module.Name), max(module.Line, 1), max(module.Column, 1))
+	return module.place(filepath.Base(module.Name), 1, 1)
 }
 
 // compile parses the code once for all the runtimes that share the bundle.
