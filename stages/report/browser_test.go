@@ -118,8 +118,12 @@ func (b *tab) click(t *testing.T, selector string) {
 }
 
 func TestReportsInChromium(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts a browser")
+	}
 	b := openTab(t)
 	for name, overrides := range map[string][]string{
+		"ldpc":   {"fit.replicates=2", "exact.replicates=2", `fit.sweep.optimizer=["ogl", "sngl"]`, "fit.epochs=200"},
 		"ikeda":  {"data.replicates=6"},
 		"search": nil,
 		"fit":    {"data.path=table.csv", "data.target=y", "fit.epochs=20"},

@@ -71,7 +71,7 @@ func (s *study) averaging() string {
 	if len(conditions) == 0 {
 		return ""
 	}
-	return " Each " + s.repeatName() + " is averaged over " + strings.Join(conditions, " and ") + "."
+	return " Each " + s.repeatName() + " is averaged over " + number.List(conditions) + "."
 }
 
 // columns lists what the comparison shows, the ranking's own measure first.
@@ -146,7 +146,11 @@ func (s *study) comparisonBlock(c *contest) page.Block {
 			caption += " A share has its 95% interval beneath."
 		}
 	}
-	return tableBlock("comparison", "Comparison", table, full.Table(), caption+s.averaging())
+	title := "Comparison"
+	if len(s.settings) == 1 {
+		title = "Summary"
+	}
+	return tableBlock("comparison", title, table, full.Table(), caption+s.averaging())
 }
 
 // spreadCell is an estimate over its range, or a share over its interval.

@@ -80,8 +80,8 @@ func newProject(t testing.TB) *pipelinetest.Project {
 }
 
 // recipe has a scripted stage "fit" and a report on it, each with some more keys.
-func recipe(fit, report string) string {
-	return "[stages.fit]\nkind = 'scripted'\n" + fit + "\n[stages.report]\nkind = 'report'\ninputs.runs = 'fit'\n" + report
+func recipe(fit, keys string) string {
+	return "[stages.fit]\nkind = 'scripted'\n" + fit + "\n[stages.report]\nkind = 'report'\ninputs.runs = 'fit'\n" + keys
 }
 
 // written is a report's files.

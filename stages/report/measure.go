@@ -27,7 +27,7 @@ type measure struct {
 }
 
 var knownMeasures = map[string]rank.Measure{
-	epochsToGoal:       {Label: "Epochs to the goal", ToGoal: true, Less: "fewer epochs", More: "more epochs"},
+	epochsToGoal:       {Label: "Epochs to the goal", ToGoal: true, Whole: true, Less: "fewer epochs", More: "more epochs"},
 	secondsToGoal:      {Label: "Time to the goal", ToGoal: true, Less: "sooner", More: "later", Format: number.Seconds},
 	reachedGoal:        {Label: "Reached the goal", Higher: true, Summary: rank.Share},
 	seconds:            {Label: "Time", Format: number.Seconds},

@@ -156,7 +156,7 @@ func sharedSettings(objects map[string]bool) string {
 	var words []string
 	for _, key := range slices.Sorted(maps.Keys(shared)) {
 		if !slices.Contains([]pipeline.Label{"null", `""`, "[]", "{}"}, shared[key]) {
-			words = append(words, key+"\u00a0=\u00a0"+clip(string(shared[key]), mostLetters/8))
+			words = append(words, key+number.Space+"="+number.Space+clip(string(shared[key]), mostLetters/8))
 		}
 	}
 	return strings.Join(words, ", ")

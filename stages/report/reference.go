@@ -10,6 +10,7 @@ import (
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
 	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
+	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
 )
 
 type reference struct {
@@ -134,12 +135,12 @@ func (s *study) likeForLike(ref reference, name string) measure {
 // agreement says how far our figure lies from a reference, and whether our runs leave room for it.
 func agreement(m measure, theirs float64, ours rank.Estimate) page.Cell {
 	cell := page.Cell{Text: m.Gap(ours.Value, theirs)}
-	span, name := ours.Runs.Range(), "the range"
+	span, name := ours.Runs.Finite().Range(), "the range"
 	if m.Summary == rank.Share {
 		span, name = ours.Interval, "the interval"
 	}
 	switch {
-	case len(ours.Runs) < 2:
+	case len(ours.Runs) < 2 || !stats.Finite(ours.Value):
 	case span.Low <= theirs && theirs <= span.High:
 		cell.Note = "reference within " + name
 	default:

@@ -1,13 +1,18 @@
 package report_test
 
 import (
+	"crypto/sha256"
 	"encoding/xml"
 	"fmt"
 	"path"
+	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/ngpipe/ngpipe/stages/report"
 )
 
 // Replicate r of a setting reaches SSE 1 at epoch scale × r, if it trains that long.
@@ -159,6 +164,9 @@ func manyRuns(settings, copies, epochs int) string {
 
 // The page's size grows with the logarithm of the epochs; BenchmarkThousandRuns measures it at full length.
 func TestAThousandRunsStaySmallAndKeepTheirSpikes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under the race detector")
+	}
 	for _, shape := range [][3]int{{1000, 1, 600}, {8, 2, 100_000}} {
 		w := draw(t, manyRuns(shape[0], shape[1], shape[2]))
 		if size := len(w.file("report.html")); size > 2<<20 {
@@ -200,4 +208,25 @@ func TestARivalWithoutReplicatesLeavesTheVerdictOpen(t *testing.T) {
 	w := draw(t, recipe(race, "reach = 1\ninputs.peer = 'other'\ncompare = ['runs', 'peer']\n[stages.other]\nkind = 'scripted'\nepochs = 99\nscale = 16"))
 	w.wantAnswers("runs, quick", "2× fewer epochs", "Unknown")
 	w.wantText("report.html", "The median of 7 replicates")
+}
+
+func TestAWinnerThatStraysAgainIsPointedOut(t *testing.T) {
+	draw(t, recipe("epochs = 50\nspike_at = 50\nsweep.scale = [2, 9]", "reach = 1")).wantText("report.html", "does not stay there, and ends at 1,000,000")
+}
+
+// The digest covers each file, with the times that the clock gave taken out.
+func TestOutputChangesOnlyWithTheVersion(t *testing.T) {
+	const golden = "version 1: ad904861f5ff7962"
+	w := draw(t, recipe(race, `reach = 1
+references = [{ label = "paper", where.method = "quick", values = { min_sse = 0.5, epochs = 5 } }]`))
+	times := regexp.MustCompile(`(?m)<p class="summary">.*|^<tr>.*`)
+	digest := sha256.New()
+	for _, name := range w.FileNames() {
+		if !strings.HasSuffix(name, "runs.csv") && !strings.HasSuffix(name, "stages.csv") {
+			fmt.Fprint(digest, name, times.ReplaceAllString(w.file(name), ""))
+		}
+	}
+	if got := fmt.Sprintf("version %d: %.8x", report.Kinds()[0].Version, digest.Sum(nil)); got != golden && runtime.GOARCH == "amd64" {
+		t.Errorf("%q, want %q: if the change is meant, raise the kind's Version and update this test", got, golden)
+	}
 }

@@ -21,7 +21,8 @@ func (s *study) section() (page.Section, error) {
 	s.recolor(c)
 	if c != nil && (len(s.runs) > 1 || s.has(s.Metric)) {
 		section.Answers = c.Answers()
-		section.Answers[0].Detail += s.goalRemark(c) + teacherRemark(s.ranked(c)[0])
+		section.Answers[0].Detail += teacherRemark(s.ranked(c)[0])
+		s.qualify(section.Answers, c)
 		if len(s.settings) == 1 && c.measure.name == "error" && s.has(baselineError) {
 			section.Answers = slices.Insert(section.Answers, 1, s.againstBaseline(s.runs))
 		}
@@ -109,13 +110,17 @@ func (s *study) summary() string {
 		total += elapsed(r.Result)
 	}
 	for _, axis := range s.axes {
-		if isRepeat(axis.Name) {
-			shape = append(shape, number.Count(len(axis.Labels), axis.Name))
-		} else if axis.Name != stageAxis {
+		if !isRepeat(axis.Name) {
 			shape = append(shape, number.Count(len(axis.Labels), "value")+" of "+axis.Name)
 		}
 	}
-	words := []string{strings.Join(kinds, " and "), strings.Join(shape, " × ")}
+	if len(s.inputs) > 1 {
+		shape = []string{number.Count(len(s.settings), "setting")}
+	}
+	if s.repeats > 1 {
+		shape = append(shape, s.repeatsText())
+	}
+	words := []string{number.List(kinds), strings.Join(shape, " × ")}
 	if failed := len(s.runs) - len(s.done()); failed > 0 {
 		words = append(words, number.Short(float64(failed))+" of "+number.Count(len(s.runs), "node")+" failed")
 	}
@@ -124,7 +129,7 @@ func (s *study) summary() string {
 		words = append(words, name+": "+notes[name])
 	}
 	if total > 0 {
-		words = append(words, strings.ReplaceAll(number.Seconds(total), " ", "\u00a0"))
+		words = append(words, number.Seconds(total))
 	}
 	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " · ")
 }

@@ -104,7 +104,7 @@ func (r *report) newStudy(inputs ...pipeline.Input) *study {
 			s.runs = append(s.runs, &run{Result: result, input: input.Name, point: slices.Concat(place, result.Point)})
 		}
 	}
-	s.title = strings.Join(slices.Compact(stages), " and ")
+	s.title = number.List(slices.Compact(stages))
 	repeats := s.groupBy(s.runs, isRepeat)
 	for i, repeat := range repeats {
 		for _, run := range repeat.runs {

@@ -19,6 +19,8 @@ const (
 	rateColumn = "effective_rate"
 	// logEpochs is the length of training from which epochs are drawn on a logarithmic axis.
 	logEpochs = 500
+	// strayed is how many times the goal an error must end at to have left it.
+	strayed = 2
 )
 
 // judged is the error that the goal applies to.
@@ -35,20 +37,37 @@ func (s *study) levelText(l level) string {
 	return "validation error " + s.measure(validationColumn).exact()(l.value)
 }
 
-// goalRemark says what a ranking leaves out: that the goal was missed, or that the clock has another winner than the epochs.
-func (s *study) goalRemark(c *contest) string {
+// qualify adds to a race's answers what first arrivals hide: that none arrived, that the winner strayed again,
+// or that the clock has another winner than the epochs.
+func (s *study) qualify(answers []page.Answer, c *contest) {
 	if !s.has(epochsToGoal) {
-		return ""
+		return
 	}
 	soonest := s.rankBy(s.measure(secondsToGoal))
-	switch winner := soonest.Winner(); {
-	case !stats.Finite(winner.Value):
-		return " No setting reached " + s.goalText() + " in more than half of its runs."
-	case c.measure.name == epochsToGoal && winner.Index != c.Winner().Index:
-		own := s.estimate(s.settings[c.Winner().Index].runs, soonest.measure)
-		return fmt.Sprintf(" By the clock, %s is first: %s against %s.", winner.Name(), soonest.Text(winner.Value), soonest.Text(own.Value))
+	first, winners := soonest.Winner(), s.settings[c.Winner().Index].runs
+	if !stats.Finite(first.Value) {
+		answers[0].Detail += " No setting reached " + s.goalText() + " in more than half of its runs."
+		return
 	}
-	return ""
+	if !c.ToGoal {
+		return
+	}
+	last := s.measure(s.judged())
+	last.of = (*run).lastError
+	if end := s.estimate(succeeded(winners), last).Value; end > *s.goal*strayed {
+		answers[0].Detail += " It does not stay there, and ends at " + last.Text(end) + "."
+	}
+	if own := s.estimate(winners, soonest.measure).Value; own > first.Value {
+		answers[1].Detail += fmt.Sprintf(" By the clock, %s is first: %s against %s.", first.Name(), soonest.Text(first.Value), soonest.Text(own))
+	}
+}
+
+// lastError is where the run's curve ends, or NaN.
+func (r *run) lastError() float64 {
+	if r.trace == nil || len(r.trace.byTime.Y) == 0 {
+		return math.NaN()
+	}
+	return r.trace.byTime.Y[len(r.trace.byTime.Y)-1]
 }
 
 func (s *study) columnAxis(column string) figure.Axis {

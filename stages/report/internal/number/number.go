@@ -1,4 +1,4 @@
-// Package number writes numbers for people to read.
+// Package number writes numbers, counts and lists for people to read.
 package number
 
 import (
@@ -9,6 +9,9 @@ import (
 
 // Absent stands where there is no value.
 const Absent = "–"
+
+// Space ties a number to its unit, so that no line breaks between them.
+const Space = "\u00a0"
 
 // Format writes a number in some unit.
 type Format func(float64) string
@@ -59,22 +62,22 @@ func Percent(share float64) string { return scaled(share*100, "%") }
 func Seconds(s float64) string {
 	switch size := math.Abs(s); {
 	case size == 0 || size >= 0.9995:
-		return scaled(s, " s")
+		return scaled(s, Space+"s")
 	case size >= 0.9995e-3:
-		return scaled(s*1e3, " ms")
+		return scaled(s*1e3, Space+"ms")
 	}
-	return scaled(s*1e6, " µs")
+	return scaled(s*1e6, Space+"µs")
 }
 
 // Bytes writes a size in decimal units.
 func Bytes(n float64) string {
-	for _, unit := range []string{" B", " kB", " MB"} {
+	for _, unit := range []string{"B", "kB", "MB"} {
 		if n < 999.5 {
-			return scaled(n, unit)
+			return scaled(n, Space+unit)
 		}
 		n /= 1000
 	}
-	return scaled(n, " GB")
+	return scaled(n, Space+"GB")
 }
 
 // Times writes a ratio: 12×, 1.04×.
@@ -98,9 +101,9 @@ func Signed(format Format) Format {
 // P writes a p-value with its relation: p = 0.021, p < 0.001.
 func P(p float64) string {
 	if p < 0.001 {
-		return "p < 0.001"
+		return "p" + Space + "<" + Space + "0.001"
 	}
-	return "p = " + Digits(p, 2)
+	return "p" + Space + "=" + Space + Digits(p, 2)
 }
 
 // Count writes a number of things: 1 run, 1,000 runs.
@@ -109,6 +112,14 @@ func Count(n int, noun string) string {
 		noun += "s"
 	}
 	return Short(float64(n)) + " " + noun
+}
+
+// List writes items as in "a, b and c".
+func List(items []string) string {
+	if last := len(items) - 1; last > 0 {
+		return strings.Join(items[:last], ", ") + " and " + items[last]
+	}
+	return strings.Join(items, "")
 }
 
 func scaled(v float64, unit string) string {

@@ -2,6 +2,7 @@ package number
 
 import (
 	"math"
+	"strings"
 	"testing"
 )
 
@@ -12,9 +13,10 @@ func TestFormats(t *testing.T) {
 		{Short(math.Copysign(0, -1)), "0"}, {Short(math.NaN()), Absent}, {Digits(1234.5678, 6), "1,234.57"},
 		{Percent(1.0 / 12), "8.33%"}, {Percent(math.NaN()), Absent}, {Seconds(0.0123), "12.3 ms"}, {Seconds(0.99999), "1 s"},
 		{Seconds(-2e-5), "−20 µs"}, {Bytes(231200), "231 kB"}, {Bytes(0), "0 B"}, {Times(12.4), "12×"}, {Times(1.042), "1.04×"},
+		{List([]string{"a", "b", "c"}), "a, b and c"}, {List([]string{"a"}), "a"}, {Signed(Short)(2), "+2"},
 		{P(0.0004), "p < 0.001"}, {P(0.02148), "p = 0.021"}, {Count(1, "run"), "1 run"}, {Count(1000, "run"), "1,000 runs"},
 	} {
-		if c[0] != c[1] {
+		if strings.ReplaceAll(c[0], Space, " ") != c[1] {
 			t.Errorf("got %q, want %q", c[0], c[1])
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
@@ -67,7 +68,7 @@ func (r Ranking) whatWon() page.Answer {
 			names = append(names, number.Short(float64(level-named))+" more")
 		}
 		answer.Value = "A tie of " + number.Count(level, "setting")
-		answer.Detail = fmt.Sprintf("%s, for %s and %s.", figure, strings.Join(names[:len(names)-1], ", "), names[len(names)-1])
+		answer.Detail = figure + ", for " + number.List(names) + "."
 	}
 	return answer
 }
@@ -147,7 +148,7 @@ func (r Ranking) certainty() page.Answer {
 	if closest.Ties > 0 {
 		record += fmt.Sprintf(" and behind in %d", closest.Losses)
 	}
-	test := " (sign test, " + strings.ReplaceAll(number.P(closest.P()), " ", "\u00a0") + ")."
+	test := " (sign test, " + number.P(closest.P()) + ")."
 	answer := page.Answer{Question: HowSure, Value: "Not settled", Detail: record + ", which chance could do" + test}
 	switch {
 	case closest.Ties == closest.Count():
@@ -190,8 +191,8 @@ func (m Measure) Span(i stats.Interval) string {
 	if low == high {
 		return low
 	}
-	if _, unit, found := strings.Cut(high, " "); found {
-		low = strings.TrimSuffix(low, " "+unit)
+	if space := strings.IndexFunc(high, unicode.IsSpace); space >= 0 {
+		low = strings.TrimSuffix(low, high[space:])
 	}
 	return low + " to " + high
 }

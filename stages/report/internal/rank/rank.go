@@ -33,6 +33,8 @@ type Measure struct {
 	Additive bool
 	// ToGoal is for the epochs or seconds to a goal, where an infinite value is a miss. Elsewhere it is a failed run.
 	ToGoal bool
+	// Whole is for a count.
+	Whole bool
 	// Less and More stand in for "lower" and "higher".
 	Less, More string
 
@@ -66,7 +68,7 @@ func (m Measure) Text(v float64) string {
 
 // Axis is a chart's axis for the measure.
 func (m Measure) Axis() figure.Axis {
-	axis := figure.Axis{Label: m.Label, Format: m.Text}
+	axis := figure.Axis{Label: m.Label, Format: m.Text, Whole: m.Whole}
 	if m.Summary == Share {
 		axis.Scaling, axis.Include = figure.Linear, []float64{0, 1}
 	}
