@@ -273,7 +273,7 @@ func (r *Reader) withoutPlainHeader(s *survey, first int) (header, rows int, err
 
 // nameAmongValues returns a column in which a row of numbers gives a sign of being a header, or NoColumn.
 func (s *survey) nameAmongValues(index int) int {
-	const enoughRows = 20
+	const enoughRows = 10
 	row := s.records[index]
 	if !fits(row, s.width) || index+1 == len(s.records) {
 		return NoColumn

@@ -191,7 +191,7 @@ func (r *Reader) chooseSeparator(sample []byte) *survey {
 // A row with the expected names counts for more than all of them.
 func (s *survey) score(expect []string) (score float64) {
 	for _, row := range s.records {
-		if !fits(row, s.width) {
+		if !fits(row, s.width) || row.isComment() && s.width > 1 {
 			continue
 		}
 		whole := 0
@@ -202,6 +202,9 @@ func (s *survey) score(expect []string) (score float64) {
 		}
 		score += float64(whole) / float64(s.width)
 	}
+	if s.dialect.separator == blanks { // they also stand between the words of labels and titles
+		score *= 0.9
+	}
 	if s.headerWith(expect) >= 0 {
 		score += 2 * mostSampleRows
 	}
@@ -210,15 +213,13 @@ func (s *survey) score(expect []string) (score float64) {
 
 // looksWhole reports whether a cell seems to be one value, and not several that another separator would cut apart.
 func (s *survey) looksWhole(c []byte, row record) bool {
-	numbers, pieces := 0, 0
 	switch marks := bytes.ContainsAny(c, "\t;|,"); {
-	case !marks && bytes.IndexByte(c, ' ') < 0 || isNumber(c):
+	case !marks && bytes.IndexByte(c, ' ') < 0 || isNumber(c) || s.isQuoted(c, row):
 		return true
-	case s.isQuoted(c, row):
-		return true
-	case marks || s.dialect.separator == oneColumn:
+	case marks || s.dialect.separator == oneColumn || c[0] == '"' || bytes.Contains(c, []byte(`  `)) || bytes.Contains(c, []byte(` "`)):
 		return false
 	}
+	numbers, pieces := 0, 0
 	for piece := range bytes.FieldsSeq(c) {
 		if pieces++; isNumber(piece) {
 			numbers++
