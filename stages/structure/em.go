@@ -46,7 +46,7 @@ type iteration struct {
 
 type em struct {
 	Method     string   `toml:"method" enum:"auto,em,scoring" doc:"The EM algorithm, or damped Fisher scoring, which maximizes the same objective in far fewer iterations. auto is scoring, unless there is a temperature hook."`
-	Iterations int      `toml:"iterations" min:"0" max:"10000000" doc:"The most iterations of one fit, which ends sooner if it converges; 0 only measures."`
+	Iterations *int     `toml:"iterations" min:"0" max:"10000000" doc:"The most iterations of one fit, which ends sooner if it converges; 0 only measures. By default 1000, or 100 for a model of more than 400 weights."`
 	Restarts   int      `toml:"restarts" min:"0" max:"100000" doc:"How many more fits to make from random weights. The one with the highest objective is kept."`
 	Prior      *float64 `toml:"prior" min:"0" max:"1e12" doc:"The objective is the log-likelihood less prior/2 times the squared weights. The model keeps its prior for later stages, and starts with 0.01, or with 0 on an exact distribution."`
 }
@@ -55,6 +55,16 @@ func (e *em) Check(c *pipeline.Check) {
 	if e.Method == methodScoring {
 		c.RejectHook(temperatureHook, `scoring has no E-step to anneal; use method = "em"`)
 	}
+}
+
+func (e *em) iterations(p *smlp.Perceptron) int {
+	switch {
+	case e.Iterations != nil:
+		return *e.Iterations
+	case p.Parameters() > 400:
+		return 100
+	}
+	return 1000
 }
 
 func (e *em) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
@@ -75,7 +85,7 @@ func (e *em) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output)
 	var best smlp.Fit
 	var bestTrace []iteration
 	random := node.Rand(pipeline.Weights)
-	for restart := 0; restart == 0 || restart <= e.Restarts && e.Iterations > 0; restart++ {
+	for restart := 0; restart == 0 || restart <= e.Restarts && e.iterations(p) > 0; restart++ {
 		if restart > 0 {
 			t.rows.Scatter(p, random, smlp.WideSpread)
 		}
@@ -89,6 +99,10 @@ func (e *em) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output)
 	}
 	parts.Model.Put(out, t.model(best.Perceptron))
 	out.Note("method", method)
+	// On an exact distribution the gains can shrink for ever.
+	if e.Iterations == nil && best.Iterations == e.iterations(p) && !best.Converged && !t.rows.Exact {
+		out.Say("the fit was still improving after %d iterations; set iterations to go on for longer", best.Iterations)
+	}
 	out.Table("iterations", pipeline.TableOf(bestTrace))
 	out.Metric("iterations", float64(best.Iterations))
 	out.Metric("converged", flag(best.Converged))
@@ -103,8 +117,9 @@ func tooManyStates(p *smlp.Perceptron, asked, instead string) error {
 // fit makes one fit, and lists its iterations from 0.
 func (e *em) fit(ctx context.Context, node *pipeline.Node, rows *smlp.Data, p *smlp.Perceptron, method string, restart int) (smlp.Fit, []iteration, error) {
 	var trace []iteration
+	limit := e.iterations(p)
 	fit, err := smlp.Maximize(p, rows, smlp.Options{
-		EM: method == methodEM, Iterations: e.Iterations, Cores: node.Cores(),
+		EM: method == methodEM, Iterations: limit, Cores: node.Cores(),
 		Temperature: func(last smlp.Fit) (float64, error) {
 			return node.Hook(temperatureHook).Number(moment{last.Iterations + 1, restart, last.LogLikelihood, last.Objective}, 1, scripting.Positive)
 		},
@@ -113,7 +128,7 @@ func (e *em) fit(ctx context.Context, node *pipeline.Node, rows *smlp.Data, p *s
 			if fit.Iterations == 0 || ctx.Err() != nil {
 				return false, ctx.Err()
 			}
-			node.Progress((float64(restart)+float64(fit.Iterations)/float64(e.Iterations))/float64(e.Restarts+1), func() string {
+			node.Progress((float64(restart)+float64(fit.Iterations)/float64(limit))/float64(e.Restarts+1), func() string {
 				return fmt.Sprintf("iteration %d, log-likelihood %.6g", fit.Iterations, fit.LogLikelihood)
 			})
 			return node.Hook(stopHook).Bool(moment{fit.Iterations, restart, fit.LogLikelihood, fit.Objective}, fit.Converged)

@@ -11,7 +11,14 @@ import (
 	"github.com/ngpipe/ngpipe/stages/sheet"
 )
 
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("many searches")
+	}
+}
+
 func TestRefitFindsTheConnectionsThatIkedasCriterionMisses(t *testing.T) {
+	skipIfShort(t)
 	run := newProject(t).Run(builtIn(t, "ikeda"), "data.replicates=40")
 	rate := func(criterion string) (share float64) {
 		for replicate := 1; replicate <= 40; replicate++ {
@@ -52,6 +59,14 @@ func TestSearchRecoversItsTeacher(t *testing.T) {
 	}
 }
 
+func TestUnitsFoundOnASampleAreFittedToAllRows(t *testing.T) {
+	weights := "data.weights=[[[9, -9, 0, 0, 0, 0, 0, 0, 0, 0, -4], [-9, 9, 0, 0, 0, 0, 0, 0, 0, 0, -4]], [[6, 6, -3]]]"
+	run := newProject(t).Run(round, weights, "data.rows=3000", "start.hidden=1", "start.connections=none", "grow.sample=300", "grow.penalty=bic")
+	fall := run.Metrics("fit")["bic"] - run.Metrics("refit")["bic"]
+	expectNear(t, "the score", column(run.Table("grow", "candidates"), "score")[0], fall, 0.02*fall)
+	expectNear(t, "distance", run.Metrics("refit")["distance"], 0, 1)
+}
+
 // writeRule writes every robot of Thrun et al., "The MONK's Problems", classed by a rule,
 // to all.csv, and a random share of them to some.csv.
 func writeRule(p *pipelinetest.Project, rule func(a []int) bool) []string {
@@ -78,6 +93,7 @@ func firstMonk(a []int) bool { return a[0] == a[1] || a[4] == 1 }
 func secondMonk(a []int) bool { return strings.Count(fmt.Sprint(a), "1") == 2 }
 
 func TestSearchLearnsRulesFromATable(t *testing.T) {
+	skipIfShort(t)
 	p := newProject(t)
 	for _, rule := range []func([]int) bool{firstMonk, secondMonk} {
 		table := writeRule(p, rule)

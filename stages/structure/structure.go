@@ -31,7 +31,7 @@ func Kinds() []pipeline.Kind {
 			Name: "em", Version: 1, Gives: gives, Hooks: emHooks,
 			Doc:    "Fits a stochastic perceptron's weights. Gives the model, the tables `iterations` and `network`, and the metrics `log_likelihood`, `parameters`, `units`, `connections`, `aic`, `bic`, `iterations` and `converged`.",
 			Inputs: []pipeline.InputSpec{parts.DataInput, modelInput("model", "The stochastic perceptron to fit.")},
-			New:    func() pipeline.Stage { return &em{Method: auto, Iterations: 1000} },
+			New:    func() pipeline.Stage { return &em{Method: auto} },
 		},
 		{
 			Name: "score", Version: 1, Gives: gives, Hooks: scoreHooks,

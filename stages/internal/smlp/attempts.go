@@ -64,17 +64,13 @@ const (
 )
 
 // addUnit starts a unit with every connection, since one with few has no slope to follow.
-func (b *bench) addUnit() []outcome {
-	if b.grown == nil {
-		return nil
-	}
-	unit := b.model.Units
-	candidate, outcomes := b.list(AddUnit, unit, NoFeature), make([]outcome, int(depths)+2*b.Starts)
+func (b *bench) addUnit(candidate, effort int) []outcome {
+	unit, outcomes := b.model.Units, make([]outcome, int(depths)+2*b.Starts)
 	b.each(len(outcomes), func(f *fitter, rng *rand.Rand, i int) {
 		p := b.grown.Clone()
 		b.data.scatterUnit(p, unit, rng, NarrowSpread)
 		p.draw(p.outputAt(unit), rng, NarrowSpread)
-		outcomes[i] = outcome{candidate, b.rewire(f, rng, p, depth(i)%depths)}
+		outcomes[i] = outcome{candidate, b.rewire(f, rng, p, depth(i)%depths, effort)}
 	})
 	return outcomes
 }
@@ -94,13 +90,13 @@ func (b *bench) dropUnit() []outcome {
 	shrunk = b.fewBest(shrunk)
 	outcomes := slices.Repeat(shrunk, 1+2*b.Starts/b.model.Units)
 	b.each(len(outcomes), func(f *fitter, rng *rand.Rand, i int) {
-		outcomes[i].Fit = b.rewire(f, rng, outcomes[i].Clone(), min(depth(i/len(shrunk)), startAfresh))
+		outcomes[i].Fit = b.rewire(f, rng, outcomes[i].Clone(), min(depth(i/len(shrunk)), startAfresh), 1)
 	})
 	return outcomes
 }
 
 // rewire fits p and thins it out again, with a strength that varies from one attempt to the next.
-func (b *bench) rewire(f *fitter, rng *rand.Rand, p *Perceptron, how depth) Fit {
+func (b *bench) rewire(f *fitter, rng *rand.Rand, p *Perceptron, how depth, effort int) Fit {
 	if how >= connectAll {
 		p = withConnections(p, p.WithLink(Absent)...)
 	}
@@ -108,8 +104,8 @@ func (b *bench) rewire(f *fitter, rng *rand.Rand, p *Perceptron, how depth) Fit 
 		b.data.Scatter(p, rng, NarrowSpread)
 	}
 	f.load(p)
-	f.settle(denseIterations, math.Inf(1))
+	f.settle(effort*denseIterations, math.Inf(1))
 	f.sparsify(p, b.price*(0.2+0.4*rng.Float64()))
 	f.load(withoutIdleUnits(p))
-	return f.settle(b.iterations(), b.goal(f.model))
+	return f.settle(b.iterations(), math.Inf(1))
 }

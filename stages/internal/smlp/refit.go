@@ -39,6 +39,8 @@ const (
 	perfectMisfit = 1e-14
 	// denseIterations are enough for a unit with every connection to show which ones it needs.
 	denseIterations = 20
+	// maxEffort is the most times that a round tries adding a unit.
+	maxEffort = 3
 )
 
 // AffordableStarts is a number of random starts that keeps a round short. Small
@@ -90,11 +92,19 @@ func (n *Neighbourhood) Refit(ctx context.Context, d *Data, o RefitOptions) ([]C
 	if d.Distinct() > o.Sample {
 		some = r.on(d.sample(o.Sample, rand.New(rand.NewPCG(o.Seed, 0))))
 	}
-	for _, tried := range [][]outcome{some.addUnit(), some.dropUnit()} {
+	finish := func(tried []outcome) []outcome {
 		if tried = some.withPruned(tried); some != all {
 			tried = all.withPruned(all.confirm(some.bestOfEach(tried)))
 		}
-		outcomes = append(outcomes, tried...)
+		return tried
+	}
+	outcomes = append(outcomes, finish(some.dropUnit())...)
+	if n.grown != nil {
+		candidate := r.list(AddUnit, n.model.Units, NoFeature)
+		// A round that finds nothing may end the search, so one with few starts tries again, and harder.
+		for effort := 1; effort == 1 || effort <= maxEffort-o.Starts && !slices.ContainsFunc(outcomes, all.improves); effort++ {
+			outcomes = append(outcomes, finish(some.addUnit(candidate, effort))...)
+		}
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -145,9 +155,14 @@ func (b *bench) confirm(outcomes []outcome) []outcome {
 	return outcomes
 }
 
+func (b *bench) cost(fit Fit) float64 { return fit.misfit + b.price*float64(fit.Parameters()) }
+
+func (b *bench) improves(o outcome) bool {
+	return b.cost(o.Fit) < b.cost(b.current) && !o.SameStructure(b.model)
+}
+
 func (b *bench) bestFirst(outcomes []outcome) []outcome {
-	cost := func(o outcome) float64 { return o.misfit + b.price*float64(o.Parameters()) }
-	return slices.SortedStableFunc(slices.Values(outcomes), func(x, y outcome) int { return cmp.Compare(cost(x), cost(y)) })
+	return slices.SortedStableFunc(slices.Values(outcomes), func(x, y outcome) int { return cmp.Compare(b.cost(x.Fit), b.cost(y.Fit)) })
 }
 
 // fewBest picks the outcomes that deserve more work.
