@@ -39,11 +39,12 @@ func save[T kernel.Float](j *job, t *optim.Trainer[T], h *hooks) error {
 	return j.node.Checkpoint().Save(encoded.Bytes())
 }
 
-// resume leaves a Trainer at its start if the checkpoint is not for it.
+// resume leaves a Trainer at its start if the checkpoint is empty.
 func resume[T kernel.Float](j *job, t *optim.Trainer[T], c checkpoint, h *hooks) error {
-	if len(c.Curve) == 0 || !t.Restore(c.Trainer, c.Curve) {
+	if len(c.Curve) == 0 {
 		return nil
 	}
+	t.Restore(c.Trainer, c.Curve)
 	j.seconds, j.began = c.Seconds, time.Now().Add(-time.Duration(c.Seconds[len(c.Seconds)-1]*float64(time.Second)))
 	if h != nil {
 		if err := h.replay(c.Calls); err != nil {

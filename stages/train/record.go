@@ -37,8 +37,12 @@ func (j *job) record(out *pipeline.Output, result optim.Result, curve []optim.Po
 	out.Metric("best_epoch", float64(result.BestEpoch))
 	out.Metric("reached", reached)
 	out.Metric("parameters", float64(j.net.Size()))
-	out.Metric("optimizer_bytes", j.settings.Method.Bytes(j.net))
-	out.Note("optimizer", string(j.settings.Method))
+	bytes, name := j.settings.Method.Bytes(j.net), string(j.settings.Method)
+	if last := len(curve) - 1; last >= 0 && curve[last].Method != j.settings.Method {
+		bytes, name = max(bytes, curve[last].Method.Bytes(j.net)), name+", then "+string(curve[last].Method)
+	}
+	out.Metric("optimizer_bytes", bytes)
+	out.Note("optimizer", name)
 	out.Table("curve", j.curveTable(curve))
 	out.Timing("curve", j.seconds)
 	parts.Model.Put(out, m)
@@ -60,7 +64,12 @@ func (j *job) curveTable(curve []optim.Point) (table pipeline.Table) {
 	add("epoch", true, func(p optim.Point) float64 { return float64(p.Epoch) })
 	add("sse", true, func(p optim.Point) float64 { return p.SSE })
 	add("validation_error", j.data.Validation.Len() > 0, func(p optim.Point) float64 { return p.ValidationError })
-	add("learning_rate", method.Rated(), func(p optim.Point) float64 { return p.Rate })
+	add("learning_rate", method.Rated(), func(p optim.Point) float64 {
+		if !p.Method.Rated() {
+			return math.NaN()
+		}
+		return p.Rate
+	})
 	add("effective_rate", j.settings.EffectiveRate, func(p optim.Point) float64 { return p.EffectiveRate })
 	add("damping", method == optim.LM || dampingVaries, func(p optim.Point) float64 { return p.Damping })
 	add("bit_error_rate", j.node.Hook(bitErrorRateHook) != nil, func(p optim.Point) float64 { return p.BitErrorRate })

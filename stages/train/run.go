@@ -40,9 +40,9 @@ func (s *stage) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 		return err
 	}
 	if j.settings.Method.Batched() {
-		return run[float32](ctx, j, out)
+		return run(ctx, j, out, optim.NewBatched[float32])
 	}
-	return run[float64](ctx, j, out)
+	return run(ctx, j, out, optim.NewFullBatch)
 }
 
 func (s *stage) prepare(j *job) (err error) {
@@ -73,29 +73,30 @@ func (s *stage) choose(j *job) {
 		shape.Total += rows.Weight(row)
 	}
 	shape.Exact = !validates && (s.StopAt != nil || rows.Len() < optim.LeastRehearsalRows || isTruthTable(rows))
-	method := s.Optimizer
-	if method == auto {
+	// Of auto's two methods, only ekfac has these keys and the hook.
+	method, free := s.Optimizer, s.Optimizer == auto && s.LearningRate == nil && s.Anneal == 0 && s.Batch == nil && j.node.Hook(learningRateHook) == nil
+	if free {
 		method = optim.Choose(shape)
-		if s.LearningRate != nil || s.Anneal > 0 || s.Batch != nil || j.node.Hook(learningRateHook) != nil {
-			method = optim.EKFAC // the one that has these
-		}
+	} else if method == auto {
+		method = optim.EKFAC
 	}
 	j.settings = s.settings(method, shape)
+	j.settings.HandsOver = free && method == optim.EKFAC && s.Epochs == nil && s.Damping == nil && j.hooks == nil && !shape.Noisy
 	j.settings.Seed = j.node.Source(pipeline.Batches).Uint64()
 	j.rehearse = method == optim.EKFAC && !validates && !shape.Exact && s.Epochs == nil && j.node.Hook(stopHook) == nil
 }
 
-func run[T kernel.Float](ctx context.Context, j *job, out *pipeline.Output) error {
+func run[T kernel.Float](ctx context.Context, j *job, out *pipeline.Output, start func(optim.Task[T], optim.Settings, []float64, *crew.Crew) *optim.Trainer[T]) error {
 	task, saved := newTask[T](j), j.load()
 	if j.settings.Plan = saved.Plan; j.rehearse && saved.Plan == nil {
-		rehearsal, err := train(ctx, j, task.Rehearsal(j.node.Rand("rehearsal")), saved, nil)
-		if err != nil {
+		rehearsal := start(task.Rehearsal(j.node.Rand("rehearsal")), j.settings, j.start, &j.crew)
+		if err := train(ctx, j, rehearsal, saved, nil); err != nil {
 			return err
 		}
 		j.settings.Plan, j.seconds, saved = rehearsal.Plan(), nil, checkpoint{}
 	}
-	trainer, err := train(ctx, j, task, saved, j.hooks)
-	if err != nil {
+	trainer := start(task, j.settings, j.start, &j.crew)
+	if err := train(ctx, j, trainer, saved, j.hooks); err != nil {
 		return err
 	}
 	result := trainer.Result()
@@ -103,11 +104,10 @@ func run[T kernel.Float](ctx context.Context, j *job, out *pipeline.Output) erro
 	return j.record(out, result, trainer.Curve)
 }
 
-// train runs a task to its end, from a checkpoint that may be empty. The hooks may be nil.
-func train[T kernel.Float](ctx context.Context, j *job, task optim.Task[T], saved checkpoint, h *hooks) (*optim.Trainer[T], error) {
-	t := optim.NewTrainer(task, j.settings, j.start, &j.crew)
+// train runs a Trainer to its end, from a checkpoint that may be empty. The hooks may be nil.
+func train[T kernel.Float](ctx context.Context, j *job, t *optim.Trainer[T], saved checkpoint, h *hooks) error {
 	if err := resume(j, t, saved, h); err != nil {
-		return nil, err
+		return err
 	}
 	abandoned := false
 	t.Abandon = func() bool {
@@ -118,20 +118,20 @@ func train[T kernel.Float](ctx context.Context, j *job, task optim.Task[T], save
 	for stop := false; !stop && !t.Finished(); {
 		if ctx.Err() != nil || j.node.Checkpoint().Due() {
 			if err := errors.Join(save(j, t, h), ctx.Err()); err != nil {
-				return nil, err
+				return err
 			}
 		}
 		j.crew.Resize(j.node.Cores())
 		var err error
 		if stop, err = epoch(j, t, h); abandoned {
-			return nil, ctx.Err()
+			return ctx.Err()
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 		j.seconds = append(j.seconds, time.Since(j.began).Seconds())
 		j.node.Progress(t.Share(), detail)
 	}
-	return t, nil
+	return nil
 }
 
 // epoch takes one epoch, and reports whether to stop for want of progress or because a hook says so.
@@ -144,7 +144,10 @@ func epoch[T kernel.Float](j *job, t *optim.Trainer[T], h *hooks) (stop bool, er
 		}
 	}
 	if err := t.Epoch(at); err != nil {
-		return false, fmt.Errorf("%w: %s", err, j.remedy(at))
+		if _, diverged := errors.AsType[optim.Divergence](err); diverged {
+			err = fmt.Errorf("%w: %s", err, j.remedy(at))
+		}
+		return false, err
 	}
 	if h != nil {
 		return h.after(t.Latest(), t.Stalled())

@@ -19,8 +19,7 @@ type Shape struct {
 
 // Choose picks LM where an exact fit is wanted and its epochs are cheap, and else EKFAC, which also generalises better.
 func Choose(s Shape) Method {
-	weights := float64(s.Net.Size())
-	if work := (float64(s.Rows*s.Net.Output().Units) + weights/3) * weights * weights; s.Exact && !s.Noisy && work < 2e9 {
+	if s.Exact && !s.Noisy && lmWork(s.Net, s.Rows) < cheapLMWork {
 		return LM
 	}
 	return EKFAC
@@ -46,13 +45,12 @@ func Defaults(m Method, shape Shape) Settings {
 		s.Rate, s.Batch = 0.003, 128
 	case EKFAC:
 		// With more rows the steps' noise, and not their number, is what holds the error up.
-		s.Rate, s.Batch, s.Shrinks = tune("lr", 0.03)*min(max(math.Sqrt(20_000/float64(shape.Rows)), 0.4), 1), 128, !shape.Exact
+		s.Rate, s.Batch, s.Shrinks = 0.03*min(max(math.Sqrt(20_000/float64(shape.Rows)), 0.4), 1), 128, !shape.Exact
 		for _, rows := range []int{2500, 30_000, 300_000} {
 			if shape.Rows > rows {
 				s.Batch *= 2
 			}
 		}
-		s.Batch = int(float64(s.Batch) * tune("bf", 1))
 	}
 	return s
 }

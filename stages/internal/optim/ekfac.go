@@ -35,7 +35,7 @@ func newBases[T kernel.Float](m *minibatch[T]) *bases[T] {
 		inputs, deltas := newBasis[T](l.Fan(), len(m.scores)), newBasis[T](l.Units, len(m.scores))
 		pace := math.Sqrt(32 / float64(l.Fan())) // so that a step changes each layer's sums alike
 		if i == len(m.net)-1 {
-			pace *= tune("outr", 0.75)
+			pace *= 0.75
 		}
 		e.sides = append(e.sides, inputs, deltas)
 		e.layers = append(e.layers, layerBases[T]{inputs, deltas, mlp.Part(m.net, e.half, i), mlp.Part(m.net, e.back, i), kernel.View(1, l.Units, slices.Repeat([]T{1}, l.Units)), pace})

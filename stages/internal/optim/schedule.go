@@ -31,6 +31,7 @@ type reading struct {
 const (
 	leastProgress = 0.002 // as a share of the error or the loss
 	stallSteps    = 120
+	searchWindow  = 5 // the epochs of a stall, where each epoch searches for its step
 	roundStalls   = 6 // after so many in a row, the rate and the prior start again
 	plateauSteps  = 3000
 	leastCooling  = 1.0 / 64
@@ -43,10 +44,10 @@ const (
 func newSchedule(s Settings, stepsPerEpoch int, trivialSSE float64) schedule {
 	c := schedule{
 		stepsPerEpoch: stepsPerEpoch, leastWindow: max(1, stallSteps/stepsPerEpoch), patience: s.Patience, rated: s.Method.Rated(),
-		trivialSSE: trivialSSE, best: reading{err: math.MaxFloat64, loss: math.MaxFloat64}, cooling: 1, firmness: tune("c", firstFirmness), noiseLevel: tune("kc", classNoise),
+		trivialSSE: trivialSSE, best: reading{err: math.MaxFloat64, loss: math.MaxFloat64}, cooling: 1, firmness: firstFirmness, noiseLevel: classNoise,
 	}
 	if !c.rated {
-		c.leastWindow = 5 // each of their epochs is a search
+		c.leastWindow = searchWindow
 	}
 	if s.Method.Batched() {
 		c.floor = 1e-7

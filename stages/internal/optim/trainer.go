@@ -1,6 +1,7 @@
 package optim
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -34,6 +35,7 @@ type Settings struct {
 	Patience      int     // epochs without progress that end training, or 0 to choose
 	StopAt        float64 // or Unset
 	EffectiveRate bool
+	HandsOver     bool   // whether LM may go on from where EKFAC has come to
 	Seed          uint64 // of the batches
 	// Plan, if set, gives each epoch's controls and so the number of epochs.
 	Plan []Controls
@@ -45,6 +47,7 @@ const Unset = -1
 // Controls are what a caller may change from epoch to epoch.
 type Controls struct {
 	Epoch                       int
+	Method                      Method
 	Rate, Damping, BitErrorRate float64
 	Shrink                      float64 // the strength of EKFAC's own prior
 }
@@ -55,7 +58,7 @@ type Point struct {
 	SSE, ValidationError, EffectiveRate float64
 }
 
-// A Divergence is the error for weights or errors that are no longer finite.
+// A Divergence is the error for weights or errors that have grown beyond use.
 type Divergence struct{ Epoch int }
 
 func (d Divergence) Error() string { return fmt.Sprintf("training diverged in epoch %d", d.Epoch) }
@@ -73,6 +76,7 @@ type Trainer[T kernel.Float] struct {
 	optimizer optimizer[T]
 	probe     Rows[T] // the training rows on which the curve's SSE is measured
 	scout     scout[T]
+	start     []float64
 	best      []T
 	progress  progress
 }
@@ -81,6 +85,7 @@ type Trainer[T kernel.Float] struct {
 type progress struct {
 	schedule
 	damping             float64
+	handedOver          int // the epoch after which LM took over, if it has
 	bestEpoch           int
 	bestError, bestLoss float64
 	reached, converged  bool
@@ -89,29 +94,47 @@ type progress struct {
 // probeRows is how many rows an error is estimated from, where measuring all would slow training down.
 const probeRows = 4096
 
-// NewTrainer starts from a copy of the weights. A method that is not Batched needs float64.
-func NewTrainer[T kernel.Float](task Task[T], s Settings, weights []float64, c *crew.Crew) *Trainer[T] {
-	t := &Trainer[T]{task: task, settings: s, probe: task.Train, best: make([]T, len(weights))}
-	kernel.Convert(t.best, weights)
-	t.problem = problem[T]{&meter[T]{team: newTeam[T](task.Net, c), units: task.Units}, task.Train, task.Corrupt != nil, s.Prior, t.pause}
-	if t.problem.noisy {
-		t.problem.rows.Inputs.Data, t.problem.rows.Targets.Data = slices.Clone(task.Train.Inputs.Data), slices.Clone(task.Train.Targets.Data)
+// NewFullBatch makes a Trainer for a method that is not Batched. It starts from a copy of the weights.
+func NewFullBatch(task Task[float64], s Settings, weights []float64, c *crew.Crew) *Trainer[float64] {
+	t := newTrainer(task, s, weights, c, 1)
+	switch f := newFullBatch(&t.problem, slices.Clone(weights)); s.Method {
+	case SNGL:
+		t.optimizer = newSNGL(f)
+	case ANGL:
+		t.optimizer = newANGL(f, s.Form)
+	case LM:
+		t.optimizer = newLM(f)
+	case LBFGS:
+		t.optimizer = newLBFGS(f)
+	default:
+		t.optimizer = &ogl{f}
 	}
-	steps := 1
-	if s.Method.Batched() {
-		t.optimizer = newMinibatch(&t.problem, slices.Clone(t.best), s)
-		steps = batchesOf(task.Train.Len(), s.Batch)
-		if t.validates() {
-			t.probe = task.Train.sample(probeRows)
-		}
-	} else {
-		t.optimizer = fullBatchOptimizer(any(&t.problem).(*problem[float64]), s, slices.Clone(weights)).(optimizer[T])
-	}
-	t.progress = progress{schedule: newSchedule(s, steps, t.problem.trivialSSE(task.Train.sample(probeRows/8))), damping: s.Damping, bestError: math.Inf(1)}
 	return t
 }
 
-// lastEpoch is where training ends at the latest.
+// NewBatched makes a Trainer for a Batched method. It starts from a copy of the weights.
+func NewBatched[T kernel.Float](task Task[T], s Settings, weights []float64, c *crew.Crew) *Trainer[T] {
+	t := newTrainer(task, s, weights, c, batchesOf(task.Train.Len(), s.Batch))
+	t.optimizer = newMinibatch(&t.problem, slices.Clone(t.best), s)
+	if t.validates() {
+		t.probe = task.Train.sample(probeRows)
+	}
+	return t
+}
+
+func newTrainer[T kernel.Float](task Task[T], s Settings, weights []float64, c *crew.Crew, stepsPerEpoch int) *Trainer[T] {
+	t := &Trainer[T]{task: task, settings: s, start: weights, probe: task.Train, best: make([]T, len(weights))}
+	kernel.Convert(t.best, weights)
+	t.problem = problem[T]{&meter[T]{team: newTeam[T](task.Net, c), units: task.Units}, task.Train, task.Corrupt != nil, s.Prior, t.pause}
+	if rows := &t.problem.rows; t.problem.noisy {
+		rows.Inputs.Data, rows.Targets.Data = slices.Clone(rows.Inputs.Data), slices.Clone(rows.Targets.Data)
+	}
+	trivial := t.problem.trivialSSE(task.Train.sample(probeRows / 8))
+	t.progress = progress{schedule: newSchedule(s, stepsPerEpoch, trivial), damping: s.Damping, bestError: math.Inf(1)}
+	return t
+}
+
+// lastEpoch is where training ends at the latest. Where that is left open, it bounds the work.
 func (t *Trainer[T]) lastEpoch() int {
 	switch {
 	case t.settings.Plan != nil:
@@ -119,22 +142,11 @@ func (t *Trainer[T]) lastEpoch() int {
 	case t.settings.Epochs != Unset:
 		return t.settings.Epochs
 	}
-	return min(max(2e12/(t.task.Train.Len()*len(t.best)), 200), 100_000)
-}
-
-func fullBatchOptimizer(p *problem[float64], s Settings, weights []float64) any {
-	switch f := newFullBatch(p, weights); s.Method {
-	case SNGL:
-		return newSNGL(f)
-	case ANGL:
-		return newANGL(f, s.Form)
-	case LM:
-		return newLM(f)
-	case LBFGS:
-		return newLBFGS(f)
-	default:
-		return &ogl{f}
+	work := t.batchWork()
+	if t.settings.Method == LM || t.settings.Method == ANGL && t.settings.Form == Jacobian {
+		work += lmWork(t.task.Net, t.task.Train.Len())
 	}
+	return t.progress.handedOver + int(min(max(4e12/work, 200), 100_000))
 }
 
 func (t *Trainer[T]) validates() bool { return t.task.Validation.Len() > 0 }
@@ -145,7 +157,10 @@ func (t *Trainer[T]) Propose() Controls {
 	if t.settings.Plan != nil {
 		return t.settings.Plan[epoch-1]
 	}
-	at := Controls{Epoch: epoch, Rate: t.settings.Rate, Damping: t.progress.damping}
+	at := Controls{Epoch: epoch, Method: t.settings.Method, Rate: t.settings.Rate, Damping: t.progress.damping}
+	if t.progress.handedOver > 0 {
+		at.Method = LM
+	}
 	if t.settings.Anneal > 0 {
 		at.Rate = min(t.settings.Rate, t.settings.Anneal/float64(epoch)) // eq. 45
 	} else if t.settings.Cools {
@@ -159,6 +174,9 @@ func (t *Trainer[T]) Propose() Controls {
 
 // Epoch takes the next epoch.
 func (t *Trainer[T]) Epoch(at Controls) error {
+	if at.Method != t.settings.Method {
+		t.handOver()
+	}
 	if rows := t.problem.rows; t.problem.noisy {
 		copy(rows.Inputs.Data, t.task.Train.Inputs.Data)
 		copy(rows.Targets.Data, t.task.Train.Targets.Data)
@@ -171,8 +189,11 @@ func (t *Trainer[T]) Epoch(at Controls) error {
 	t.progress.converged = outcome.converged && !t.problem.noisy
 
 	point, train, watched := t.measure(at)
-	if sum := point.SSE + train.loss + watched.loss + float64(kernel.Dot(t.optimizer.model(), t.optimizer.model())); math.IsNaN(sum) || math.IsInf(sum, 0) {
+	if t.diverged(train) {
 		return Divergence{at.Epoch}
+	}
+	if !(watched.loss+watched.sse <= math.MaxFloat64) {
+		return errors.New("a validation row holds a value so large that its error is not a finite number")
 	}
 	if rater, ok := t.optimizer.(effectiveRater); ok && t.settings.EffectiveRate {
 		point.EffectiveRate = at.Rate * rater.leastGain()
@@ -180,6 +201,20 @@ func (t *Trainer[T]) Epoch(at Controls) error {
 	t.Curve = append(t.Curve, point)
 	t.judge(point, train, watched)
 	return nil
+}
+
+// diverged reports numbers that are not finite, or a loss that has grown a millionfold.
+func (t *Trainer[T]) diverged(train errorSums) bool {
+	const far = 1e6
+	if weights := t.optimizer.model(); !(train.loss+train.sse+float64(kernel.Dot(weights, weights)) <= math.MaxFloat64) {
+		return true
+	}
+	if train.loss < far*train.rows {
+		return false
+	}
+	start := make([]T, len(t.start))
+	kernel.Convert(start, t.start)
+	return train.loss > far*t.problem.measure(t.probe, start).loss
 }
 
 // measure gives the model's errors on the probe, and on the rows that choose the best epoch.
@@ -223,6 +258,9 @@ func (t *Trainer[T]) judge(point Point, train, watched errorSums) {
 		p.noiseLevel = 2 * watched.loss / watched.rows / float64(len(t.task.Units))
 	}
 	p.observe(point.Epoch, reading{err, watched.loss / watched.rows, train.loss / train.rows, train.sse / train.rows})
+	if p.handedOver == 0 && t.dueForLM(watched) {
+		p.handedOver, p.damping, p.leastWindow, p.stalls, p.stalled = point.Epoch, 1e-4*train.rows, searchWindow, 0, false
+	}
 }
 
 // Share is how much of the work is done, at a guess if training ends by itself.
@@ -262,8 +300,7 @@ func (t *Trainer[T]) Result() Result {
 
 // pause ends a long epoch early once the goal is met, or the caller has given up.
 func (t *Trainer[T]) pause() bool {
-	if t.Abandon != nil && t.Abandon() {
-		return true
-	}
-	return t.settings.Method.Batched() && t.settings.StopAt != Unset && t.validates() && t.scout.sights(t)
+	return t.abandoned() || t.settings.Method.Batched() && t.settings.StopAt != Unset && t.validates() && t.scout.sights(t)
 }
+
+func (t *Trainer[T]) abandoned() bool { return t.Abandon != nil && t.Abandon() }
