@@ -72,6 +72,7 @@ func runOn(ctx context.Context, p *project, f executorFlags, progress *progress)
 		return p.plan.Run(ctx, p.Options)
 	}
 	signal.Reset(syscall.SIGHUP) // a lost terminal leaves the jobs to the next run
+
 	var screen sync.Mutex // the executor speaks from a goroutine of its own
 	p.Events = func(event pipeline.Event) {
 		screen.Lock()

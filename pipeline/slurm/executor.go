@@ -30,8 +30,9 @@ type Options struct {
 }
 
 const (
-	// mostTickets bounds the tasks in flight. Each holds a lock, and the system searches its locks one by one.
-	mostTickets = 10_000
+	// The tasks in flight are those that the jobs can run and a backlog, up to mostTickets.
+	// Each holds a lock, and the system searches its locks one by one.
+	backlog, mostTickets = 2000, 10_000
 	// admitBurst is how many tickets are written before the jobs are seen to again.
 	admitBurst = 256
 )
@@ -44,6 +45,7 @@ type Executor struct {
 	store    *cache.Store
 	build    string
 	inFlight atomic.Int64
+	slots    atomic.Int64 // of all the jobs
 	incoming chan *ticket
 	closing  chan struct{}
 	closed   chan struct{}
@@ -154,7 +156,9 @@ func (e *Executor) adopt() error {
 }
 
 // HasRoom reports whether the executor wants another task.
-func (e *Executor) HasRoom() bool { return e.inFlight.Load() < mostTickets }
+func (e *Executor) HasRoom() bool {
+	return e.inFlight.Load() < min(backlog+e.slots.Load(), mostTickets)
+}
 
 // Start takes a task without waiting for it.
 func (e *Executor) Start(ctx context.Context, task *pipeline.Task, reporter pipeline.Reporter) {
@@ -257,26 +261,25 @@ func (e *Executor) collect() {
 			continue
 		}
 		r, sound := read[result](path)
+		if !sound || !e.store.HasArrived(r.Parts) {
+			continue // the file system may lag; if it stays so, the survey gives the ticket up
+		}
 		if j := t.pool.jobs[r.Job]; j != nil {
 			j.started = true
 		}
-		switch e.lastResult = time.Now(); {
-		case r.Cause == pipeline.Interrupted:
+		if e.lastResult = time.Now(); r.Cause == pipeline.Interrupted {
 			os.Remove(path)
 			e.expectChange()
-		case !sound || !e.store.HasArrived(r.Parts):
-			os.Remove(path)
-			e.retry(t, "its result was damaged", "")
-		default:
-			clear(t.pool.duds)
-			done := e.tallies[t.task.Stage]
-			e.tallies[t.task.Stage] = tally{done.tasks + 1, done.seconds + r.Seconds}
-			if t.losses > 0 { // the result may be a late one from the job that was given up
-				os.Remove(t.pool.dir.queued(name))
-			}
-			t.start()
-			e.finish(t, r.Outcome, func() { os.Remove(path) })
+			continue
 		}
+		clear(t.pool.duds)
+		done := e.tallies[t.task.Stage]
+		e.tallies[t.task.Stage] = tally{done.tasks + 1, done.seconds + r.Seconds}
+		if t.losses > 0 { // the result may be a late one from the job that was given up
+			os.Remove(t.pool.dir.queued(name))
+		}
+		t.start()
+		e.finish(t, r.Outcome, func() { os.Remove(path) })
 	}
 }
 
@@ -317,8 +320,6 @@ func (e *Executor) Close() error {
 	<-e.closed
 	e.dropped = e.dropped || len(e.inherited) > 0
 	for _, p := range e.pools {
-		// Idle workers leave when their folders go, and so end as COMPLETED.
-		os.RemoveAll(string(p.dir))
 		var failure error
 		if e.dropped {
 			failure = scancel("--name=" + p.name)
@@ -328,6 +329,9 @@ func (e *Executor) Close() error {
 		if failure != nil {
 			e.say("could not cancel the jobs named %s, which will end by themselves: %v", p.name, failure)
 		}
+	}
+	for _, p := range e.pools {
+		os.RemoveAll(string(p.dir)) // idle workers leave when their folders go, and so end as COMPLETED
 	}
 	if !e.dropped {
 		os.RemoveAll(e.session.path("scratch")) // a cancelled job needs it for its last checkpoint

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -68,6 +69,10 @@ func (p *probe) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 		for !exists(filepath.Join(dir, "go")) && ctx.Err() == nil {
 			time.Sleep(20 * time.Millisecond)
 		}
+		out.File("large", func(w io.Writer) error {
+			_, err := w.Write(make([]byte, 10_000))
+			return err
+		})
 	}
 	out.Metric("name", float64(p.Name))
 	return ctx.Err()
@@ -145,6 +150,14 @@ func (p *project) write(name, text string) {
 }
 
 func (p *project) setRecipe(stages ...string) { p.write(p.recipe+".toml", strings.Join(stages, "\n")) }
+
+func (p *project) awaitResults(count int) {
+	p.Helper()
+	p.await("the jobs to leave their results", func() bool {
+		results, _ := os.ReadDir(filepath.Join(p.dir, ".ngpipe", "slurm-1", p.recipe+".1", "results"))
+		return len(results) == count
+	})
+}
 
 // release lets the waiting probes finish.
 func (p *project) release() { p.write("go", "") }

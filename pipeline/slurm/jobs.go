@@ -90,7 +90,7 @@ func (e *Executor) survey() {
 	e.collect()
 	for _, t := range e.tickets {
 		if time.Since(t.seen) > vanishTime {
-			e.retry(t, "its file vanished from the queue", "")
+			e.retry(t, "its files in the cache were lost or damaged", "")
 		}
 	}
 }

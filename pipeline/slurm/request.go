@@ -46,7 +46,7 @@ func (r request) arguments() []string {
 }
 
 func (r request) alone() request {
-	r.Slots, r.Alone = 1, true
+	r.CPUs, r.Slots, r.Alone = r.CPUs/r.Slots, 1, true
 	return r
 }
 

@@ -24,6 +24,7 @@ const (
 
 func (e *Executor) scale() {
 	starved := slices.ContainsFunc(e.pools, func(p *pool) bool { return !p.unserved.IsZero() && time.Since(p.unserved) > settleTime })
+	slots := 0
 	// Retries are in the later pools, and should get the place of the job that lost them.
 	for _, p := range slices.Backward(e.pools) {
 		switch {
@@ -37,8 +38,10 @@ func (e *Executor) scale() {
 		if starved && p.queued == 0 && time.Since(p.needed) > settleTime {
 			e.dismissIdle(p)
 		}
+		slots += len(p.jobs) * p.Slots
 	}
-	if len(e.inherited) > 0 && !e.swept && len(e.tickets) > 0 && e.HasRoom() && time.Since(e.lastAdmit) > settleTime {
+	e.slots.Store(int64(slots))
+	if len(e.inherited) > 0 && !e.swept && len(e.tickets) > 0 && time.Since(e.lastAdmit) > settleTime {
 		e.cancelUnwanted()
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/ngpipe/ngpipe/cache"
 	"github.com/ngpipe/ngpipe/pipeline"
@@ -242,10 +243,7 @@ func TestResultsOutliveAKilledRun(t *testing.T) {
 		p.awaitStarts(1)
 		run.kill()
 		p.release()
-		p.await("the job to empty its queue", func() bool {
-			results, _ := os.ReadDir(filepath.Join(p.dir, ".ngpipe", "slurm-1", p.recipe+".1", "results"))
-			return len(results) == 6
-		})
+		p.awaitResults(6)
 		p.slurm("scancel", p.jobs()...)
 		if p.mock != "" {
 			p.await("the job to end", func() bool { return p.jobs() == nil })
@@ -417,5 +415,43 @@ func TestTwoRunsShareTheNodes(t *testing.T) {
 		if p.wantStarts(nil); len(p.starts()) != 100 {
 			p.Errorf("%d nodes ran", len(p.starts()))
 		}
+	})
+}
+
+func TestAResultMayArriveBeforeItsParts(t *testing.T) {
+	p := newProject(t, false)
+	p.setRecipe(probes("wait", 1))
+	run := p.run()
+	p.awaitStarts(1)
+	p.check(run.Process.Signal(syscall.SIGSTOP))
+	p.release()
+	p.awaitResults(1)
+	blobs := filepath.Join(p.dir, ".ngpipe", "blobs")
+	p.check(os.Rename(blobs, blobs+".late"))
+	p.check(run.Process.Signal(syscall.SIGCONT))
+	time.Sleep(time.Second)
+	p.check(os.Rename(blobs+".late", blobs))
+	run.exits(0)
+	p.wantStarts(nil)
+}
+
+func TestAJobTakesNoNodeThatItLacksTimeFor(t *testing.T) {
+	p := newProject(t, true)
+	p.setRecipe("[slurm]\ntime = '1'", probes("wait", 2))
+	run := p.run("--jobs=1")
+	p.awaitStarts(1)
+	time.Sleep(10 * time.Second)
+	p.slurm("scontrol", "update", "JobId="+p.jobs()[0], "EndTime=now+8")
+	p.release()
+	if run.exits(0); run.submitted() != 2 {
+		p.Errorf("the run took %d jobs", run.submitted())
+	}
+	p.wantStarts(nil)
+}
+
+func TestIdleJobsMakeRoomForOtherRequests(t *testing.T) {
+	onBoth(t, func(p *project) {
+		p.setRecipe(probes("", 1), "[stages.wide]\nkind = 'probe'\ncpus = 2")
+		p.run("--jobs=1").exits(0, `2 ran`)
 	})
 }
