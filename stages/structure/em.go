@@ -55,6 +55,10 @@ func (e *em) Check(c *pipeline.Check) {
 	if e.Method == methodScoring {
 		c.RejectHook(temperatureHook, `scoring has no E-step to anneal; use method = "em"`)
 	}
+	if e.Iterations != nil && *e.Iterations == 0 {
+		c.RejectHook(temperatureHook, "iterations is 0")
+		c.RejectHook(stopHook, "iterations is 0")
+	}
 }
 
 func (e *em) iterations(p *smlp.Perceptron) int {

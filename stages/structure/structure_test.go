@@ -178,6 +178,7 @@ func TestFaultsAreFoundBeforeAnythingRuns(t *testing.T) {
 		"names unit 9":                           {"start.required=[{unit = 9, feature = 1}]"},
 		"either input":                           {"start.forbidden=[{unit = 1}]"},
 		`scores only the move "connect"`:         {"grow.criterion=ikeda", `grow.moves=["add_unit"]`},
+		"stop would never be called":             {"fit.iterations=0", "fit.js=export const stop = () => true"},
 		"temperature would never be called":      {"fit.method=scoring", "fit.js=export const temperature = () => 2"},
 	} {
 		if got := p.Faults(round, overrides...); !strings.Contains(got, want) {

@@ -92,24 +92,42 @@ func (n *Neighbourhood) Refit(ctx context.Context, d *Data, o RefitOptions) ([]C
 	if d.Distinct() > o.Sample {
 		some = r.on(d.sample(o.Sample, rand.New(rand.NewPCG(o.Seed, 0))))
 	}
-	finish := func(tried []outcome) []outcome {
-		if tried = some.withPruned(tried); some != all {
-			tried = all.withPruned(all.confirm(some.bestOfEach(tried)))
-		}
-		return tried
-	}
-	outcomes = append(outcomes, finish(some.dropUnit())...)
+	outcomes = append(outcomes, all.finish(some, some.dropUnit())...)
 	if n.grown != nil {
-		candidate := r.list(AddUnit, n.model.Units, NoFeature)
-		// A round that finds nothing may end the search, so one with few starts tries again, and harder.
-		for effort := 1; effort == 1 || effort <= maxEffort-o.Starts && !slices.ContainsFunc(outcomes, all.improves); effort++ {
-			outcomes = append(outcomes, finish(some.addUnit(candidate, effort))...)
-		}
+		outcomes = all.grow(some, outcomes)
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	return all.rank(slices.DeleteFunc(outcomes, func(o outcome) bool { return o.SameStructure(n.model) })), nil
+}
+
+// grow adds the outcomes of a new unit, which it tries on some rows, to those of the other moves.
+// A round that finds nothing may end the search, so one with few starts tries again, and harder.
+func (b *bench) grow(some *bench, outcomes []outcome) []outcome {
+	candidate, others := b.list(AddUnit, b.model.Units, NoFeature), outcomes
+	// An attempt may lose a unit again. It then counts only for a gain that no other move has made.
+	redundant := func(o outcome) bool {
+		known := func(other outcome) bool { return o.SameStructure(other.Perceptron) && b.improves(other) }
+		return o.Units <= b.model.Units && (!b.improves(o) || slices.ContainsFunc(others, known))
+	}
+	for effort := 1; effort == 1 || effort <= maxEffort-b.Starts && !slices.ContainsFunc(outcomes, b.improves); effort++ {
+		outcomes = append(outcomes, slices.DeleteFunc(b.finish(some, some.addUnit(candidate, effort)), redundant)...)
+	}
+	return outcomes
+}
+
+// finish prunes what was tried on some rows and, if those are not all, fits the best of it to all.
+func (b *bench) finish(some *bench, tried []outcome) []outcome {
+	if tried = some.withPruned(tried); some == b {
+		return tried
+	}
+	best := some.bestOfEach(tried)
+	b.each(len(best), func(f *fitter, _ *rand.Rand, i int) {
+		f.load(best[i].Clone())
+		best[i].Fit = f.settle(b.iterations(), b.goal(f.model))
+	})
+	return b.withPruned(best)
 }
 
 // goal is the misfit that a changed model must be heading for, to deserve
@@ -144,15 +162,6 @@ func (b *bench) each(tasks int, do func(f *fitter, rng *rand.Rand, task int)) {
 		defer f.release()
 		do(f, rand.New(rand.NewPCG(b.Seed, b.waves<<32|uint64(task))), task)
 	})
-}
-
-// confirm fits outcomes that were found on other rows.
-func (b *bench) confirm(outcomes []outcome) []outcome {
-	b.each(len(outcomes), func(f *fitter, _ *rand.Rand, i int) {
-		f.load(outcomes[i].Clone())
-		outcomes[i].Fit = f.settle(b.iterations(), b.goal(f.model))
-	})
-	return outcomes
 }
 
 func (b *bench) cost(fit Fit) float64 { return fit.misfit + b.price*float64(fit.Parameters()) }
