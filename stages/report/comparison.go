@@ -109,7 +109,7 @@ func (s *study) isConstant(metric string) bool {
 }
 
 func (s *study) comparisonBlock(c *contest) page.Block {
-	measures, shared := s.columns(c), sharedNotes(s.done())
+	measures := s.columns(c)
 	table := &page.Table{Typeset: true, Columns: []page.Column{{Name: "Setting"}}}
 	for _, m := range measures {
 		table.Columns = append(table.Columns, page.Column{Name: m.Label, Numeric: true})
@@ -120,7 +120,7 @@ func (s *study) comparisonBlock(c *contest) page.Block {
 	}
 	var full pipeline.TableStack
 	for i, g := range s.ranked(c) {
-		cells, figures := []page.Cell{{Text: g.label, Note: ownNotes(g, shared), Color: g.color, Strong: i < winners}}, map[string]float64{}
+		cells, figures := []page.Cell{{Text: g.label, Note: ownNotes(g, s.shared), Color: g.color, Strong: i < winners}}, map[string]float64{}
 		for _, m := range measures {
 			runs := g.runs
 			// A failure counts against a setting where it is ranked. Its other figures are of the runs that there are.

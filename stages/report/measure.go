@@ -103,6 +103,9 @@ func (s *study) measure(name string) measure {
 		m.Higher = s.Goal == "max"
 	}
 	isError := name == "error" || name == baselineError || name == validationColumn
+	if name == "error" && s.shared["rows"] == "test" {
+		m.Label = "Test error"
+	}
 	if isError && !s.classes && s.targets != nil {
 		m.Label = strings.NewReplacer("error", "RMSE", "Error", "RMSE").Replace(m.Label)
 	}
@@ -149,7 +152,7 @@ func (s *study) contest() *contest {
 	}
 	var c *contest
 	for _, name := range rankedBy {
-		if name == "aic" && sharedNotes(s.done())["criterion"] == "bic" {
+		if name == "aic" && s.shared["criterion"] == "bic" {
 			name = "bic"
 		}
 		if s.has(name) {

@@ -230,3 +230,54 @@ references = [{ label = "paper", where.method = "quick", values = { min_sse = 0.
 		t.Errorf("%q, want %q: if the change is meant, raise the kind's Version and update this test", got, golden)
 	}
 }
+
+// The model gets every row right but for the one that the test file labels otherwise.
+func TestAnEvaluationIsSetAgainstItsBaseline(t *testing.T) {
+	p := newProject(t)
+	p.Write("train.csv", "x,kind\n"+strings.Repeat("0.5,low\n0.25,low\n9.5,high\n", 10))
+	p.Write("test.csv", "x,kind\n"+strings.Repeat("0.5,low\n9.5,high\n", 4)+"0.5,high\n9.5,high\n")
+	w := written{t, p.Run(`[stages]
+data = { kind = "csv", path = "train.csv", test = "test.csv", target = "kind", validation = 0 }
+fit = { kind = "train", inputs.data = "data", epochs = 100 }
+test = { kind = "evaluate", inputs = { data = "data", model = "fit" } }
+report = { kind = "report", inputs = { fit = "fit", test = "test" } }`).Result("report")}
+	w.wantAnswers("10% wrong", "6× lower", "1.79% to 40.4%")
+	w.wantText("test-confusion-matrix.svg", ">high<", ">5<", ">1<", ">4<")
+	w.wantText("report.html", fmt.Sprintf("%x", sha256.Sum256([]byte("x,kind\n"+strings.Repeat("0.5,low\n0.25,low\n9.5,high\n", 10)))))
+}
+
+// The teacher's one unit needs both inputs, and the search starts with neither.
+func TestASearchShowsItsNetworkAndRounds(t *testing.T) {
+	w := draw(t, `[stages]
+data = { kind = "teacher", weights = [[[4, -4, 1]], [[5, -2]]], exact = true }
+start = { kind = "structure", inputs.data = "data", hidden = 1, connections = "none" }
+fit = { kind = "em", inputs = { data = "data", model = "start" } }
+report = { kind = "report", inputs.search = "search" }
+[loops.search]
+start = "fit"
+next = "check"
+stages.grow = { kind = "score", inputs = { data = "data", model = "search" }, moves = ["connect"] }
+stages.check = { kind = "aic", inputs = { data = "data", current = "search", proposed = "refit" } }
+stages.refit = { kind = "em", inputs = { data = "data", model = "grow" } }`)
+	w.wantText("report.html", "1 unit, 2 connections", "exactly the teacher's", "The search kept 2 moves in 3 rounds")
+	w.wantText("search-structure.svg", ">Teacher<", ">x2<", ">−4<")
+	w.wantText("search-aic-by-round.svg", "model kept")
+	w.wantText("search-candidates-1.svg", "connect x1 to unit 1", "connect x2 to unit 1")
+	w.wantColumn("search-rounds.csv", "accepted", "1", "1", "0")
+}
+
+func TestAScriptsCurveBringsItsOwnTimes(t *testing.T) {
+	w := draw(t, `[stages.peer]
+kind = "js"
+sweep."args.pace" = [9, 8, 7, 6, 5, 4, 3, 2, 1]
+js = """export const run = ({ args }) =>
+  ({ tables: { curve: [1, 2, 3].map(epoch => ({ epoch, validation_error: 1 / epoch, seconds: epoch * args.pace })) } })"""
+[stages.report]
+kind = "report"
+inputs.peer = "peer"
+reach = 0.5
+metric = "seconds_to_goal"`)
+	w.wantAnswers("args.pace = 1", "2× sooner", "Unknown")
+	w.wantText("peer-validation_error-by-time.svg", "args.pace = 6", "the other 3 settings")
+	w.wantColumn("peer-comparison.csv", "seconds_to_goal", "2", "4", "6", "8", "10", "12", "14", "16", "18")
+}

@@ -30,7 +30,7 @@ func (s *study) section() (page.Section, error) {
 	if c != nil && len(s.runs) > 1 {
 		section.Add(s.rankingBlock(c))
 	}
-	if len(s.runs) > 1 && len(s.metrics) > 0 {
+	if len(s.runs) > 1 && (c != nil || len(s.metrics) > 0) {
 		section.Add(s.comparisonBlock(c))
 	}
 	section.Add(s.sweeps(c)...)
@@ -124,9 +124,8 @@ func (s *study) summary() string {
 	if failed := len(s.runs) - len(s.done()); failed > 0 {
 		words = append(words, number.Short(float64(failed))+" of "+number.Count(len(s.runs), "node")+" failed")
 	}
-	notes := sharedNotes(s.done())
-	for _, name := range slices.Sorted(maps.Keys(notes)) {
-		words = append(words, name+": "+notes[name])
+	for _, name := range slices.Sorted(maps.Keys(s.shared)) {
+		words = append(words, name+": "+s.shared[name])
 	}
 	if total > 0 {
 		words = append(words, number.Seconds(total))

@@ -35,6 +35,8 @@ type study struct {
 	repeats int
 	// metrics and tables name those that any run gave.
 	metrics, tables []string
+	// shared holds the notes on which all runs agree.
+	shared map[string]string
 	// goal is the error that training was to reach, if any.
 	goal *float64
 	// targets are what the runs' models predict, if they have any. Errors are then RMSEs, or shares of wrong classes.
@@ -157,6 +159,7 @@ func (s *study) load(ctx context.Context) error {
 		s.derive(run)
 	}
 	s.metrics, s.tables = slices.Sorted(maps.Keys(metrics)), slices.Sorted(maps.Keys(tables))
+	s.shared = sharedNotes(done)
 	if len(done) == 0 || !s.isEvaluation() && !done[0].Has(pipeline.Model) {
 		return nil
 	}

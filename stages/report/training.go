@@ -19,6 +19,8 @@ const (
 	rateColumn = "effective_rate"
 	// logEpochs is the length of training from which epochs are drawn on a logarithmic axis.
 	logEpochs = 500
+	// mostOtherCurves bounds the page's size. A recipe can chart any further column.
+	mostOtherCurves = 4
 	// strayed is how many times the goal an error must end at to have left it.
 	strayed = 2
 )
@@ -113,7 +115,8 @@ func (s *study) curves(c *contest) []page.Block {
 	byTime.Caption = "Each node was timed when it ran, perhaps beside others; --jobs 1 gives the steadiest times." + byTime.Caption
 	byTime.Folded = len(s.settings) == 1
 	blocks := []page.Block{byEpoch, byTime}
-	for _, column := range slices.Sorted(maps.Keys(columns)) {
+	others := slices.Sorted(maps.Keys(columns))
+	for _, column := range others[:min(len(others), mostOtherCurves)] {
 		block := s.byEpoch(groups, column)
 		block.Folded = column != rateColumn && column != sseColumn
 		if column == rateColumn {

@@ -81,3 +81,15 @@ func TestPrintedFormats(t *testing.T) {
 		t.Error("the series does not cross the middle of the PNG")
 	}
 }
+
+func TestDropIdleInputsKeepsWhatAnyPanelUses(t *testing.T) {
+	absent := math.NaN()
+	f := Networks{Inputs: []string{"a", "b", "c"}, Panels: []Network{
+		{Units: []Unit{{Weights: []float64{absent, absent, 3}}}},
+		{Units: []Unit{{Weights: []float64{absent, 2, absent}}}},
+	}}
+	f.DropIdleInputs()
+	if !slices.Equal(f.Inputs, []string{"b", "c"}) || f.Panels[0].Units[0].Weights[1] != 3 || f.Panels[1].Units[0].Weights[0] != 2 {
+		t.Errorf("%+v", f)
+	}
+}

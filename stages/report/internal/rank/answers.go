@@ -47,7 +47,7 @@ func (r Ranking) basis(s Standing) string {
 
 // Level counts the standings that have the winner's figure.
 func (r Ranking) Level() int {
-	behind := slices.IndexFunc(r.Standings, func(s Standing) bool { return s.Value != r.Winner().Value })
+	behind := slices.IndexFunc(r.Standings, func(s Standing) bool { return !same(s.Value, r.Winner().Value) })
 	if behind < 0 {
 		return len(r.Standings)
 	}
@@ -110,7 +110,7 @@ func (m Measure) Gap(value, other float64) string {
 	switch {
 	case !stats.Finite(value - other):
 		return number.Absent
-	case value == other:
+	case same(value, other):
 		return "No difference"
 	case m.Axis().Unit() == "%" && (m.Higher || low == 0 || high < 2*low):
 		return points(high-low) + way

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats/scalar"
+
 	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
@@ -149,11 +151,17 @@ func New(m Measure, repeat string, entrants []Entrant) Ranking {
 
 // compare puts the better value first, and an absent one last.
 func (m Measure) compare(a, b float64) int {
-	if m.Higher {
+	switch {
+	case same(a, b):
+		return 0
+	case m.Higher:
 		return cmp.Compare(b, a)
 	}
 	return cmp.Compare(-b, -a)
 }
+
+// same lets no rounding error decide a contest: equal errors summed in another order are a tie.
+func same(a, b float64) bool { return scalar.EqualWithinULP(a, b, 64) }
 
 // Winner is the first standing.
 func (r Ranking) Winner() Standing { return r.Standings[0] }

@@ -68,3 +68,10 @@ func TestOneEpochsSpikeInOneRunReachesTheBand(t *testing.T) {
 		t.Errorf("highest %v, median up to %v, %d points", slices.Max(band.High), slices.Max(band.Y), len(band.X))
 	}
 }
+
+func TestSampleKeepsTheOutliers(t *testing.T) {
+	got := Sample(byEpoch(1, 99, 1, 1, 1, -99, 1, 1), 4)
+	if want := (Curve{[]float64{1, 2, 5, 6, 8}, []float64{1, 99, 1, -99, 1}}); !reflect.DeepEqual(got, want) {
+		t.Errorf("%v, want %v", got, want)
+	}
+}
