@@ -30,6 +30,7 @@ func call(ctx context.Context, name string, args ...string) (string, error) {
 	command.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "SQUEUE_") || strings.HasPrefix(v, "SCANCEL_") || strings.HasPrefix(v, "SBATCH_WAIT=")
 	})
+	command.Env = append(command.Env, "SLURM_TIME_FORMAT=%s")
 	out, err := command.Output()
 	switch words := strings.TrimSpace(complaint.String()); {
 	case err == nil:
@@ -125,18 +126,9 @@ func scancel(args ...string) error {
 	return err
 }
 
-var timeLeftFormat = regexp.MustCompile(`(?m)^(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)$`)
-
-// timeLeft reports how long a job may yet run, if it has a limit.
-func timeLeft(ctx context.Context, job string) (left time.Duration, limited bool) {
-	out, _ := call(ctx, "squeue", "--noheader", "--jobs="+job, "--format=%L") // without an answer, the job goes on
-	found := timeLeftFormat.FindStringSubmatch(out)
-	if found == nil {
-		return 0, false
-	}
-	for i, unit := range []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second} {
-		count, _ := strconv.Atoi(found[i+1]) // an absent field is 0
-		left += time.Duration(count) * unit
-	}
-	return left, true
+// endOf reports when a job must end, if it has a limit.
+func endOf(ctx context.Context, job string) (end time.Time, limited bool) {
+	out, _ := call(ctx, "squeue", "--noheader", "--jobs="+job, "--format=%e") // without an answer, the job goes on
+	seconds, err := strconv.ParseInt(strings.TrimSpace(out), 10, 64)
+	return time.Unix(seconds, 0), err == nil
 }

@@ -124,8 +124,8 @@ func newProject(t *testing.T, real bool) *project {
 	}
 	t.Cleanup(func() {
 		p.steer("silent", "")
-		if t.Failed() {
-			p.slurm("scancel", p.jobs()...)
+		if left := p.jobs(); t.Failed() && left != nil {
+			p.slurm("scancel", left...)
 		}
 		p.await("all jobs to end", func() bool { return p.jobs() == nil })
 	})

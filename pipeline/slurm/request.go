@@ -71,6 +71,9 @@ var reserved = []struct{ long, short, advice string }{
 // CheckOptions refuses options of sbatch that the executor cannot work with.
 func CheckOptions(options []string) error {
 	for _, option := range options {
+		if !strings.HasPrefix(option, "-") {
+			return fmt.Errorf("%q is no option of sbatch; give each with its value, as in --qos=long", option)
+		}
 		name, _, _ := strings.Cut(option, "=")
 		for _, r := range reserved {
 			if name == r.long || r.short != "" && strings.HasPrefix(option, r.short) {

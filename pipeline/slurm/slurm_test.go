@@ -105,7 +105,7 @@ func TestSameBytesAsALocalRun(t *testing.T) {
 	onBoth(t, func(p *project) {
 		p.setRecipe(experiment)
 		p.write("table.csv", "a,b,y\n"+strings.Repeat("0,0.5,1.5\n1,0.25,-2\n2,4,0.1\n", 400))
-		p.write("rate.js", "export const learningRate = ({ epoch }) => (0.01 + Math.random() / 100) / epoch")
+		p.write("rate.js", "export const learningRate = ({ epoch }) => (1 + Math.random()) * 1e-5 / epoch")
 		there, here := []string{"--cache=there", "--index=there-index"}, []string{"--cache=here", "--index=here-index"}
 		run := p.run(there...).exits(0, ` ran, 0 cached`)
 		p.runLocally(here...).exits(0, ` ran, 0 cached`)
@@ -348,6 +348,7 @@ func TestWrongCalls(t *testing.T) {
 	p.runLocally("--executor=slrum").exits(2, `unknown executor "slrum".*slurm`)
 	p.runLocally("--memory=4G").exits(2, `--memory needs --executor slurm`)
 	p.run("--sbatch=-a0-5").exits(2, `--array cannot be used`)
+	p.run("--sbatch=long").exits(2, `"long" is no option`)
 	p.env = append(p.env, "PATH=")
 	p.run().exits(2, `this machine has no Slurm: sbatch is not on the PATH`)
 	p.env = p.env[:len(p.env)-1]
@@ -449,9 +450,12 @@ func TestAJobTakesNoNodeThatItLacksTimeFor(t *testing.T) {
 	p.wantStarts(nil)
 }
 
-func TestIdleJobsMakeRoomForOtherRequests(t *testing.T) {
+func TestOtherRequestsGetTheirTurn(t *testing.T) {
 	onBoth(t, func(p *project) {
 		p.setRecipe(probes("", 1), "[stages.wide]\nkind = 'probe'\ncpus = 2")
 		p.run("--jobs=1").exits(0, `2 ran`)
+		if starts := p.starts(); starts["1"][0].Job == starts["0"][0].Job {
+			p.Error("a job of one core ran a node of two")
+		}
 	})
 }

@@ -67,10 +67,7 @@ func Work(ctx context.Context, kinds *pipeline.Registry, dir, job string, log io
 		return fmt.Errorf("cannot read %s", w.dir.request())
 	}
 	w.local = pipeline.NewLocal(pipeline.NewWorker(kinds, w.store), w.CPUs)
-	w.deadline = sync.OnceValues(func() (time.Time, bool) {
-		left, limited := timeLeft(ctx, job)
-		return time.Now().Add(left), limited
-	})
+	w.deadline = sync.OnceValues(func() (time.Time, bool) { return endOf(ctx, job) })
 
 	tasks, ctx := errgroup.WithContext(ctx)
 	slots := make(chan struct{}, w.Slots)
