@@ -58,6 +58,17 @@ func TestColumnsThatCannotBeInputsAreLeftOut(t *testing.T) {
 	}
 }
 
+func TestAColumnOfVeryManyTextsIsLeftOut(t *testing.T) {
+	text := rowsOf("name,x,y", 50_000, func(i int) string { return fmt.Sprintf("user-%d,1,%s", i, []string{"2", ""}[i%2]) })
+	table, d, _, err := datasetOf(text, nil)
+	if err != nil || d.Train.Len() != 25_000 || len(d.Train.Inputs) != 1 || table.fields[0].remark != "has over 10000 different texts" {
+		t.Fatal(err)
+	}
+	if _, _, _, err := datasetOf(text, func(k *csv) { k.Target = columns{{name: "name"}} }); err == nil || !strings.Contains(err.Error(), "limit of 10000") {
+		t.Error(err)
+	}
+}
+
 func TestDoubtfulTablesAreRefused(t *testing.T) {
 	plain := "x,z,y\n1,a,u\n2,b,v\n3,a,u\n"
 	for _, c := range []struct {

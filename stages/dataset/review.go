@@ -12,9 +12,8 @@ import (
 )
 
 const (
-	// manyCategories is the most that a column gets without the recipe's word, and maxCategories the most with it.
+	// manyCategories is the most that a column gets without the recipe's word.
 	manyCategories = 100
-	maxCategories  = 10_000
 	// fewValues is the most distinct whole numbers that are pointed out as possible categories.
 	fewValues = 10
 )
@@ -46,15 +45,17 @@ var counterName = regexp.MustCompile(`^((?i:id|index|row|rownames|no\.?|nr\.?|#|
 func (f *field) objection(hasOthers bool) string {
 	present := f.Len() - f.missing
 	switch {
-	case present == 0:
+	case present == 0 && !f.Abandoned:
 		return "has no values"
 	case f.categorical:
 		return ""
 	case f.Categorical && areDates(f.Labels):
 		return "holds dates; to split by them, name it in time"
+	case f.Abandoned:
+		return fmt.Sprintf("has over %d different texts", sheet.MaxCategories)
 	case f.isUnique():
 		return fmt.Sprintf("has %d different texts in %d rows, as names or ids do; to use them, name it in categorical", len(f.Labels), present)
-	case hasOthers && f.countsRows() && (counterName.MatchString(f.Name) || f.index == 0 && f.nameless):
+	case hasOthers && (f.index == 0 && f.nameless || counterName.MatchString(f.Name)) && f.countsRows():
 		return "numbers the rows; to use it, list the inputs in features"
 	}
 	return ""
@@ -86,8 +87,8 @@ func (t *table) reviewCategories(f *field) error {
 		fixes = append(fixes, sheet.Fix{If: "they are several columns with spaces between", Key: "separator", Value: "space"})
 	}
 	switch count := len(f.Labels); {
-	case count > maxCategories:
-		return t.reader.Fault(0, f.index, fmt.Sprintf("its %d different values pass the limit of %d categories", count, maxCategories), fixes[1:]...)
+	case count > sheet.MaxCategories:
+		return t.reader.Fault(0, f.index, fmt.Sprintf("its different values, such as %.40q, pass the limit of %d categories", f.Labels[0], sheet.MaxCategories), fixes[1:]...)
 	case f.use == asTarget && len(t.targets) > 1:
 		return t.reader.Fault(0, f.index, "several targets must all be numbers, and this one has classes: predict it in a stage of its own")
 	case f.categorical:

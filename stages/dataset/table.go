@@ -70,7 +70,9 @@ func (k *csv) load(ctx context.Context, in io.Reader, options sheet.Options, cor
 		return nil, err
 	}
 	for i, f := range t.fields {
-		f.Column = loaded[i]
+		if f.Column = loaded[i]; f.Abandoned && (f.use != asInput || f.listed) {
+			return nil, t.reviewCategories(f)
+		}
 	}
 	t.notes = r.Notes()
 	return t, nil

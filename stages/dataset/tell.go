@@ -33,6 +33,8 @@ func (t *table) tell(d *data.Dataset, repeated int, out *pipeline.Output, aloud 
 		switch count := fewWholeNumbers(f.Numbers); {
 		case f.use == ignored:
 			row.Type, row.Missing = "", math.NaN()
+		case f.Abandoned:
+			row.Type, row.Missing = "text", math.NaN()
 		case f.Categorical && inUse:
 			row.Type, row.Categories = "category", float64(len(f.Labels))
 		case f.Categorical:
@@ -43,7 +45,7 @@ func (t *table) tell(d *data.Dataset, repeated int, out *pipeline.Output, aloud 
 		case count > 2 && f.use == asInput:
 			row.Remark, few = fmt.Sprintf("has %d different whole numbers", count), append(few, f.Name)
 		}
-		if f.use == leftOut && !(f.nameless && f.missing == f.Len()) {
+		if f.use == leftOut && !(f.nameless && !f.Abandoned && f.missing == f.Len()) {
 			notes = append(notes, fmt.Sprintf("left out %q, which %s", f.Name, f.remark))
 		} else if f.use == asInput && f.missing > 0 {
 			gaps = append(gaps, fmt.Sprintf("%d in %q", f.missing, f.Name))

@@ -17,6 +17,8 @@ type Column struct {
 	data.Column
 	// Lines has the line on which each label first stands.
 	Lines []int
+	// Abandoned says that an Auto column has more than MaxCategories texts. It then has the first of them, and no rows.
+	Abandoned bool
 }
 
 // Read reads a table that a program wrote. A column is numbers if all of its values are, and else text.
@@ -25,7 +27,7 @@ func Read(in io.Reader, name string) ([]data.Column, error) {
 	if err != nil {
 		return nil, err
 	}
-	loaded, err := r.load(context.Background(), Plan{Types: slices.Repeat([]Type{Text}, len(r.Names)), Cores: 1})
+	loaded, err := r.load(context.Background(), Plan{Types: slices.Repeat([]Type{Text}, len(r.Names)), Cores: 1}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -48,10 +50,13 @@ func (r *Reader) Load(ctx context.Context, types []Type, cores int) ([]Column, e
 			plan.Types[i] = r.guesses[i]
 		}
 	}
-	columns, err := r.load(ctx, plan)
+	columns, err := r.load(ctx, plan, types)
 	for i := 0; i < len(columns) && err == nil; i++ {
 		if types[i] == Auto && columns[i].Categorical {
 			columns[i], err = r.settle(columns[i], i)
+		}
+		if columns[i].Abandoned {
+			columns[i].Codes = nil
 		}
 	}
 	if err != nil {
@@ -68,8 +73,8 @@ func (r *Reader) Load(ctx context.Context, types []Type, cores int) ([]Column, e
 	return columns, nil
 }
 
-func (r *Reader) load(ctx context.Context, plan Plan) ([]Column, error) {
-	c := &collector{Reader: r, columns: make([]Column, len(r.Names)), codes: make([]map[string]int32, len(r.Names))}
+func (r *Reader) load(ctx context.Context, plan Plan, asked []Type) ([]Column, error) {
+	c := &collector{Reader: r, asked: asked, columns: make([]Column, len(r.Names)), codes: make([]map[string]int32, len(r.Names))}
 	for i, t := range plan.Types {
 		if c.columns[i].Name = r.Names[i]; t == Text {
 			c.columns[i].Categorical, c.codes[i] = true, map[string]int32{}
@@ -88,7 +93,8 @@ type collector struct {
 	columns     []Column
 	codes       []map[string]int32
 	recode      []int32
-	width       int // columns that are not skipped
+	asked       []Type // of Load, if that is the caller
+	width       int    // columns that are not skipped
 	rows, bytes int
 	room        int // for rows
 }
@@ -103,8 +109,14 @@ func (c *collector) Commit(b *Block) error {
 		}
 	}
 	for i, piece := range b.Columns {
-		if whole := &c.columns[i]; piece.Categorical {
+		if whole := &c.columns[i]; piece.Categorical && !whole.Abandoned {
 			whole.Codes = c.appendCodes(withRoom(whole.Codes, c.room), i, b)
+			// Keeping a million names would cost more than all the numbers beside them.
+			if len(whole.Labels) > MaxCategories && c.asked != nil && c.asked[i] == Auto {
+				_, isNumber := c.spelling.number([]byte(whole.Labels[len(whole.Labels)-1]))
+				whole.Abandoned = !isNumber
+				c.abandoned[i].Store(whole.Abandoned)
+			}
 		} else if len(piece.Numbers) > 0 {
 			whole.Numbers = append(withRoom(whole.Numbers, c.room), piece.Numbers...)
 		}
@@ -223,7 +235,7 @@ func hasNumeral(word string) bool {
 	if start < 0 || len(word)-(end-start) > 12 || !isNumber([]byte(word[start:end])) {
 		return false
 	}
-	return strings.Trim(word[:start], "<>≤≥=~≈(+-−$€£. ") == "" || fraction.MatchString(word[start:end])
+	return strings.Trim(word[:start], "<>≤≥=~≈(+-−$€£. ") == "" || strings.ContainsAny(word[start:end], ".,")
 }
 
 // endsWithSums reports whether each number in the last row is the sum of those above it.

@@ -136,8 +136,8 @@ func (p *parser) parse(c chunk) error {
 	return nil
 }
 
-// row stores the row at text[start], and returns where the next begins and how many lines it has, if it
-// has quotes. If it cannot be read, next is 0 and culprit is the column at which that became clear.
+// row stores the row at text[start], and returns where the next begins and how many lines it has, if more
+// than one. If it cannot be read, next is 0 and culprit is the column at which that became clear.
 func (p *parser) row(text []byte, start, row int) (next, lines, culprit int) {
 	d, at, last, hasQuotes := &p.dialect, start, false, false
 	separator := int(d.separator)
@@ -150,9 +150,12 @@ func (p *parser) row(text []byte, start, row int) (next, lines, culprit int) {
 		}
 		if plain {
 			begin := d.skip(text, at, padding)
-			x, end, ok := parsePlain(text, begin, p.mark)
-			if text[begin] == '"' {
-				x, end, ok = parsePlain(text, begin+1, p.spelling.mark)
+			mark, inQuotes := p.mark, text[begin] == '"'
+			if inQuotes {
+				begin, mark = begin+1, p.spelling.mark
+			}
+			x, end, ok := parsePlain(text, begin, mark)
+			if inQuotes {
 				end, ok = end+1, ok && text[end] == '"'
 			}
 			if p.Columns[i].Numbers[row] = x; ok && int(text[end]) == separator {
@@ -178,7 +181,10 @@ func (p *parser) row(text []byte, start, row int) (next, lines, culprit int) {
 		}
 	}
 	if hasQuotes {
-		lines = countLines(text[start:at])
+		inside := text[start : at-1] // without the last byte of the row's own line end
+		if cr := bytes.IndexByte(inside, '\r'); cr >= 0 && cr < len(inside)-1 || bytes.IndexByte(inside, '\n') >= 0 {
+			lines = countLines(text[start:at])
+		}
 	}
 	return at, lines, NoColumn
 }
@@ -194,6 +200,10 @@ func (p *parser) store(cell []byte, column, row int) (ok bool) {
 		c.Numbers[row], ok = p.spelling.number(cell)
 		return ok
 	case Text:
+		if p.abandoned[column].Load() {
+			c.Codes[row] = data.Missing
+			return utf8.Valid(cell)
+		}
 		code, known := p.codes[column][string(cell)]
 		if !known {
 			if !utf8.Valid(cell) {

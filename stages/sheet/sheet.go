@@ -14,6 +14,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
@@ -24,8 +25,9 @@ import (
 
 // The limits of a table, besides [data.MaxCells].
 const (
-	MaxColumns  = 100_000
-	MaxRowBytes = 16 << 20
+	MaxColumns    = 100_000
+	MaxRowBytes   = 16 << 20
+	MaxCategories = 10_000
 )
 
 // A Format settles what a file leaves open. The zero value finds out everything.
@@ -97,6 +99,8 @@ type Reader struct {
 	byGist   map[string][]int
 	notes    []string
 	passed   passedLines
+	// abandoned marks the columns whose labels Load has stopped collecting.
+	abandoned []atomic.Bool
 }
 
 // Open reads the start of a table and finds its layout.

@@ -3,6 +3,7 @@ package sheet
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ngpipe/ngpipe/stages/internal/crew"
 )
@@ -26,6 +27,7 @@ type Plan struct {
 func (r *Reader) Stream(ctx context.Context, plan Plan, newConsumer func() Consumer) error {
 	s := stream{Reader: r, turn: make(chan error, 1)}
 	s.turn <- nil
+	r.abandoned = make([]atomic.Bool, len(plan.Types))
 	if r.source.ended {
 		plan.Cores = 1
 	}
