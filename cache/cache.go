@@ -65,7 +65,7 @@ func Open(dir string, options Options) (*Cache, error) {
 	c.index = newIndex(c.indexDir, options.ReadOnly, options.Warn)
 	c.commits = &committer{index: c.index}
 	c.inUse = newLock(c.indexDir, "in-use", options.ReadOnly)
-	marked, err := checkFormat(dir)
+	marked, err := c.checkFormat()
 	if err != nil {
 		return nil, err
 	}
@@ -80,31 +80,40 @@ func Open(dir string, options Options) (*Cache, error) {
 	return c, nil
 }
 
-// checkFormat reports whether dir is marked with this format. It refuses a later format, and
-// a folder that holds other things, since a cache deletes files in its own folders.
-func checkFormat(dir string) (marked bool, err error) {
-	text, err := os.ReadFile(filepath.Join(dir, formatFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		for _, name := range []string{blobsDir, checkpointsDir, scratchDir} {
-			_, used := os.Stat(filepath.Join(dir, name))
-			if _, ours := os.Stat(filepath.Join(dir, historyDir)); used == nil && ours != nil {
-				return false, fmt.Errorf("%s is not a cache, and has a folder %q of its own; name an empty folder", dir, name)
-			}
-		}
-		return false, nil
+// checkFormat reports whether the folder is marked with this format. It refuses a later format, and
+// a folder that holds other things under a cache's names, since a cache deletes files there.
+func (c *Cache) checkFormat() (marked bool, err error) {
+	text, err := os.ReadFile(filepath.Join(c.dir, formatFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, err
 	}
 	// The number stands twice, so that a damaged mark is not taken for a later format.
 	first, second, _ := strings.Cut(strings.TrimSpace(string(text)), " ")
-	format, _ := strconv.Atoi(first)
-	if first == second && format > Format {
-		return false, fmt.Errorf("the cache in %s has format %d, and this ngpipe reads format %d; use a later ngpipe or another cache", dir, format, Format)
+	if format, err := strconv.Atoi(first); err == nil && first == second && format > Format {
+		return false, fmt.Errorf("the cache in %s has format %d, and this ngpipe reads format %d; use a later ngpipe or another cache", c.dir, format, Format)
+	} else if first == second && format == Format {
+		return true, nil
 	}
-	return first == second && format == Format, err
+	for _, name := range []string{formatFile, blobsDir, checkpointsDir, scratchDir} {
+		_, absent := os.Stat(filepath.Join(c.dir, name))
+		if _, unlogged := os.Stat(c.logPath()); absent == nil && unlogged != nil {
+			return false, fmt.Errorf("%s is not a cache, and has a %q of its own; name an empty folder", c.dir, name)
+		}
+	}
+	return false, nil
 }
 
 func (c *Cache) prepare(marked bool) error {
+	if os.Mkdir(c.dir, 0o777) == nil {
+		os.WriteFile(filepath.Join(c.dir, ".gitignore"), []byte("*\n"), 0o666) // a courtesy
+	}
 	for _, dir := range []string{filepath.Join(c.dir, historyDir), filepath.Join(c.indexDir, locksDir)} {
 		if err := os.MkdirAll(dir, 0o777); err != nil {
+			return err
+		}
+	}
+	if !marked { // the log comes first, and vouches for a folder whose mark is missing or damaged
+		if err := c.AppendLog(nil); err != nil {
 			return err
 		}
 	}

@@ -187,6 +187,7 @@ func TestFoldersThatAreNotThisCacheAreRefused(t *testing.T) {
 	later, foreign := t.TempDir(), t.TempDir()
 	must(0, os.WriteFile(filepath.Join(later, formatFile), []byte("2 2\n"), 0o666))
 	must(0, os.Mkdir(filepath.Join(foreign, scratchDir), 0o777))
+	must(0, os.Mkdir(filepath.Join(foreign, historyDir), 0o777))
 	for dir, want := range map[string]string{later: "has format 2", foreign: "is not a cache"} {
 		if _, err := Open(dir, Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

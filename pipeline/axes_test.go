@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -70,6 +71,22 @@ func TestGrowingOrReorderingASweepKeepsItsNodes(t *testing.T) {
 	expect(t, p.Run(oneStage+"sweep.text = ['c', 'b', 'a']\nreplicates = 2\n").With(pipeline.Cached), "one text=b replicate=1", "one text=a replicate=1")
 }
 
+func TestANewAxisKeepsTheNodesAfterIt(t *testing.T) {
+	const after = "[stages.two]\nkind = 'add'\ninputs.b = 'one'\n"
+	p := newProject(t)
+	p.Run(oneStage + "text = 'a'\n" + after)
+	expect(t, p.Run(oneStage+"sweep.text = ['a', 'b']\nreplicates = 1\n"+after).With(pipeline.Ran), "one text=b replicate=1", "two text=b replicate=1")
+}
+
+func TestAScriptFromSetHoldsOverASweepsScripts(t *testing.T) {
+	p := newProject(t)
+	p.Write("nine.js", "export const score = () => 9")
+	run := p.Run(oneStage+"sweep.way = [{ name = 'x', js = 'export const score = () => 1' }]", "one.script="+filepath.Join(p.Dir, "nine.js"))
+	if got := run.Metrics("one")["score"]; got != 9 {
+		t.Errorf("the score is %v", got)
+	}
+}
+
 func TestOverrides(t *testing.T) {
 	p := newProject(t)
 	for override, want := range map[string]string{
@@ -81,6 +98,7 @@ func TestOverrides(t *testing.T) {
 		"two.way=dot":             "b. a.",
 		"two.repeat=3":            "bbb b.b.b. aaa a.a.a.",
 		"two.text=1 # no comment": "b1 # no commentb1 # no comment b1 # no comment a1 # no commenta1 # no comment a1 # no comment",
+		"stages.one.text=a":       "aa a.",
 		"two.most=1e0":            "b b a a",
 	} {
 		if got := strings.Join(models(t, p.Run(sweptRecipe, override), "two", "replicate=1"), " "); got != want {
@@ -97,6 +115,17 @@ func TestOverrides(t *testing.T) {
 		if got := p.Faults(sweptRecipe, override); !strings.HasPrefix(got, "--set "+override) || !strings.Contains(got, want) {
 			t.Errorf("%s gave %s, want %s", override, got, want)
 		}
+	}
+}
+
+func TestArgsFromSetKeepTheirTypes(t *testing.T) {
+	const recipe = oneStage + "js = 'export const score = () => 1'\nargs = { list = [1], flag = true, rate = 0.1, text = 'a' }\nsweep.sizes = [[2], [3, 3]]"
+	p := newProject(t)
+	run := p.Run(recipe, "one.args.list=3,4", "one.args.rate=.5", "one.args.text=7", "one.args.new=[a,b]", "one.sizes=4")
+	expect(t, []string{string(run.Result("one", "sizes=[4]").Setup().Args)}, `{"flag":true,"list":[3,4],"new":["a","b"],"rate":0.5,"text":"7"}`)
+	expect(t, p.Run(recipe, "one.sizes=[[3,3],[5]]").With(pipeline.Ran), "one sizes=[3,3]", "one sizes=[5]")
+	if got := p.Faults(recipe, "one.args.flag=False"); !strings.Contains(got, "the recipe has true there") {
+		t.Error(got)
 	}
 }
 
@@ -152,7 +181,7 @@ func TestALoopRunsUntilItsModelSettles(t *testing.T) {
 		t.Errorf("the loops took %d and %d rounds", short, long)
 	}
 	expect(t, p.Run(searchRecipe).With(pipeline.Ran))
-	expect(t, models(t, p.Run(searchRecipe, "go.max_rounds=1", "step.most=3"), "after"), "ab!", "ab!")
+	expect(t, models(t, p.Run(searchRecipe, "loops.go.max_rounds=1", "loops.go.stages.step.most=3"), "after"), "ab!", "ab!")
 	expect(t, p.Run(searchRecipe, "go.patience=2", "go.step.most=2", "one.replicates=1").With(pipeline.Ran),
 		"step step.most=2 way=poor replicate=1 round=3", "step step.most=2 way=good replicate=1 round=3", "best step.most=2 replicate=1 round=3")
 }

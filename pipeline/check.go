@@ -1,10 +1,9 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -43,7 +42,7 @@ func (c *Check) HasHook(name string) bool { return c.variant.Script.Has(name) }
 // The reason completes "the hook NAME would never be called: ".
 func (c *Check) RejectHook(name, reason string) {
 	if c.HasHook(name) {
-		c.faults.AddText(c.variant.Script.Place(name), "%s: the hook %s would never be called: %s", c.stage.name, name, reason)
+		c.faults.AddText(cmp.Or(c.keys.Child("js"), c.keys.Child("script"), c.keys).Pos, c.variant.Script.Place(name), "%s: the hook %s would never be called: %s", c.stage.name, name, reason)
 	}
 }
 
@@ -83,21 +82,19 @@ func (c *Check) Tree(key, name string) {
 		c.File(key, name)
 		return
 	}
-	err := fs.WalkDir(os.DirFS(root), ".", func(below string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && slices.Contains([]string{".git", DefaultCache, "__pycache__"}, entry.Name()):
-			return fs.SkipDir
-		case len(c.variant.files) == maxFiles:
-			return errors.New("a stage may name at most 100,000 files")
-		case !entry.IsDir():
-			c.File(key, path.Join(filepath.ToSlash(name), below))
-		}
-		return nil
-	})
+	entries, err := os.ReadDir(root)
 	if err != nil {
 		c.Fail(key, "%s: %v", key, err)
+	}
+	for _, entry := range entries {
+		if len(c.variant.files) >= maxFiles {
+			c.Fail(key, "%s: a stage may name at most %d files", key, maxFiles)
+			return
+		}
+		// An editor's lock is a link to nowhere, and the system ends a cycle of links the same way.
+		if _, err := os.Stat(filepath.Join(root, entry.Name())); err == nil && !slices.Contains([]string{".git", DefaultCache, "__pycache__"}, entry.Name()) {
+			c.Tree(key, path.Join(filepath.ToSlash(name), entry.Name()))
+		}
 	}
 }
 

@@ -19,8 +19,9 @@ type NamedFile struct {
 	// Key and Name are the recipe key that names it, and its path as written there.
 	Key, Name string
 	// Path is absolute, or "" for a file of a built-in recipe, which is held in Content.
-	Path    string `json:",omitempty"`
-	Content []byte `json:",omitempty"`
+	Path       string `json:",omitempty"`
+	Content    []byte `json:",omitempty"`
+	Executable bool   `json:",omitempty"`
 	cache.Fingerprint
 }
 
@@ -69,17 +70,8 @@ func (n *Node) Files(key string) (paths []string) {
 	return paths
 }
 
-// Path is the file's absolute path, or "" if it lies in a built-in recipe.
-func (f *File) Path() string { return f.named.Path }
-
 // Executable reports whether the file may be run.
-func (f *File) Executable() bool {
-	if f.file == nil {
-		return false
-	}
-	info, err := f.file.Stat()
-	return err == nil && info.Mode()&0o100 != 0
-}
+func (f *File) Executable() bool { return f.named.Executable }
 
 // Close closes the file, after which it may be edited without disturbing the node.
 func (f *File) Close() error {

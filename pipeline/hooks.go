@@ -13,20 +13,23 @@ import (
 
 // This file shows a node's inputs to its script.
 
+// reflection is how a script can come upon a key without naming it.
+var reflection = []string{"console", "Object.keys", "Object.values", "Object.entries", "JSON.stringify", "Reflect"}
+
 // scriptReads lists the groups of its inputs that a script can see, and that its node's key therefore covers.
-// A script that never names `inputs` sees none, so it is not rerun when only their metrics change;
-// and one that never names `settings` is not rerun when other settings give the same bytes.
+// A script that never names `inputs` is not rerun when only their metrics change, nor one that never
+// names `settings` when other settings give the same bytes.
 func (s *Setup) scriptReads() (groups []Group) {
 	mentions := func(word string) bool {
 		return s.Script != nil && (strings.Contains(s.Script.Code, word) || bytes.Contains(s.Args, []byte(word)))
 	}
-	if mentions("inputs") {
-		groups = append(groups, Metrics, Tables)
+	switch {
+	case mentions(string(Settings)) || slices.ContainsFunc(reflection, mentions):
+		return []Group{Metrics, Tables, Settings}
+	case mentions("inputs"):
+		return []Group{Metrics, Tables}
 	}
-	if mentions(string(Settings)) {
-		groups = append(groups, Settings)
-	}
-	return groups
+	return nil
 }
 
 func (n *Node) startScript(ctx context.Context, inputs []Input) (err error) {

@@ -73,7 +73,7 @@ func (k *keyMaker) assign(ctx context.Context, step *Step) (err error) {
 		if s.kind.View {
 			groups = []Group{Everything}
 		}
-		sum := k.inputHash(l, step.inputs[i], groups)
+		sum := k.inputHash(step, l, step.inputs[i], groups)
 		origin = append(hex.AppendEncode(append(append(append(origin, "input "...), l.name...), '\t'), sum[:]), '\n')
 	}
 	if s.kind.View {
@@ -154,7 +154,7 @@ func (k *keyMaker) appendFiles(h *head) (err error) {
 		if filepath.IsAbs(name) {
 			name = filepath.Base(name) // if the recipe spells the whole path, the settings hold it
 		}
-		lines = fmt.Appendf(lines, "file %q\t%v %s\n", name, file.Hash, file.Key)
+		lines = fmt.Appendf(lines, "file %q\t%v %s %t\n", name, file.Hash, file.Key, file.Executable)
 	}
 	if len(h.files) > mostFileLines {
 		lines = fmt.Appendf(nil, "files\t%v\n", cache.HashOf(lines))
@@ -201,7 +201,7 @@ func abridge(object []byte) []byte {
 }
 
 // inputHash covers the labels of an input's nodes and their parts of some groups.
-func (k *keyMaker) inputHash(l *link, sources []*Step, groups []Group) cache.Hash {
+func (k *keyMaker) inputHash(reader *Step, l *link, sources []*Step, groups []Group) cache.Hash {
 	data := binary.AppendUvarint(k.scratch[:0], uint64(len(l.gathered)))
 	for _, axis := range l.gathered {
 		data = appendText(data, axis)
@@ -209,7 +209,9 @@ func (k *keyMaker) inputHash(l *link, sources []*Step, groups []Group) cache.Has
 	for _, source := range sources {
 		data = append(data, 'n')
 		for i, a := range source.stage.axes {
-			data = appendText(appendText(append(data, 'a'), a.Name), string(a.Labels[source.stage.coordinate(source.point, i)]))
+			if reader.variant.sees(reader.stage.kind, l, a.Name) {
+				data = appendText(appendText(append(data, 'a'), a.Name), string(a.Labels[source.stage.coordinate(source.point, i)]))
+			}
 		}
 		if source.entry == nil { // only a view gets so far
 			continue

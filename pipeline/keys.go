@@ -39,7 +39,7 @@ type Resources struct {
 // axisKeys give a stage or a loop axes of its own.
 type axisKeys struct {
 	Sweep      freeTable "toml:\"sweep\" type:\"table\" doc:\"For each axis, a list of values of the key of that name, or of tables of keys with a `name`.\""
-	Replicates int       "toml:\"replicates\" min:\"1\" doc:\"Repeats each node with this many random streams, along the axis `replicate`.\""
+	Replicates *int      "toml:\"replicates\" min:\"1\" doc:\"Repeats each node with this many random streams, along the axis `replicate`.\""
 }
 
 // shapeKeys are the keys of every stage that say which nodes it has.
@@ -76,13 +76,12 @@ func CommonKeys() (recipe, stage, loop any) {
 	return &recipeDefaults, &struct {
 		shapeKeys
 		variantKeys
-	}{defaultShapeKeys, defaultVariantKeys}, &loopDefaults
+	}{variantKeys: defaultVariantKeys}, &loopDefaults
 }
 
 var (
 	defaultRecipeKeys  = recipeKeys{Seed: 1}
-	defaultLoopKeys    = loopKeys{MaxRounds: 100, Patience: 1, axisKeys: axisKeys{Replicates: 1}}
-	defaultShapeKeys   = shapeKeys{axisKeys: axisKeys{Replicates: 1}}
+	defaultLoopKeys    = loopKeys{MaxRounds: 100, Patience: 1}
 	defaultVariantKeys = variantKeys{CPUs: 1}
 
 	shapeKeyNames = settings.Names(reflect.TypeFor[shapeKeys]())

@@ -101,7 +101,9 @@ func (p *planner) connectInput(s *stage, name string, value *tree.Value) {
 		value = cmp.Or(value.Child("stage"), value)
 	}
 	from, isText := value.Text()
-	if !isText || value.Table != nil {
+	if value.List != nil {
+		p.fail(s, value.Pos, `the input %s must be one stage; give each its own name, as in inputs = { a = "a", b = "b" }`, name)
+	} else if !isText || value.Table != nil {
 		p.fail(s, value.Pos, `the input %s must be "STAGE" or { stage = "STAGE", where = {…} }, not %v`, name, value)
 	} else if l.from = p.visible(s, from, value.Pos); l.from != nil {
 		s.links = append(s.links, l)

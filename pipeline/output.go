@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -131,6 +132,13 @@ func (o *Output) putJSON(name string, value any) {
 
 // finish returns the parts, sorted by name.
 func (o *Output) finish(log []byte) ([]cache.Part, error) {
+	for name, part := range o.parts {
+		for folder := path.Dir(name); groupOf(part) == Files && folder != "."; folder = path.Dir(folder) {
+			if _, isFile := o.parts[folder]; isFile {
+				return nil, fmt.Errorf("%s cannot be both a file and a folder", folder)
+			}
+		}
+	}
 	if o.err != nil {
 		return nil, o.err
 	}

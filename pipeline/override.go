@@ -2,9 +2,11 @@ package pipeline
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/ngpipe/ngpipe/pipeline/internal/settings"
 	"github.com/ngpipe/ngpipe/pipeline/internal/tree"
 )
 
@@ -12,46 +14,80 @@ import (
 func (p *planner) override(root *tree.Value, text string) *tree.Value {
 	at := tree.FlagPos("--set " + text)
 	key, raw, hasValue := strings.Cut(text, "=")
-	path, value := strings.Split(strings.TrimSpace(key), "."), tree.ParseFlag(raw, at)
-	places := stagePaths(root)
-	place := places[path[0]]
+	places, value := stagePaths(root), tree.ParseFlag(raw, at)
+	path := shorten(strings.Split(strings.TrimSpace(key), "."), places)
+	place, atTop := places[path[0]], slices.Contains(settings.Names(reflect.TypeFor[recipeKeys]()), path[0])
 	switch {
 	case !hasValue || slices.Contains(path, ""):
 		p.faults.Add(at, "write it as STAGE.KEY=VALUE")
-		return root
-	case len(path) == 1 && place != nil && path[0] != "model":
-		p.faults.Add(at, "name a key of the stage too, as in %s.KEY=VALUE", path[0])
-		return root
-	case len(path) == 1 || place == nil && slices.Contains([]string{"slurm", "stages", "loops"}, path[0]):
+	case atTop && (len(path) == 1 || place == nil):
 		return root.With(path, value)
+	case len(path) == 1 && place != nil:
+		p.faults.Add(at, "name a key of the stage too, as in %s.KEY=VALUE", path[0])
+	case len(path) == 1:
+		p.faults.Add(at, "name the stage too, as in STAGE.%s; the stages are %s", text, strings.Join(slices.Sorted(maps.Keys(places)), ", "))
 	case place == nil:
 		p.faults.Add(at, "unknown stage %q%s", path[0], Suggest(path[0], slices.Sorted(maps.Keys(places))))
-		return root
+	default:
+		if len(place) > 2 { // inside a loop, which may sweep the key
+			if loop, swept := p.narrowSweep(root.Child("loops").Child(place[1]), strings.Join(path, "."), value); swept {
+				return root.With(place[:2], loop)
+			}
+		}
+		return root.With(place, p.overrideKey(root.Get(strings.Join(place, ".")), path[1:], value))
 	}
-	keys, path := root.Get(strings.Join(place, ".")), path[1:]
-	if len(place) > 2 { // inside a loop, which may sweep the key
-		loop, swept := narrowSweep(root.Child("loops").Child(place[1]), key, value)
-		if swept {
-			return root.With(place[:2], loop)
+	return root
+}
+
+// shorten drops what a key says of where its stage lies, as in loops.search.stages.grow.criterion or search.grow.criterion.
+func shorten(path []string, places map[string][]string) []string {
+	for n := min(len(path)-2, 3); n > 0; n-- {
+		place := places[path[n]]
+		isLoop := len(place) == 4 && path[0] == place[1] && (n == 1 || n == 2 && path[1] == "stages")
+		if isLoop || len(place) == n+1 && slices.Equal(place, path[:n+1]) {
+			return path[n:]
 		}
 	}
-	keys, swept := narrowSweep(keys, strings.Join(path, "."), value)
-	switch {
-	case swept:
-	case places[path[0]] != nil && place[0] == "loops" && len(path) > 1 && path[0] != "sweep":
-		return root.With(slices.Concat(places[path[0]], path[1:]), value)
-	case path[0] == "sweep" && len(path) > 1:
-		axis := strings.Join(path[1:], ".")
-		if old := sweepLists(keys.Child("sweep"))[axis]; old.list != nil {
+	return path
+}
+
+// overrideKey sets a key of one stage or loop.
+func (p *planner) overrideKey(keys *tree.Value, path []string, value *tree.Value) *tree.Value {
+	dotted := strings.Join(path, ".")
+	if narrowed, swept := p.narrowSweep(keys, dotted, value); swept {
+		return narrowed
+	}
+	switch path[0] {
+	case "sweep":
+		if old := sweepLists(keys.Child("sweep"))[strings.Join(path[1:], ".")]; old.list != nil {
 			path = append([]string{"sweep"}, old.path...)
 		}
-		keys = keys.With(path, value)
-	case path[0] == "kind":
-		keys = p.withKind(keys, value)
-	default:
-		keys = assign(keys, path, value)
+	case "kind":
+		return p.withKind(keys, value)
+	case "args":
+		value = p.like(keys.Get(dotted), value)
 	}
-	return root.With(place, keys)
+	return assign(keys, path, value)
+}
+
+// like gives a flag's value the type of the one that it replaces, if any. No struct says what type one of `args` has.
+func (p *planner) like(old, value *tree.Value) *tree.Value {
+	text, isText := value.Scalar.(string)
+	bare := isText && text == value.Raw
+	switch {
+	case old != nil && old.List != nil || bare && strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]"):
+		if items, ok := value.Items(); ok {
+			return tree.NewList(value.Pos, items...)
+		}
+	case old == nil:
+	case reflect.TypeOf(old.Scalar) == reflect.TypeFor[string]():
+		if text, ok := value.Text(); ok && value.Scalar != nil {
+			return &tree.Value{Scalar: text, Pos: value.Pos, Raw: value.Raw}
+		}
+	case bare:
+		p.faults.Add(value.Pos, "the recipe has %v there, and this is a text; if you mean one, give it TOML's quotes", old)
+	}
+	return value
 }
 
 // stagePaths finds where each stage and loop lies in a recipe that has not been checked yet.
@@ -92,37 +128,28 @@ func (p *planner) withKind(keys, value *tree.Value) *tree.Value {
 	return keys.With([]string{"kind"}, value)
 }
 
-// narrowSweep cuts an axis down to the labels that value names, or else to value itself. The axis stays,
-// so that the nodes which remain keep their keys. It reports whether there is such an axis.
-func narrowSweep(keys *tree.Value, axis string, value *tree.Value) (*tree.Value, bool) {
+// narrowSweep cuts an axis down to the values that a flag gives, each of which may name a label. The axis
+// stays, so that the nodes which remain keep their keys. It reports whether there is such an axis.
+func (p *planner) narrowSweep(keys *tree.Value, axis string, value *tree.Value) (*tree.Value, bool) {
 	swept := sweepLists(keys.Child("sweep"))[axis]
-	if swept.list == nil {
+	if swept.list == nil || len(swept.list.List) == 0 {
 		return keys, false
 	}
-	find := func(wanted *tree.Value) *tree.Value {
-		for _, item := range swept.list.List {
-			if names(wanted, labelOf(item)) {
-				return item
-			}
-		}
-		return nil
+	old := swept.list.List
+	find := func(wanted *tree.Value) int {
+		return slices.IndexFunc(old, func(item *tree.Value) bool { return names(wanted, labelOf(item)) })
 	}
-	kept := []*tree.Value{find(value)}
-	if items, _ := value.Items(); kept[0] == nil && value.List == nil && !isListValued(swept.list) {
-		kept = nil
-		for _, item := range items {
-			if found := find(item); found != nil {
-				item = found
-			}
-			kept = append(kept, item)
+	values, _ := value.Items()
+	if len(values) == 0 || find(value) >= 0 || old[0].List != nil && values[0].List == nil {
+		values = []*tree.Value{value}
+	}
+	kept := tree.NewList(swept.list.Pos, values...)
+	for i, item := range values {
+		if at := find(item); at >= 0 {
+			kept.List[i] = old[at]
+		} else if old[0].List != nil || old[0].Table == nil && strings.Contains("."+axis, ".args.") {
+			kept.List[i] = p.like(old[0], item)
 		}
 	}
-	if len(kept) == 0 || kept[0] == nil {
-		kept = []*tree.Value{value}
-	}
-	return keys.With(append([]string{"sweep"}, swept.path...), tree.NewList(swept.list.Pos, kept...)), true
-}
-
-func isListValued(list *tree.Value) bool {
-	return slices.ContainsFunc(list.List, func(item *tree.Value) bool { return item.List != nil })
+	return keys.With(append([]string{"sweep"}, swept.path...), kept), true
 }

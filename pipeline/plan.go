@@ -172,7 +172,7 @@ func (p *planner) declare(table *tree.Value, within *stage, read func(*stage)) {
 }
 
 func (p *planner) declareStage(s *stage) {
-	shape := defaultShapeKeys
+	var shape shapeKeys
 	sound := p.binder(s.name, s.keys.Keys()...).Bind(s.keys.Without("inputs", "sweep"), &shape)
 	s.kind, s.gather = p.kinds.Kind(shape.Kind), shape.Gather
 	switch at := s.keys.Child("kind"); {

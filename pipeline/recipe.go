@@ -104,6 +104,8 @@ func (r *Recipe) namedFile(at tree.Pos, name string) (named NamedFile, err error
 	switch {
 	case name == "":
 		err = errors.New("the path is empty")
+	case errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(name, "*?"):
+		err = fmt.Errorf("there is no file %s, and patterns are not expanded", named.Path)
 	case errors.Is(err, fs.ErrNotExist):
 		err = fmt.Errorf("there is no file %s%s", named.Path, nearestFile(named.Path))
 	case err != nil:
@@ -111,6 +113,8 @@ func (r *Recipe) namedFile(at tree.Pos, name string) (named NamedFile, err error
 		err = fmt.Errorf("%s is a folder, not a file", named.Path)
 	case !info.Mode().IsRegular():
 		err = fmt.Errorf("%s is not a plain file, so it cannot be read twice; save it to one first", named.Path)
+	default:
+		named.Executable = info.Mode()&0o100 != 0
 	}
 	return named, err
 }

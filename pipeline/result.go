@@ -30,6 +30,7 @@ type Input struct {
 // A Result is the output of another node, cut down to the groups that its reader declared.
 // Parts are loaded when they are read. It is safe for concurrent use.
 type Result struct {
+	// Point has only the gathered axes, unless the input's spec has Many or its kind GatherAll.
 	Point Point
 
 	// Only views and commands are told these.

@@ -47,7 +47,7 @@ func (p *Plan) script(c *Check, keys variantKeys) *scripting.Bundle {
 	if joined, ok := built.err.(interface{ Unwrap() []error }); ok {
 		for _, err := range joined.Unwrap() {
 			if fault, ok := errors.AsType[*scripting.Error](err); ok {
-				c.faults.AddText(fault.Place, "%s: %s", c.stage.name, fault.Message)
+				c.faults.AddText(site.at, fault.Place, "%s: %s", c.stage.name, fault.Message)
 				p.watched[p.Recipe.resolve(tree.FlagPos(key), fault.File())] = true
 			} else {
 				c.Fail(key, "%v", err)
@@ -63,8 +63,10 @@ func (p *Plan) script(c *Check, keys variantKeys) *scripting.Bundle {
 		c.Fail(key, "the script exports no hook; write `export const %s = …`%s", hooks[0], Suggest("", hooks))
 	}
 	for _, name := range built.bundle.Exports {
-		if !slices.Contains(hooks, name) {
-			c.faults.AddText(built.bundle.Place(name), "%s: unknown hook %q%s", c.stage.name, name, Suggest(name, hooks))
+		if name == "default" {
+			c.Fail(key, "the script has a default export or module.exports; export each hook by name, as in `export const %s = …`", hooks[0])
+		} else if !slices.Contains(hooks, name) {
+			c.faults.AddText(site.at, built.bundle.Place(name), "%s: unknown hook %q%s", c.stage.name, name, Suggest(name, hooks))
 		}
 	}
 	return built.bundle

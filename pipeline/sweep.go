@@ -1,7 +1,9 @@
 package pipeline
 
 import (
+	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -19,6 +21,14 @@ type assignment struct {
 	stage *stage
 	path  []string
 	value *tree.Value
+}
+
+// key is the dotted key that is set. A script of either form is js.
+func (a assignment) key() string {
+	if a.path[0] == "script" {
+		return "js"
+	}
+	return strings.Join(a.path, ".")
 }
 
 type sweepList struct {
@@ -65,8 +75,8 @@ func names(value *tree.Value, label Label) bool {
 
 // readAxes reads the sweeps and replicates of a stage or a loop.
 func (p *planner) readAxes(s *stage, keys axisKeys) {
-	if s.keys.Child("replicates") != nil {
-		s.replicates = max(keys.Replicates, 0)
+	if keys.Replicates != nil {
+		s.replicates = max(*keys.Replicates, 0)
 	}
 	before := p.faults.Count()
 	if p.isTable(s.keys.Child("sweep"), s.name+": sweep") {
@@ -136,6 +146,13 @@ func (p *planner) assignments(s *stage, name string, item *tree.Value) (point []
 		p.fail(s, label.Pos, "a name in sweep.%s must be a text or a number, not %v", name, label)
 	case fault == "" && own.stage.takes(own.path, label):
 		add(name, label) // so that { name = "ogl" } on the axis optimizer does not quietly run another
+	case fault == "" && item.Get(strings.Join(own.path, ".")) == nil && own.stage.kind != nil:
+		keys := settings.Keys(reflect.TypeOf(own.stage.kind.New()).Elem())
+		if i := slices.IndexFunc(keys, func(key settings.Key) bool { return key.Name == own.key() }); i >= 0 {
+			if text, _ := label.Text(); own.stage.keys.Child(own.key()) == nil && strings.HasSuffix(Suggest(text, keys[i].Enum), "?") {
+				p.fail(s, label.Pos, "the table named %q does not set %s, so it would run the default%s", text, own.key(), Suggest(text, keys[i].Enum))
+			}
+		}
 	}
 	var walk func(table *tree.Value, prefix string)
 	walk = func(table *tree.Value, prefix string) {
@@ -169,7 +186,7 @@ func (s *stage) assignment(key string, value *tree.Value) (a assignment, fault s
 	}
 	if s.kind != nil {
 		if known := slices.Concat(s.kind.keyNames(), commonKeys[len(shapeKeyNames):]); !slices.Contains(known, a.path[0]) {
-			return a, `unknown key "` + key + `"` + Suggest(a.path[0], known)
+			return a, `unknown key "` + key + `"` + settings.SuggestKey(a.path[0], known)
 		}
 	}
 	return a, ""
@@ -197,10 +214,7 @@ func (p *planner) checkOverlaps(s *stage) {
 	for _, w := range s.sweeps {
 		for _, point := range w.points {
 			for _, a := range point {
-				key := strings.Join(a.path, ".")
-				if key == "script" {
-					key = "js"
-				}
+				key := a.key()
 				if other := setBy[key]; a.stage == s && other != nil && other != w {
 					p.fail(s, w.at, "the axes %s and %s both set %s", other.Name, w.Name, strings.Join(a.path, "."))
 				} else if a.stage == s {
@@ -217,7 +231,11 @@ func (s *stage) keysAt(variant int) *tree.Value {
 	for _, w := range slices.Backward(s.sweeps) {
 		for _, a := range w.points[variant%len(w.points)] {
 			// What --set gave holds over the tables of a sweep.
-			if set := s.keys.Get(strings.Join(a.path, ".")); a.stage == s && (set == nil || set.Raw == "" || a.value.Pos.IsFlag()) {
+			set := s.keys.Get(a.key())
+			if a.key() == "js" {
+				set = cmp.Or(set, s.keys.Child("script"))
+			}
+			if a.stage == s && (set == nil || !set.Pos.IsFlag() || a.value.Pos.IsFlag()) {
 				keys = assign(keys, a.path, a.value)
 			}
 		}

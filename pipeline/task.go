@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/ngpipe/ngpipe/cache"
 )
@@ -103,7 +104,8 @@ func (c *coordinator) newTask(step *Step) *Task {
 		in := TaskInput{Name: l.name, Gathered: l.gathered, Reads: l.spec.reads(), Sources: make([]TaskSource, len(step.inputs[i]))}
 		groups := v.reads(l)
 		for j, source := range step.inputs[i] {
-			if in.Sources[j] = (TaskSource{Point: source.Point(), Parts: partsOf(source.entry.Parts, groups)}); covers(groups, Settings) {
+			point := slices.DeleteFunc(source.Point(), func(c Coordinate) bool { return !v.sees(s.kind, l, c.Axis) })
+			if in.Sources[j] = (TaskSource{Point: point, Parts: partsOf(source.entry.Parts, groups)}); covers(groups, Settings) {
 				in.Sources[j].Setup = source.variant.bare()
 			}
 		}

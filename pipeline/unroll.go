@@ -134,16 +134,13 @@ func (s *Step) Settled() bool { return s.loop != nil && s.loop.unchanged >= s.st
 
 func sameContent(a, b cache.Part) bool { return a.Name == b.Name && a.Hash == b.Hash }
 
-// stateOf picks the parts by which a loop tells that its state has changed: the model if there is one, and else what comes nearest.
+// stateOf picks the parts by which a loop tells that its state has changed: the model, else all but the metrics, else those.
 func stateOf(entry *cache.Entry) []cache.Part {
 	if model := partsOf(entry.Parts, []Group{Model}); model != nil {
 		return model
 	}
-	parts := partsOf(entry.Parts, []Group{Everything})
-	for _, lesser := range [][]Group{{Metrics, Tables}, {Metrics}} {
-		if rest := slices.DeleteFunc(slices.Clone(parts), func(part cache.Part) bool { return covers(lesser, groupOf(part)) }); len(rest) > 0 {
-			return rest
-		}
+	if rest := slices.DeleteFunc(partsOf(entry.Parts, []Group{Everything}), func(part cache.Part) bool { return groupOf(part) == Metrics }); len(rest) > 0 {
+		return rest
 	}
-	return parts
+	return partsOf(entry.Parts, []Group{Metrics})
 }

@@ -33,6 +33,12 @@ func (v *variant) reads(l *link) []Group {
 	return slices.Concat(l.spec.reads(), v.shown)
 }
 
+// sees reports whether a node is told an input's label on an axis, which its key then covers. A kind that takes
+// one result has no use for labels, so its nodes are kept when an input gains an axis.
+func (v *variant) sees(kind *Kind, l *link, axis string) bool {
+	return l.spec.Many || kind.GatherAll || kind.View || v.shown != nil || slices.Contains(l.gathered, axis)
+}
+
 // spellOut checks a stage at each point of its sweeps.
 func (p *planner) spellOut(s *stage) {
 	if s.kind == nil {
@@ -87,7 +93,9 @@ func (p *Plan) bind(s *stage, keys *tree.Value, script *scripting.Bundle, partia
 	if args := keys.Child("args"); args != nil && args.Table == nil {
 		c.Fail("args", "args must be a table, not %v", args)
 	} else if args != nil && len(args.Table) > 0 {
-		v.Args, _ = args.JSON() // binding has reported any fault
+		if v.Args, _ = args.JSON(); s.kind.ReadsArgs { // binding has reported any fault
+			v.Args, _ = args.TypedJSON()
+		}
 	}
 	if keys.Child("js") != nil || keys.Child("script") != nil {
 		before := faults.Count()

@@ -31,7 +31,9 @@ func pick(a Axis, value *tree.Value) (labels []Label, single bool, err error) {
 				known[i] = label.String()
 			}
 			text := labelOf(item).String()
-			if _, isText := item.Scalar.(string); !isText {
+			if _, isText := item.Scalar.(string); isText && slices.Contains(known, text) {
+				return nil, false, fmt.Errorf("the axis %s has the label %s without quotes", a.Name, text)
+			} else if !isText {
 				return nil, false, fmt.Errorf("the axis %s has no label %s%s", a.Name, text, Suggest("", known))
 			}
 			return nil, false, fmt.Errorf("the axis %s has no label %q%s", a.Name, text, Suggest(text, known))
@@ -80,7 +82,7 @@ func (s *Selection) restrict(condition string) error {
 	if !hasValue {
 		return fmt.Errorf("write it as AXIS=VALUE")
 	}
-	value, found := tree.ParseFlag(text, tree.Pos{}), false
+	value, all, axes := tree.ParseFlag(text, tree.Pos{}), Axis{Name: name}, map[*stage]int{}
 	var known []string
 	for _, stage := range s.stages {
 		known = append(known, axisNames(stage.axes)...)
@@ -93,21 +95,23 @@ func (s *Selection) restrict(condition string) error {
 			}
 		}
 		if i := indexOfAxis(stage.axes, name); i >= 0 {
-			labels, _, err := pick(stage.axes[i].Axis, value)
-			if err != nil {
-				return err
-			}
-			if found = true; s.where[stage] == nil {
-				s.where[stage] = map[int][]Label{}
-			}
-			s.where[stage][i] = append(s.where[stage][i], labels...)
+			axes[stage], all.Labels = i, append(all.Labels, stage.axes[i].Labels...)
 		}
 	}
-	if !found {
+	if len(axes) == 0 {
 		slices.Sort(known)
 		return fmt.Errorf("there is no axis %q%s", name, Suggest(name, slices.Compact(known)))
 	}
-	return nil
+	slices.SortFunc(all.Labels, Label.Compare)
+	all.Labels = slices.Compact(all.Labels)
+	labels, _, err := pick(all, value)
+	for stage, i := range axes {
+		if s.where[stage] == nil {
+			s.where[stage] = map[int][]Label{}
+		}
+		s.where[stage][i] = append(s.where[stage][i], labels...)
+	}
+	return err
 }
 
 // allows reports whether a point of a stage meets the conditions.

@@ -79,7 +79,7 @@ func Build(source Source) (*Bundle, error) {
 	}
 	script := api.Transform(string(built.OutputFiles[0].Contents), api.TransformOptions{
 		Format: api.FormatIIFE, GlobalName: exportsName, Target: api.ES2017, Sourcemap: api.SourceMapExternal,
-		MinifyWhitespace: true, MinifySyntax: true,
+		MinifyWhitespace: true, MinifySyntax: true, Supported: map[string]bool{"exponent-operator": false},
 	})
 	if len(script.Errors) > 0 {
 		return nil, source.errors(script.Errors)
@@ -108,6 +108,9 @@ func (s Source) errors(messages []api.Message) error {
 	var faults []error
 	for _, message := range messages {
 		fault := &Error{Place: s.Name, Message: message.Text}
+		if strings.HasPrefix(message.Text, "Could not resolve") && !strings.Contains(message.Text, `".`) {
+			fault.Message += `; import your own files as "./name.js". Scripts have no files or network: a command stage does`
+		}
 		if at := message.Location; at != nil {
 			fault.Place = s.place(at.File, at.Line, at.Column+1)
 		}

@@ -61,6 +61,9 @@ func Start(ctx context.Context, bundle *Bundle, options Options) (*Runtime, erro
 }
 
 func (r *Runtime) load(program *goja.Program) error {
+	if strings.Contains(r.bundle.Code, "Math") {
+		r.steadyMath()
+	}
 	if r.bundle.guarded {
 		if _, err := r.vm.RunProgram(allocationGuards()); err != nil {
 			return err
@@ -135,7 +138,7 @@ func (r *Runtime) locate(hook string, err error) error {
 		stack, message = e.Stack(), fmt.Sprintf("calls nest more than %d deep; is the recursion endless?", maxCallDepth)
 	case *goja.Exception:
 		stack, message = e.Stack(), "an exception"
-		r.vm.Try(func() { message = e.Value().String() })
+		r.vm.Try(func() { message = r.printed(e.Value(), 0) })
 	default:
 		message = err.Error()
 	}
@@ -156,29 +159,4 @@ func unescape(name string) string {
 		return plain
 	}
 	return name
-}
-
-func (r *Runtime) console(log io.Writer) *goja.Object {
-	print := r.vm.ToValue(func(call goja.FunctionCall) goja.Value {
-		words := make([]string, len(call.Arguments))
-		for i, argument := range call.Arguments {
-			words[i] = printed(argument)
-		}
-		fmt.Fprintln(log, strings.Join(words, " "))
-		return goja.Undefined()
-	})
-	console := r.vm.NewObject()
-	for _, name := range []string{"log", "info", "warn", "error", "debug"} {
-		console.Set(name, print)
-	}
-	return console
-}
-
-func printed(value goja.Value) string {
-	if object, ok := value.(*goja.Object); ok && object.ClassName() != "Error" && object.ClassName() != "Function" {
-		if text, err := object.MarshalJSON(); err == nil {
-			return string(text)
-		}
-	}
-	return value.String()
 }

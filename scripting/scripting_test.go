@@ -136,7 +136,7 @@ func TestInlineScriptsKeepTheRecipesPositions(t *testing.T) {
 }
 
 func TestStateRandomnessAndLog(t *testing.T) {
-	const text = "let sum = 0\nexport function rate() { console.log('sum', { sum }); return sum += Math.random() }"
+	const text = "let sum = 0\nexport function rate() { console.log('sum', { sum }, [NaN, undefined, 'a'], new Map([[1, 2]])); return sum += Math.random() }"
 	var log strings.Builder
 	hook, random := start(t, t.Context(), Source{Name: "hook.js", Text: text}, &log).Hook("rate"), rand.New(rand.NewPCG(1, 2))
 	for want := 0.0; want < 2; {
@@ -145,8 +145,26 @@ func TestStateRandomnessAndLog(t *testing.T) {
 			t.Fatal(got, err, want)
 		}
 	}
-	if !strings.HasPrefix(log.String(), "sum {\"sum\":0}\n") {
+	if !strings.HasPrefix(log.String(), `sum {"sum":0} [NaN,undefined,"a"] [[1,2]]`) {
 		t.Errorf("the log is %q", log.String())
+	}
+}
+
+func TestMathAgreesWithGos(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for text, reference := range map[string]func(float64) float64{
+		"Math.exp(x)": math.Exp, "Math.tanh(x)": math.Tanh, "Math.sinh(x)": math.Sinh, "Math.cosh(x)": math.Cosh,
+		"1.7 ** x":                   func(x float64) float64 { return math.Pow(1.7, x) },
+		"Math.pow(-2, Math.ceil(x))": func(x float64) float64 { return math.Pow(-2, math.Ceil(x)) },
+		"Number(3n ** 4n) * x ** 0":  func(float64) float64 { return 81 },
+	} {
+		hook := start(t, t.Context(), Source{Name: "hook.js", Text: "export const f = ({ value: x }) => " + text}, nil).Hook("f")
+		for range 300 {
+			x := (2*random.Float64() - 1) * math.Pow(700, 2*random.Float64()-1)
+			if got, err := hook.Number(epochArg{}, x, Finite); err != nil || math.Abs(got/reference(x)-1) > 1e-15*(2+math.Abs(x)) {
+				t.Fatalf("%s at %v is %v (%v), not %v", text, x, got, err, reference(x))
+			}
+		}
 	}
 }
 

@@ -43,7 +43,7 @@ func (v Value) Text() (string, bool) {
 // Len returns the length of the value if it is an array, typed or not.
 func (v Value) Len() (int, bool) {
 	object, ok := v.js.(*goja.Object)
-	if !ok || object.ClassName() != "Array" && object.GetSymbol(goja.SymIterator) == nil || (Value{object.Get("length")}).Absent() {
+	if !ok || !v.isIterable() || (Value{object.Get("length")}).Absent() {
 		return 0, false
 	}
 	return int(object.Get("length").ToInteger()), true
@@ -55,7 +55,7 @@ func (v Value) Index(i int) Value { return v.Get(strconv.Itoa(i)) }
 // Keys returns the keys of the value, in the script's order, if it is a plain object.
 func (v Value) Keys() ([]string, bool) {
 	object, ok := v.js.(*goja.Object)
-	if !ok || object.ClassName() != "Object" || v.isPromise() {
+	if !ok || object.ClassName() != "Object" || v.isPromise() || v.isIterable() {
 		return nil, false
 	}
 	return object.Keys(), true
@@ -84,6 +84,11 @@ func (v Value) Origin() any {
 	return nil
 }
 
+func (v Value) isIterable() bool {
+	object, ok := v.js.(*goja.Object)
+	return ok && (object.ClassName() == "Array" || object.GetSymbol(goja.SymIterator) != nil)
+}
+
 func (v Value) isPromise() bool { return v.js.ExportType() == reflect.TypeFor[*goja.Promise]() }
 
 // String describes the value for an error.
@@ -100,6 +105,8 @@ func (v Value) String() string {
 		return "a promise (a hook cannot be async)"
 	case object.ClassName() == "Array":
 		return "an array"
+	case v.isIterable():
+		return "a Map, a Set or another iterable"
 	case object.ClassName() == "Function":
 		return "a function"
 	}

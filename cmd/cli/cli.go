@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -27,6 +28,7 @@ const (
 type app struct {
 	kinds          *pipeline.Registry
 	stdout, stderr io.Writer
+	zone           *time.Location // the user's
 }
 
 // A usageError is a wrong call.
@@ -39,13 +41,14 @@ var errReported = errors.New("failed")
 
 // Main runs the command line with the built-in kinds and any others, and exits.
 func Main(kinds ...pipeline.Kind) {
+	a := &app{stdout: os.Stdout, stderr: os.Stderr, zone: time.Local}
+	time.Local = time.UTC // or a script's dates would depend on where it runs
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signals = append(signals, syscall.SIGHUP)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the process at once
-	a := &app{stdout: os.Stdout, stderr: os.Stderr}
 	var err error
 	if a.kinds, err = pipeline.NewRegistry(append(stages.Kinds(), kinds...)...); err == nil {
 		err = a.execute(ctx)

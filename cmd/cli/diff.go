@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -55,7 +56,7 @@ func (a *app) diffCommand() *cobra.Command {
 					return err
 				}
 				d.names[side] = fmt.Sprint("run ", run.Number)
-				fmt.Fprintf(w, "%s  %s  %s\n", d.names[side], run.Start.Local().Format(time.DateTime), printable(requestWords(run.Request)))
+				fmt.Fprintf(w, "%s  %s  %s\n", d.names[side], run.Start.In(a.zone).Format(time.DateTime), printable(requestWords(run.Request)))
 			}
 			d.printSettings(w)
 			d.printMetrics(w)
@@ -102,6 +103,10 @@ func nodeName(node history.Node) string {
 	return fmt.Sprint(node.Stage, " ", node.Axes, " ", node.Round)
 }
 
+func settingName(node history.Node) string {
+	return strings.TrimSpace(node.Stage + " " + settingOf(node.Axes).String())
+}
+
 func (d difference) printSettings(w io.Writer) {
 	var lines []string
 	counts := map[string]int{}
@@ -123,7 +128,7 @@ func (d difference) printSettings(w io.Writer) {
 		if node.Loop {
 			continue
 		} else if !had {
-			note(node.Stage, "only in "+d.names[1])
+			note(settingName(node), "only in "+d.names[1])
 			continue
 		}
 		setups := [2]int{before.Setup, node.Setup}
@@ -136,7 +141,7 @@ func (d difference) printSettings(w io.Writer) {
 	}
 	for _, node := range d.sides[0].Nodes {
 		if _, left := earlier[nodeName(node)]; left && !node.Loop {
-			note(node.Stage, "only in "+d.names[0])
+			note(settingName(node), "only in "+d.names[0])
 		}
 	}
 	if lines == nil {

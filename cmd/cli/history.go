@@ -78,7 +78,7 @@ func (a *app) printHistory(runs []*history.Run, c *cache.Cache) {
 	var rows [][]string
 	for _, run := range runs {
 		rows = append(rows, []string{
-			strconv.Itoa(run.Number), run.Start.Local().Format(time.DateTime), duration(run.Seconds),
+			strconv.Itoa(run.Number), run.Start.In(a.zone).Format(time.DateTime), duration(run.Seconds),
 			strconv.Itoa(run.Counts[pipeline.Ran]), strconv.Itoa(run.Counts[pipeline.Cached]), outcomeWords(run), requestWords(run.Request),
 		})
 	}

@@ -24,8 +24,12 @@ type settings struct {
 	byPoint map[string]*setting
 }
 
+func settingOf(point pipeline.Point) pipeline.Point {
+	return point.Without(pipeline.ReplicateAxis, parts.FoldAxis)
+}
+
 func (s *settings) add(point pipeline.Point, metrics map[string]float64, notes map[string]string) {
-	point = point.Without(pipeline.ReplicateAxis, parts.FoldAxis)
+	point = settingOf(point)
 	one := s.byPoint[point.String()]
 	if one == nil {
 		if s.byPoint == nil {

@@ -117,7 +117,7 @@ func (a *app) current(ctx context.Context, recipe, stage string, f recipeFlags) 
 	}
 	selected := run.Selected()
 	if len(selected) == 0 {
-		return nil, misused("the loop did not reach that round")
+		return nil, misused("%s has no node at %s", stage, strings.Join(f.where, " and "))
 	}
 	for _, step := range selected {
 		if step.HasOutput() {

@@ -41,7 +41,7 @@ func (a *app) watch(ctx context.Context, args []string, f runFlags) error {
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(a.stderr, "\n%s %s changed\n", time.Now().Format(time.TimeOnly), printable(shortPath(changed)))
+		fmt.Fprintf(a.stderr, "\n%s %s changed\n", time.Now().In(a.zone).Format(time.TimeOnly), printable(shortPath(changed)))
 		f.force = false
 	}
 }

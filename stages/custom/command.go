@@ -20,11 +20,22 @@ import (
 
 // command is the kind of that name.
 type command struct {
-	Argv    []string          `toml:"run" required:"true" doc:"The program and its arguments. No shell reads them."`
-	Files   []string          `toml:"files" doc:"The files and folders that the program reads, which are copied into its folder."`
-	Env     map[string]string `toml:"env" doc:"Environment variables for the program."`
-	PassEnv []string          `toml:"pass_env" doc:"Variables to hand on from your environment. Their values are part of the key."`
-	Version []string          `toml:"version" doc:"A program and its arguments whose output is part of the key, such as one that prints a library's version."`
+	Argv    []string            `toml:"run" required:"true" doc:"The program and its arguments. No shell reads them."`
+	Files   []string            `toml:"files" doc:"The files and folders that the program reads, which are copied into its folder."`
+	Env     map[string]variable `toml:"env" type:"table of texts or numbers" doc:"Environment variables for the program."`
+	PassEnv []string            `toml:"pass_env" doc:"Variables to hand on from your environment. Their values are part of the key."`
+	Version []string            `toml:"version" doc:"A program and its arguments whose output is part of the key, such as one that prints a library's version."`
+}
+
+// A variable is a text, which a recipe may write as a number.
+type variable string
+
+func (v *variable) UnmarshalJSON(data []byte) error {
+	if bytes.ContainsAny(data[:1], "[{") {
+		return errors.New("it must be a text or a number")
+	}
+	*v = variable(pipeline.Label(data).String())
+	return nil
 }
 
 // placeVariables say where things are, and not what to compute, so they are handed on without being part of the key.
@@ -51,81 +62,12 @@ func (k *command) Check(c *pipeline.Check) {
 	}
 	if len(k.Argv) == 0 {
 		c.Fail("run", `run needs a program, as in run = ["python3", "fit.py"]`)
-	} else if !k.liesInFolder(k.Argv[0]) {
+	} else if k.checkSources(c); !k.liesInFolder(k.Argv[0]) {
 		k.checkProgram(c)
 	}
 	if len(k.Version) > 0 {
 		k.checkVersion(c)
 	}
-}
-
-// liesInFolder reports whether a program is one of the files or inputs in the command's own folder.
-func (k *command) liesInFolder(program string) bool {
-	within := func(folder string) bool {
-		below, err := filepath.Rel(folder, program)
-		return err == nil && filepath.IsLocal(below)
-	}
-	return filepath.Base(program) != program && filepath.IsLocal(program) && (within(inputsDir) || slices.ContainsFunc(k.Files, within))
-}
-
-// find returns the absolute path of the program that a key starts with.
-func (k *command) find(c *pipeline.Check, key, program string) (path string, found bool) {
-	candidates := []string{c.Resolve(key, program)}
-	if search, own := k.Env["PATH"]; filepath.Base(program) == program {
-		if candidates = []string{program}; own {
-			candidates = nil
-			for _, folder := range filepath.SplitList(search) {
-				candidates = append(candidates, filepath.Join(c.Resolve("env", folder), program))
-			}
-		}
-	}
-	var err error
-	for _, candidate := range candidates {
-		if path, err = exec.LookPath(candidate); err == nil {
-			return path, true
-		}
-	}
-	advice := ""
-	if _, err := os.Stat(c.Resolve(key, program)); err == nil && filepath.Base(program) == program {
-		advice = fmt.Sprintf("; for the file beside the recipe write ./%s", program)
-	} else if strings.ContainsAny(program, " |>") {
-		advice = `; give each argument as an item of its own, or use a shell as in ["sh", "-c", "…"]`
-	}
-	c.Fail(key, "%s: cannot run %q: %v%s", key, program, errors.Unwrap(err), advice)
-	return "", false
-}
-
-func (k *command) checkProgram(c *pipeline.Check) {
-	path, found := k.find(c, "run", k.Argv[0])
-	if !found {
-		return
-	}
-	c.File("run", path)
-	// Two virtual environments hold the same bytes as python, and differ only in its path.
-	if below, err := filepath.Rel(c.Resolve("", "."), path); err == nil && filepath.IsLocal(below) {
-		path = below
-	}
-	c.Fact("executable", "executable "+path, func(context.Context) (string, error) { return path, nil })
-}
-
-func (k *command) checkVersion(c *pipeline.Check) {
-	path, found := k.find(c, "version", k.Version[0])
-	if !found {
-		return
-	}
-	folder, env := c.Resolve("version", "."), k.environment()
-	c.Fact("version", fmt.Sprintf("%q %q %q %q", path, k.Version, folder, env), func(ctx context.Context) (string, error) {
-		ctx, cancel := context.WithTimeout(ctx, versionTimeLimit)
-		defer cancel()
-		var output bytes.Buffer
-		if _, err := execute(ctx, path, k.Version, folder, env, &output); err != nil {
-			return "", fmt.Errorf("version: %w\n%.2000s", err, output.Bytes())
-		}
-		if text := strings.TrimSpace(output.String()); len(text) <= 60 {
-			return text, nil
-		}
-		return digest(output.String()), nil
-	})
 }
 
 func (k *command) environment() (env []string) {
@@ -135,7 +77,7 @@ func (k *command) environment() (env []string) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(k.Env)) {
-		env = append(env, name+"="+k.Env[name])
+		env = append(env, name+"="+string(k.Env[name]))
 	}
 	return env
 }
@@ -148,13 +90,9 @@ func (k *command) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Ou
 	if err := k.furnish(folder, node); err != nil {
 		return err
 	}
-	path := filepath.Join(folder, k.Argv[0])
-	if resolved := node.Files("run"); resolved != nil {
-		// It stays open, so that the node is run again if it is replaced meanwhile.
-		if _, err := node.Open("run", resolved[0]); err != nil {
-			return err
-		}
-		path = resolved[0]
+	path, err := k.program(folder, node)
+	if err != nil {
+		return err
 	}
 	log := &missingFileSpotter{Writer: node.Log()}
 	strays, err := execute(ctx, path, k.Argv, folder, append(k.environment(), "NGPIPE_SEED="+strconv.Itoa(node.Seed())), log)
@@ -167,6 +105,25 @@ func (k *command) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Ou
 		return err
 	}
 	return collect(filepath.Join(folder, outDir), out)
+}
+
+// program returns the path to run. What lies outside the folder is kept open, so that the node is run again if it changes meanwhile.
+func (k *command) program(folder string, node *pipeline.Node) (path string, err error) {
+	for _, source := range node.Files("run.arguments") {
+		if _, err := node.Open("run.arguments", source); err != nil {
+			return "", err
+		}
+	}
+	path = filepath.Join(folder, k.Argv[0])
+	switch declared := node.Files("run"); {
+	case declared == nil:
+	case filepath.IsAbs(declared[0]):
+		path = declared[0]
+		_, err = node.Open("run", path)
+	default:
+		err = copyIn(node, "run", declared[0], path)
+	}
+	return path, err
 }
 
 // execute runs a program to its end and stops its children. It reports whether any was left, or has escaped.

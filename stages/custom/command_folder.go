@@ -89,7 +89,7 @@ func (k *command) furnish(folder string, node *pipeline.Node) error {
 	for _, name := range node.Files("files") {
 		for _, entry := range k.Files {
 			if below, err := filepath.Rel(entry, name); err == nil && filepath.IsLocal(below) {
-				if err := copyIn(node, name, filepath.Join(folder, placeOf(entry), below)); err != nil {
+				if err := copyIn(node, "files", name, filepath.Join(folder, placeOf(entry), below)); err != nil {
 					return err
 				}
 			}
@@ -105,8 +105,8 @@ func (k *command) furnish(folder string, node *pipeline.Node) error {
 	return nil
 }
 
-func copyIn(node *pipeline.Node, name, path string) error {
-	source, err := node.Open("files", name)
+func copyIn(node *pipeline.Node, key, name, path string) error {
+	source, err := node.Open(key, name)
 	if err != nil {
 		return err
 	}

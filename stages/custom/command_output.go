@@ -1,6 +1,7 @@
 package custom
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -60,8 +61,9 @@ func collectFile(file, name string, out *pipeline.Output) error {
 	switch table, isCSV := strings.CutSuffix(name, ".csv"); {
 	case name == metricsFile:
 		var values map[string]any
-		if err := json.NewDecoder(transform.NewReader(content(), unicode.BOMOverride(transform.Nop))).Decode(&values); err != nil {
-			return fmt.Errorf(`it must be a JSON object of finite numbers, such as {"error": 0.1}, with no NaN or Infinity: %w`, err)
+		text, err := io.ReadAll(transform.NewReader(content(), unicode.BOMOverride(transform.Nop)))
+		if err := cmp.Or(err, json.Unmarshal(text, &values)); err != nil {
+			return fmt.Errorf(`it must be one JSON object of finite numbers, such as {"error": 0.1}, with no NaN or Infinity: %w`, err)
 		}
 		recordMetrics("", values, out)
 	case !isCSV || path.Dir(name) != ".":

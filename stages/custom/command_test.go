@@ -98,13 +98,30 @@ func TestACommandRunsAProgramFromItsFilesOrInputs(t *testing.T) {
 	}
 }
 
+func TestAScriptCannotReadUndeclaredFilesBesideIt(t *testing.T) {
+	const recipe = "[stages.one]\nkind = 'command'\nrun = ['./tool']\n"
+	p := newProject(t)
+	p.Write("lib.sh", "echo 1 > out/x")
+	writeProgram(t, p, "tool", `. "$(dirname "$0")/lib.sh"`)
+	if p.Try(t.Context(), recipe).Failures() == "" {
+		t.Error("the undeclared file was read")
+	}
+	p.Run(recipe + "files = ['lib.sh']")
+	for _, want := range []string{"2\n", "3\n"} {
+		p.Write("lib.sh", "echo "+want[:1]+" > out/x")
+		if got := fileOf(t, p.Run(recipe, "one.run=sh,"+filepath.Join(p.Dir, "lib.sh")).Result("one"), "x"); got != want {
+			t.Errorf("a script named by its absolute path gave %q, want %q", got, want)
+		}
+	}
+}
+
 func TestACommandsFaults(t *testing.T) {
 	p := newProject(t)
 	p.Write("beside.txt", "")
 	for script, want := range map[string]string{
 		"exit 3":                               "sh: exit status 3",
 		"cat beside.txt":                       "is a file missing from `files`?",
-		`echo '{"a": NaN}' > out/metrics.json`: "out/metrics.json: it must be a JSON object of finite numbers",
+		`echo '{"a": NaN}' > out/metrics.json`: "out/metrics.json: it must be one JSON object of finite numbers",
 		"mkfifo out/pipe":                      "out/pipe: only plain files",
 	} {
 		if got := p.Try(t.Context(), shellStage("one", script)).Failures(); !strings.Contains(got, want) {

@@ -59,15 +59,23 @@ func (b Binder) fields(table *tree.Value, into reflect.Value, prefix string, oth
 	}
 	for name, value := range table.Table {
 		if !slices.Contains(others, name) && !slices.ContainsFunc(keys, func(key Key) bool { return key.Name == name }) {
-			b.fail(value.Pos, "unknown key %q%s", prefix+name, tree.Suggest(name, append(Names(into.Type()), others...)))
+			b.fail(value.Pos, "unknown key %q%s", prefix+name, SuggestKey(prefix+name, append(Names(into.Type()), others...)))
 		}
 	}
+}
+
+// SuggestKey is tree.Suggest for the last part of a dotted key.
+func SuggestKey(key string, known []string) string {
+	if key == "seed" || key == "seeds" && slices.Contains(known, "stream") {
+		return "; seed stands at the top of the recipe, and replicates = N repeats a stage with N different ones"
+	}
+	return tree.Suggest(key[strings.LastIndexByte(key, '.')+1:], known)
 }
 
 func (b Binder) value(v *tree.Value, into reflect.Value, key Key, name string) {
 	if into.Kind() == reflect.Pointer {
 		fresh := reflect.New(into.Type().Elem())
-		b.value(v, fresh.Elem(), key, name)
+		b.item(v, fresh.Elem(), key, name)
 		into.Set(fresh)
 	} else if ReadsItself(into.Type()) {
 		b.custom(v, into, name)
@@ -84,8 +92,14 @@ func advice(v *tree.Value, wanted reflect.Type, name string) string {
 	text, isText := v.Scalar.(string)
 	_, err := strconv.ParseFloat(text, 64)
 	switch kind := wanted.Kind(); {
+	case kind == reflect.Slice && strings.Contains(text, " "):
+		return `; put each word in quotes and all in brackets, as in ["a", "b"]`
 	case kind == reflect.Slice && v.Table == nil:
 		return "; put it in [brackets]"
+	case kind == reflect.String && v.Scalar != nil:
+		return "; put it in quotes"
+	case v.Pos.IsFlag() && strings.Contains(v.Raw, ",") && kind != reflect.Map && kind != reflect.Struct:
+		return fmt.Sprintf("; to try each value, write --set STAGE.sweep.%s=%s", name, v.Raw)
 	case v.List != nil && kind != reflect.Map && kind != reflect.Struct && !strings.Contains(name, "."):
 		return fmt.Sprintf("; to try each value, write sweep = { %s = […] }", name)
 	case isText && kind != reflect.String && (err == nil || text == "true" || text == "false"):
@@ -174,7 +188,7 @@ func (b Binder) collection(v *tree.Value, into reflect.Value, key Key, name stri
 	return false
 }
 
-// item binds a member of a collection. That has no default, so its zero gets no licence.
+// item binds a member of a collection, or what a pointer points to. That has no default, so its zero gets no licence.
 func (b Binder) item(v *tree.Value, into reflect.Value, key Key, name string) {
 	b.value(v, into, key, name)
 	if x, ok := v.Number(); ok && x == 0 && into.Kind() != reflect.String {

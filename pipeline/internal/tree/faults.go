@@ -86,8 +86,10 @@ func (f *Faults) Add(at Pos, format string, args ...any) {
 	}
 }
 
-// AddText records a fault at a place in another file.
-func (f *Faults) AddText(place, format string, args ...any) { f.Add(FlagPos(place), format, args...) }
+// AddText records a fault at a place in a script, and lists it with those of the key that names the script.
+func (f *Faults) AddText(key Pos, place, format string, args ...any) {
+	f.Add(Pos{flag: place, offset: key.offset}, format, args...)
+}
 
 // Count is how many times a fault was added, repeats included.
 func (f *Faults) Count() int { return f.count }

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -137,6 +138,9 @@ func ParseFlag(text string, at Pos) *Value {
 		if _, err := toml.Decode("value = "+text, &decoded); err == nil && len(decoded) == 1 {
 			value = build(decoded["value"], "", at, nil)
 		}
+	}
+	if x, err := strconv.ParseFloat(text, 64); err == nil && value.Scalar == text && strings.Contains(text, ".") {
+		value.Scalar = x // as .5 and 5. are to people
 	}
 	value.Raw = text
 	return value

@@ -152,7 +152,10 @@ func (v *Value) String() string {
 }
 
 // JSON gives the value with sorted keys and one spelling for each number. It fails on nan and inf.
-func (v *Value) JSON() ([]byte, error) { return Marshal(v.plain()) }
+func (v *Value) JSON() ([]byte, error) { return Marshal(v.plain(false)) }
+
+// TypedJSON is JSON, but keeps the point in 1.0, which tells Python that it is no integer.
+func (v *Value) TypedJSON() ([]byte, error) { return Marshal(v.plain(true)) }
 
 // Marshal is json.Marshal, but leaves <, > and & as they are.
 func Marshal(value any) ([]byte, error) {
@@ -163,20 +166,23 @@ func Marshal(value any) ([]byte, error) {
 	return bytes.TrimSuffix(data.Bytes(), []byte("\n")), err
 }
 
-func (v *Value) plain() any {
+func (v *Value) plain(typed bool) any {
 	switch {
 	case v.Table != nil:
 		table := make(map[string]any, len(v.Table))
 		for key, value := range v.Table {
-			table[key] = value.plain()
+			table[key] = value.plain(typed)
 		}
 		return table
 	case v.List != nil:
 		list := make([]any, len(v.List))
 		for i, item := range v.List {
-			list[i] = item.plain()
+			list[i] = item.plain(typed)
 		}
 		return list
+	}
+	if x, isFloat := v.Scalar.(float64); typed && isFloat && x == math.Trunc(x) && math.Abs(x) < 1e21 {
+		return json.Number(strconv.FormatFloat(x, 'f', 1, 64))
 	}
 	return v.Scalar
 }
