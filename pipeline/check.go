@@ -69,7 +69,6 @@ func (c *Check) File(key, name string) {
 	named, err := c.recipe.namedFile(c.keys.Nearest(key), name)
 	if err != nil {
 		c.Fail(key, "%s: %v", key, err)
-		return
 	}
 	named.Key = key
 	c.variant.files = append(c.variant.files, named)

@@ -35,6 +35,10 @@ func (s *Step) Explain(earlier *cache.Entry) string {
 			reasons = append(reasons, "the text of the recipe or a script changed")
 		case label == "records":
 			reasons = append(reasons, "the nodes that it shows changed")
+		case sort == "shown":
+			if before["script"] == now["script"] && before["input "+name] == now["input "+name] {
+				reasons = append(reasons, "what the script sees of the input "+name+" changed")
+			}
 		case sort == "fact":
 			reasons = append(reasons, change(name, old, fresh))
 		case sort != "script" && sort != "file" && sort != "files" && sort != "input":

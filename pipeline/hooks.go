@@ -103,12 +103,12 @@ func (r *Result) scriptTables() scripting.Record {
 
 // ScriptRows shows a table to a script, as a list with an object for each row.
 func (t Table) ScriptRows() scripting.List {
-	names := make([]string, len(t))
+	names, places := make([]string, len(t)), make(map[string]int, len(t))
 	for i, column := range t {
-		names[i] = column.Name
+		names[i], places[column.Name] = column.Name, i
 	}
 	return scripting.List{Len: t.Len(), Item: func(row int) any {
-		return scripting.Record{Keys: names, Value: func(i int) any {
+		return scripting.Record{Keys: names, Places: places, Value: func(i int) any {
 			if t[i].IsText() {
 				return t[i].Texts[row]
 			} else if math.IsNaN(t[i].Numbers[row]) {

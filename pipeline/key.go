@@ -69,12 +69,11 @@ func (k *keyMaker) assign(ctx context.Context, step *Step) (err error) {
 		origin = fmt.Appendf(origin, "position\t%d\n", s.position(step.point, step.variant.kindAxis.name))
 	}
 	for i, l := range s.links {
-		groups := step.variant.reads(l)
-		if s.kind.View {
-			groups = []Group{Everything}
-		}
-		sum := k.inputHash(step, l, step.inputs[i], groups)
+		sum := k.inputHash(l, step.inputs[i], s.reads(l), s.seesLabels(l))
 		origin = append(hex.AppendEncode(append(append(append(origin, "input "...), l.name...), '\t'), sum[:]), '\n')
+		if shown := step.variant.shown; shown != nil {
+			origin = fmt.Appendf(origin, "shown %s\t%v\n", l.name, k.inputHash(l, step.inputs[i], shown, true))
+		}
 	}
 	if s.kind.View {
 		origin = k.plan.appendViewLines(origin, step)
@@ -200,8 +199,8 @@ func abridge(object []byte) []byte {
 	return abridged
 }
 
-// inputHash covers the labels of an input's nodes and their parts of some groups.
-func (k *keyMaker) inputHash(reader *Step, l *link, sources []*Step, groups []Group) cache.Hash {
+// inputHash covers the parts of some groups of an input's nodes, and all their labels or the gathered ones.
+func (k *keyMaker) inputHash(l *link, sources []*Step, groups []Group, allLabels bool) cache.Hash {
 	data := binary.AppendUvarint(k.scratch[:0], uint64(len(l.gathered)))
 	for _, axis := range l.gathered {
 		data = appendText(data, axis)
@@ -209,7 +208,7 @@ func (k *keyMaker) inputHash(reader *Step, l *link, sources []*Step, groups []Gr
 	for _, source := range sources {
 		data = append(data, 'n')
 		for i, a := range source.stage.axes {
-			if reader.variant.sees(reader.stage.kind, l, a.Name) {
+			if allLabels || slices.Contains(l.gathered, a.Name) {
 				data = appendText(appendText(append(data, 'a'), a.Name), string(a.Labels[source.stage.coordinate(source.point, i)]))
 			}
 		}

@@ -35,6 +35,21 @@ var scriptInput = &InputSpec{Many: true}
 // isState reports whether the link is the current state of the loop that holds s.
 func (l *link) isState(s *stage) bool { return l.from == s.within }
 
+// reads lists the groups of an input that the stage's Run can read, and that its keys therefore cover.
+func (s *stage) reads(l *link) []Group {
+	switch {
+	case s.kind.View:
+		return []Group{Everything}
+	case l.spec.Inherit || l.spec.Needs == "": // an inherited setup is in the key already
+		return l.spec.Reads
+	}
+	return append(slices.Clip(l.spec.Reads), l.spec.Needs)
+}
+
+// seesLabels reports whether Run is told an input's labels on axes that are not gathered. A kind that
+// takes one result has no use for them, so its nodes are kept when an input gains an axis.
+func (s *stage) seesLabels(l *link) bool { return l.spec.Many || s.kind.GatherAll || s.kind.View }
+
 // first returns the point of from to which each of spread is added, for a reader at a point of its grid.
 func (l *link) first(reader grid, point int) int {
 	first := l.base
@@ -126,6 +141,8 @@ func (s *stage) mayHaveScript() bool {
 // visible finds a stage that s may read.
 func (p *planner) visible(s *stage, name string, at tree.Pos) *stage {
 	switch from := p.byName[name]; {
+	case from == nil && p.faults.Full(): // advice costs a look at every stage
+		s.broken = true
 	case from == nil:
 		p.fail(s, at, "unknown stage %q%s", name, Suggest(name, p.StageNames()))
 	case from.within != nil && from.within != s.within:

@@ -48,7 +48,7 @@ func (p *Plan) script(c *Check, keys variantKeys) *scripting.Bundle {
 		for _, err := range joined.Unwrap() {
 			if fault, ok := errors.AsType[*scripting.Error](err); ok {
 				c.faults.AddText(site.at, fault.Place, "%s: %s", c.stage.name, fault.Message)
-				p.watched[p.Recipe.resolve(tree.FlagPos(key), fault.File())] = true
+				p.watchMissing(fault.Missing)
 			} else {
 				c.Fail(key, "%v", err)
 			}
@@ -83,12 +83,9 @@ func (p *Plan) bundle(site scriptSite) (*scripting.Bundle, error) {
 	if known := p.bundles[unplaced]; known != nil {
 		return known.At(source.Line, source.Column), nil
 	}
-	bundle, err := scripting.Build(source)
+	bundle, err := scripting.Build(source, p.readScript)
 	if err != nil {
 		return nil, err
-	}
-	for _, imported := range bundle.Sources[1:] {
-		p.watched[filepath.Join(imported.Dir, imported.Name)] = true
 	}
 	p.bundles[unplaced] = bundle
 	return bundle, nil
@@ -115,6 +112,20 @@ func (p *Plan) scriptSource(site scriptSite) (source scripting.Source, err error
 	if source.Dir = filepath.Dir(named.Path); !at.IsFlag() && !filepath.IsAbs(source.Name) {
 		source.Name = filepath.Join(filepath.Dir(r.File), source.Name)
 	}
-	source.Text, err = readText(os.Open(named.Path))
+	source.Text, err = p.readScript(named.Path)
 	return source, err
+}
+
+func (p *Plan) readScript(path string) (string, error) {
+	p.watched[path] = true
+	return readText(os.Open(path))
+}
+
+// watchMissing notes the files that would mend an import.
+func (p *Plan) watchMissing(path string) {
+	for _, extension := range []string{"", ".js", ".ts"} {
+		if path != "" {
+			p.watched[path+extension] = true
+		}
+	}
 }

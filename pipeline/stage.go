@@ -115,13 +115,6 @@ func (k *Kind) input(name string) *InputSpec {
 	return k.AnyInput
 }
 
-func (spec *InputSpec) reads() []Group {
-	if spec.Needs == "" {
-		return spec.Reads
-	}
-	return append(slices.Clip(spec.Reads), spec.Needs)
-}
-
 func (k *Kind) hookNames() []string {
 	names := make([]string, len(k.Hooks))
 	for i, hook := range k.Hooks {

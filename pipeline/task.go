@@ -101,10 +101,10 @@ func (c *coordinator) newTask(step *Step) *Task {
 		return task
 	}
 	for i, l := range s.links {
-		in := TaskInput{Name: l.name, Gathered: l.gathered, Reads: l.spec.reads(), Sources: make([]TaskSource, len(step.inputs[i]))}
-		groups := v.reads(l)
+		in := TaskInput{Name: l.name, Gathered: l.gathered, Reads: s.reads(l), Sources: make([]TaskSource, len(step.inputs[i]))}
+		groups, allLabels := slices.Concat(in.Reads, v.shown), s.seesLabels(l) || v.shown != nil
 		for j, source := range step.inputs[i] {
-			point := slices.DeleteFunc(source.Point(), func(c Coordinate) bool { return !v.sees(s.kind, l, c.Axis) })
+			point := slices.DeleteFunc(source.Point(), func(c Coordinate) bool { return !allLabels && !slices.Contains(l.gathered, c.Axis) })
 			if in.Sources[j] = (TaskSource{Point: point, Parts: partsOf(source.entry.Parts, groups)}); covers(groups, Settings) {
 				in.Sources[j].Setup = source.variant.bare()
 			}

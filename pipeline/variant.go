@@ -25,20 +25,6 @@ type variant struct {
 	shown []Group
 }
 
-// reads lists the groups of an input that a node's key covers.
-func (v *variant) reads(l *link) []Group {
-	if l.spec.Inherit {
-		return v.shown // the setup that it gives is in the key already
-	}
-	return slices.Concat(l.spec.reads(), v.shown)
-}
-
-// sees reports whether a node is told an input's label on an axis, which its key then covers. A kind that takes
-// one result has no use for labels, so its nodes are kept when an input gains an axis.
-func (v *variant) sees(kind *Kind, l *link, axis string) bool {
-	return l.spec.Many || kind.GatherAll || kind.View || v.shown != nil || slices.Contains(l.gathered, axis)
-}
-
 // spellOut checks a stage at each point of its sweeps.
 func (p *planner) spellOut(s *stage) {
 	if s.kind == nil {

@@ -10,11 +10,15 @@ import (
 
 // pick finds the labels of an axis that a value names: one label, or a list of them.
 func pick(a Axis, value *tree.Value) (labels []Label, single bool, err error) {
+	places, picked := make(map[Label]int, len(a.Labels)), map[int]bool{}
+	for i, label := range a.Labels {
+		places[label] = i
+	}
 	find := func(value *tree.Value) int {
-		if i := slices.Index(a.Labels, labelOf(value)); i >= 0 {
+		if i, found := places[labelOf(value)]; found {
 			return i
 		}
-		return slices.IndexFunc(a.Labels, func(label Label) bool { return names(value, label) })
+		return slices.IndexFunc(a.Labels, func(label Label) bool { return value.Raw != "" && names(value, label) })
 	}
 	if i := find(value); i >= 0 {
 		return a.Labels[i : i+1], true, nil
@@ -38,8 +42,8 @@ func pick(a Axis, value *tree.Value) (labels []Label, single bool, err error) {
 			}
 			return nil, false, fmt.Errorf("the axis %s has no label %q%s", a.Name, text, Suggest(text, known))
 		}
-		if !slices.Contains(labels, a.Labels[i]) {
-			labels = append(labels, a.Labels[i])
+		if !picked[i] {
+			picked[i], labels = true, append(labels, a.Labels[i])
 		}
 	}
 	return labels, false, nil

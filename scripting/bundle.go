@@ -3,6 +3,7 @@
 package scripting
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -51,19 +52,28 @@ type Error struct {
 	Place   string // file:line:column
 	Message string
 	Cause   error
+	// Missing is the path of an import that is not there, perhaps without its extension.
+	Missing string
 }
 
 func (e *Error) Unwrap() error { return e.Cause }
 
 func (e *Error) Error() string { return e.Place + ": " + e.Message }
 
-// File is the file of the error's place.
-func (e *Error) File() string { return lineAndColumn.ReplaceAllString(e.Place, "") }
-
-var lineAndColumn = regexp.MustCompile(`:\d+:\d+$`)
-
-// Build bundles a module. Its error joins one *Error a fault.
-func Build(source Source) (*Bundle, error) {
+// Build bundles a module, with read giving the text of each file that it imports, one at a time. Its error joins one *Error a fault.
+func Build(source Source, read func(path string) (string, error)) (*Bundle, error) {
+	var imports []Source
+	var mu sync.Mutex
+	reader := api.Plugin{Name: "read", Setup: func(build api.PluginBuild) {
+		build.OnLoad(api.OnLoadOptions{Filter: ".", Namespace: "file"}, func(file api.OnLoadArgs) (api.OnLoadResult, error) {
+			mu.Lock()
+			defer mu.Unlock()
+			text, err := read(file.Path)
+			name, _ := filepath.Rel(source.Dir, file.Path)
+			imports = append(imports, Source{Name: cmp.Or(name, file.Path), Text: text, Dir: source.Dir})
+			return api.OnLoadResult{Contents: &text, Loader: api.LoaderDefault}, err
+		})
+	}}
 	loader := api.LoaderJS
 	if ext := filepath.Ext(source.Name); ext == ".ts" || ext == ".mts" {
 		loader = api.LoaderTS
@@ -72,14 +82,14 @@ func Build(source Source) (*Bundle, error) {
 	built := api.Build(api.BuildOptions{
 		Stdin:  &api.StdinOptions{Contents: source.Text, Sourcefile: filepath.Base(source.Name), ResolveDir: source.Dir, Loader: loader},
 		Bundle: true, Format: api.FormatESModule, Target: api.ES2017, Metafile: true, Sourcemap: api.SourceMapInline,
-		AbsWorkingDir: source.Dir, LegalComments: api.LegalCommentsNone,
+		AbsWorkingDir: source.Dir, LegalComments: api.LegalCommentsNone, Plugins: []api.Plugin{reader},
 	})
 	if len(built.Errors) > 0 {
 		return nil, source.errors(built.Errors)
 	}
 	script := api.Transform(string(built.OutputFiles[0].Contents), api.TransformOptions{
 		Format: api.FormatIIFE, GlobalName: exportsName, Target: api.ES2017, Sourcemap: api.SourceMapExternal,
-		MinifyWhitespace: true, MinifySyntax: true, Supported: map[string]bool{"exponent-operator": false},
+		SourcesContent: api.SourcesContentExclude, MinifyWhitespace: true, MinifySyntax: true, Supported: map[string]bool{"exponent-operator": false},
 	})
 	if len(script.Errors) > 0 {
 		return nil, source.errors(script.Errors)
@@ -87,20 +97,15 @@ func Build(source Source) (*Bundle, error) {
 	var meta struct {
 		Outputs map[string]struct{ Exports []string }
 	}
-	var mapped struct{ Sources, SourcesContent []string }
-	if err := errors.Join(json.Unmarshal([]byte(built.Metafile), &meta), json.Unmarshal(script.Map, &mapped)); err != nil {
+	if err := json.Unmarshal([]byte(built.Metafile), &meta); err != nil {
 		return nil, err
 	}
-	b := &Bundle{Code: string(script.Code), SourceMap: script.Map, Sources: []Source{source}}
+	slices.SortFunc(imports, func(a, b Source) int { return cmp.Compare(a.Name, b.Name) })
+	b := &Bundle{Code: string(script.Code), SourceMap: script.Map, Sources: append([]Source{source}, imports...)}
 	for _, output := range meta.Outputs {
 		b.Exports = append(b.Exports, output.Exports...)
 	}
 	slices.Sort(b.Exports)
-	for i, name := range mapped.Sources {
-		if name = unescape(name); name != filepath.Base(source.Name) && i < len(mapped.SourcesContent) {
-			b.Sources = append(b.Sources, Source{Name: name, Text: mapped.SourcesContent[i], Dir: source.Dir})
-		}
-	}
 	return b, nil
 }
 
@@ -108,11 +113,14 @@ func (s Source) errors(messages []api.Message) error {
 	var faults []error
 	for _, message := range messages {
 		fault := &Error{Place: s.Name, Message: message.Text}
-		if strings.HasPrefix(message.Text, "Could not resolve") && !strings.Contains(message.Text, `".`) {
-			fault.Message += `; import your own files as "./name.js". Scripts have no files or network: a command stage does`
-		}
 		if at := message.Location; at != nil {
 			fault.Place = s.place(at.File, at.Line, at.Column+1)
+			var missing string
+			if fmt.Sscanf(message.Text, "Could not resolve %q", &missing); strings.HasPrefix(missing, ".") {
+				fault.Missing = filepath.Join(s.Dir, filepath.Dir(at.File), missing)
+			} else if missing != "" {
+				fault.Message += `; import your own files as "./name.js". Scripts have no files or network: a command stage does`
+			}
 		}
 		faults = append(faults, fault)
 	}

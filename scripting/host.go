@@ -26,6 +26,8 @@ type List struct {
 type Record struct {
 	Keys  []string
 	Value func(key int) any
+	// Places, if it is not nil, finds keys faster than a search of Keys.
+	Places map[string]int
 	// Origin is what the record shows, for a host that gets it back: see [Value.Origin].
 	Origin any
 }
@@ -148,7 +150,11 @@ func (o *hostObject) field(key string) reflect.Value {
 		return o.value.MapIndex(reflect.ValueOf(key).Convert(o.value.Type().Key()))
 	}
 	if record, ok := o.record(); ok {
-		if i := slices.Index(record.Keys, key); i >= 0 {
+		i, found := record.Places[key]
+		if !found {
+			i = slices.Index(record.Keys, key)
+		}
+		if i >= 0 {
 			value := record.Value(i)
 			return reflect.ValueOf(&value).Elem()
 		}

@@ -147,10 +147,10 @@ func (r *Runtime) locate(hook string, err error) error {
 	}
 	for _, frame := range stack {
 		if at := frame.Position(); at.Line > 0 && frame.SrcName() == bundleName && at.Filename != bundleName {
-			return &Error{r.bundle.Sources[0].place(unescape(at.Filename), at.Line, at.Column+1), message, err}
+			return &Error{Place: r.bundle.Sources[0].place(unescape(at.Filename), at.Line, at.Column+1), Message: message, Cause: err}
 		}
 	}
-	return &Error{r.bundle.Place(hook), message, err}
+	return &Error{Place: r.bundle.Place(hook), Message: message, Cause: err}
 }
 
 // unescape turns a source map's URL back into a file name.

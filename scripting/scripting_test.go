@@ -21,7 +21,10 @@ type epochArg struct {
 
 func start(t testing.TB, ctx context.Context, source Source, log *strings.Builder) *Runtime {
 	t.Helper()
-	bundle, err := Build(source)
+	bundle, err := Build(source, func(path string) (string, error) {
+		text, err := os.ReadFile(path)
+		return string(text), err
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -129,7 +132,7 @@ func TestImportsAndTypeScript(t *testing.T) {
 }
 
 func TestInlineScriptsKeepTheRecipesPositions(t *testing.T) {
-	_, err := Build(Source{Name: "r.toml", Text: "export const a = 1\nexport const b = (", Line: 10, Column: 7})
+	_, err := Build(Source{Name: "r.toml", Text: "export const a = 1\nexport const b = (", Line: 10, Column: 7}, nil)
 	if err == nil || !strings.HasPrefix(err.Error(), "r.toml:11:19: ") {
 		t.Error(err)
 	}

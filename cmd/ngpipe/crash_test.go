@@ -215,9 +215,10 @@ func TestWatchFollowsImportsThroughFaults(t *testing.T) {
 	t.Parallel()
 	f := newFolder(t)
 	f.write("r.toml", "[stages.one]\nkind = 'js'\njs = \"import { n } from './n.js'; export const run = () => ({ files: { n } })\"")
-	f.write("n.js", "export const n = (")
 	run := f.command("ngpipe", "run", "r.toml", "--watch")
 	await := f.await(run)
+	await("watching")
+	f.write("n.js", "export const n = (")
 	await("n.js:1:")
 	for _, n := range []string{"one", "two"} {
 		await("watching")

@@ -81,7 +81,7 @@ type fault struct {
 // Add records a fault.
 func (f *Faults) Add(at Pos, format string, args ...any) {
 	f.count++
-	if found := (fault{at, fmt.Sprintf(format, args...)}); len(f.list) < maxFaults && !slices.Contains(f.list, found) {
+	if found := (fault{at, fmt.Sprintf(format, args...)}); !f.Full() && !slices.Contains(f.list, found) {
 		f.list = append(f.list, found)
 	}
 }
@@ -94,6 +94,9 @@ func (f *Faults) AddText(key Pos, place, format string, args ...any) {
 // Count is how many times a fault was added, repeats included.
 func (f *Faults) Count() int { return f.count }
 
+// Full reports whether no more faults will be listed.
+func (f *Faults) Full() bool { return len(f.list) == maxFaults }
+
 // Lines words the faults in the order of the document.
 func (f *Faults) Lines() []string {
 	slices.SortStableFunc(f.list, func(a, b fault) int { return a.at.compare(b.at) })
@@ -101,7 +104,7 @@ func (f *Faults) Lines() []string {
 	for i, fault := range f.list {
 		lines[i] = fault.at.String() + ": " + fault.text
 	}
-	if len(lines) == maxFaults {
+	if f.Full() {
 		lines = append(lines, "and perhaps more")
 	}
 	return lines
