@@ -70,7 +70,7 @@ func (j *job) curveTable(curve []optim.Point) (table pipeline.Table) {
 		}
 		return p.Rate
 	})
-	add("effective_rate", j.settings.EffectiveRate, func(p optim.Point) float64 { return p.EffectiveRate })
+	add("effective_rate", j.effectiveRate, func(p optim.Point) float64 { return p.EffectiveRate })
 	add("damping", method == optim.LM || dampingVaries, func(p optim.Point) float64 { return p.Damping })
 	add("bit_error_rate", j.node.Hook(bitErrorRateHook) != nil, func(p optim.Point) float64 { return p.BitErrorRate })
 	return table

@@ -24,6 +24,7 @@ type job struct {
 	start    []float64
 	settings optim.Settings
 	rehearse bool // whether rows are first held out, to find how long to train on all of them
+	effectiveRate bool
 	noise    *noise
 	hooks    *hooks
 	crew     crew.Crew
@@ -82,6 +83,7 @@ func (s *stage) choose(j *job) {
 	}
 	j.settings = s.settings(method, shape)
 	j.settings.HandsOver = free && method == optim.EKFAC && s.Epochs == nil && s.Damping == nil && j.hooks == nil && !shape.Noisy
+	j.effectiveRate = s.EffectiveRate && method.HasEffectiveRate()
 	j.settings.Seed = j.node.Source(pipeline.Batches).Uint64()
 	j.rehearse = method == optim.EKFAC && !validates && !shape.Exact && s.Epochs == nil && j.node.Hook(stopHook) == nil
 }
@@ -128,7 +130,11 @@ func train[T kernel.Float](ctx context.Context, j *job, t *optim.Trainer[T], sav
 		} else if err != nil {
 			return err
 		}
-		j.seconds = append(j.seconds, time.Since(j.began).Seconds())
+		spent := time.Since(j.began)
+		if j.seconds = append(j.seconds, spent.Seconds()); j.effectiveRate {
+			t.MeasureEffectiveRate()
+			j.began = time.Now().Add(-spent) // it is no part of the method, and so off the clock
+		}
 		j.node.Progress(t.Share(), detail)
 	}
 	return nil

@@ -84,7 +84,7 @@ func override[T any](setting, key *T) {
 // settings are the method's defaults under the recipe's keys.
 func (s *stage) settings(method optim.Method, shape optim.Shape) optim.Settings {
 	o := optim.Defaults(method, shape)
-	o.Form, o.Anneal, o.EffectiveRate = s.Form, s.Anneal, s.EffectiveRate && method.HasEffectiveRate()
+	o.Form, o.Anneal = s.Form, s.Anneal
 	override(&o.Rate, s.LearningRate)
 	o.Cools = o.Cools && s.LearningRate == nil
 	override(&o.Prior, s.Prior)

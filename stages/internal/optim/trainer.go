@@ -34,7 +34,6 @@ type Settings struct {
 	Epochs        int     // exactly this many, unless Unset
 	Patience      int     // epochs without progress that end training, or 0 to choose
 	StopAt        float64 // or Unset
-	EffectiveRate bool
 	HandsOver     bool   // whether LM may go on from where EKFAC has come to
 	Seed          uint64 // of the batches
 	// Plan, if set, gives each epoch's controls and so the number of epochs.
@@ -88,6 +87,7 @@ type progress struct {
 	handedOver          int // the epoch after which LM took over, if it has
 	bestEpoch           int
 	bestError, bestLoss float64
+	trainVariance float64 // of an output's errors
 	reached, converged  bool
 }
 
@@ -165,6 +165,10 @@ func (t *Trainer[T]) Propose() Controls {
 		at.Rate = min(t.settings.Rate, t.settings.Anneal/float64(epoch)) // eq. 45
 	} else if t.settings.Cools {
 		at.Rate *= t.progress.rate(epoch)
+		if at.Method == SNGL && t.task.Units != nil && epoch > 1 {
+			// Its Fisher matrix shrinks with the squared errors, so its steps would grow until they diverged.
+			at.Rate *= min(1, 5*(t.progress.trainVariance+at.Damping))
+		}
 	}
 	if t.settings.Shrinks {
 		at.Shrink = t.progress.shrink()
@@ -195,12 +199,17 @@ func (t *Trainer[T]) Epoch(at Controls) error {
 	if !(watched.loss+watched.sse <= math.MaxFloat64) {
 		return errors.New("a validation row holds a value so large that its error is not a finite number")
 	}
-	if rater, ok := t.optimizer.(effectiveRater); ok && t.settings.EffectiveRate {
-		point.EffectiveRate = at.Rate * rater.leastGain()
-	}
 	t.Curve = append(t.Curve, point)
 	t.judge(point, train, watched)
 	return nil
+}
+
+// MeasureEffectiveRate adds that to the last Point, for a method that has one.
+func (t *Trainer[T]) MeasureEffectiveRate() {
+	if rater, ok := t.optimizer.(effectiveRater); ok {
+		last := &t.Curve[len(t.Curve)-1]
+		last.EffectiveRate = last.Rate * rater.leastGain()
+	}
 }
 
 // diverged reports numbers that are not finite, or a loss that has grown a millionfold.
@@ -255,7 +264,8 @@ func (t *Trainer[T]) judge(point Point, train, watched errorSums) {
 	}
 	p.reached = err <= t.settings.StopAt
 	if t.task.Units != nil {
-		p.noiseLevel = 2 * watched.loss / watched.rows / float64(len(t.task.Units))
+		half := float64(len(t.task.Units)) / 2
+		p.noiseLevel, p.trainVariance = watched.loss/watched.rows/half, train.loss/train.rows/half
 	}
 	p.observe(point.Epoch, reading{err, watched.loss / watched.rows, train.loss / train.rows, train.sse / train.rows})
 	if p.handedOver == 0 && t.dueForLM(watched) {
