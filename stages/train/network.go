@@ -54,7 +54,7 @@ func (s *stage) checkLayers() error {
 }
 
 // start gives the first weights, which are the same for every method.
-func (s *stage) start(net mlp.Network, e data.Encoding, d *data.Dataset, random *rand.Rand) ([]float64, error) {
+func (s *stage) start(net mlp.Network, sizes []float64, random *rand.Rand) ([]float64, error) {
 	switch {
 	case s.Weights != nil:
 		return flatten(net, s.Weights)
@@ -62,17 +62,32 @@ func (s *stage) start(net mlp.Network, e data.Encoding, d *data.Dataset, random 
 		return net.Uniform(random, *s.InitRange), nil
 	}
 	weights := net.Scaled(random)
-	if !d.Scale {
-		// Large inputs would saturate the first layer before training began.
-		first, feature := mlp.Part(net, weights, 0), 0
-		for i, f := range e.Inputs {
-			if low, high := extremes(d.Train.Inputs[i].Numbers); max(-low, high) > 1 {
-				kernel.Scale(first.Row(feature), 1/max(-low, high), first.Row(feature))
-			}
-			feature += f.Width()
-		}
+	if sizes != nil {
+		kernel.MulElem(weights, weights, sizes)
 	}
 	return weights, nil
+}
+
+// weightSizes says how large each weight should be where the numbers are not scaled: small for a large
+// input, which would else saturate its units, and large for a large target, whose size it also gives.
+func weightSizes(net mlp.Network, e data.Encoding, rows data.Rows) (sizes []float64, target float64) {
+	magnitude := func(c data.Column) float64 {
+		low, high := extremes(c.Numbers)
+		return max(-low, high, 1)
+	}
+	sizes, target = slices.Repeat([]float64{1}, net.Size()), 1
+	for _, c := range rows.Targets {
+		if a := net.Output().Activation; a == mlp.Linear || a == mlp.ReLU {
+			target = max(target, magnitude(c))
+		}
+	}
+	first, last, feature := mlp.Part(net, sizes, 0), mlp.Part(net, sizes, len(net)-1).Data, 0
+	kernel.Scale(last, target, last)
+	for i, f := range e.Inputs {
+		kernel.Scale(first.Row(feature), 1/magnitude(rows.Inputs[i]), first.Row(feature))
+		feature += f.Width()
+	}
+	return sizes, target
 }
 
 // extremes gives the least and the greatest of the values that are not missing.

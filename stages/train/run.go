@@ -17,17 +17,18 @@ import (
 
 // A job is one node's training.
 type job struct {
-	node     *pipeline.Node
-	data     *data.Dataset
-	encoding data.Encoding
-	net      mlp.Network
-	start    []float64
-	settings optim.Settings
-	rehearse bool // whether rows are first held out, to find how long to train on all of them
+	node          *pipeline.Node
+	data          *data.Dataset
+	encoding      data.Encoding
+	net           mlp.Network
+	start         []float64
+	reach         []float64 // as in optim.Task
+	settings      optim.Settings
+	rehearse      bool // whether rows are first held out, to find how long to train on all of them
 	effectiveRate bool
-	noise    *noise
-	hooks    *hooks
-	crew     crew.Crew
+	noise         *noise
+	hooks         *hooks
+	crew          crew.Crew
 
 	began   time.Time
 	seconds []float64 // since then, at the end of each epoch
@@ -62,7 +63,14 @@ func (s *stage) prepare(j *job) (err error) {
 	if err = j.checkSize(); err != nil {
 		return err
 	}
-	j.start, err = s.start(j.net, j.encoding, j.data, j.node.Rand(pipeline.Weights))
+	var sizes []float64
+	if !j.data.Scale {
+		var target float64
+		sizes, target = weightSizes(j.net, j.encoding, j.data.Train)
+		j.reach = make([]float64, len(sizes))
+		kernel.Scale(j.reach, 1/target, sizes)
+	}
+	j.start, err = s.start(j.net, sizes, j.node.Rand(pipeline.Weights))
 	return err
 }
 

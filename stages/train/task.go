@@ -28,7 +28,7 @@ func (j *job) checkSize() error {
 }
 
 func newTask[T kernel.Float](j *job) optim.Task[T] {
-	task := optim.Task[T]{Net: j.net, Train: encode[T](j.encoding, j.data.Train, &j.crew), Validation: encode[T](j.encoding, j.data.Validation, &j.crew)}
+	task := optim.Task[T]{Net: j.net, Reach: j.reach, Train: encode[T](j.encoding, j.data.Train, &j.crew), Validation: encode[T](j.encoding, j.data.Validation, &j.crew)}
 	if j.encoding.Classes() == nil {
 		for _, f := range j.encoding.Targets {
 			task.Units = append(task.Units, f.Spread)

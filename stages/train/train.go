@@ -15,7 +15,7 @@ func Kinds() []pipeline.Kind {
 		Doc:     "Trains a multilayer perceptron. Gives the model, the table `curve`, and the metrics `sse`, `min_sse`, `epochs`, `best_epoch`, `reached`, `validation_error`, `parameters` and `optimizer_bytes`.",
 		Version: 1,
 		New: func() pipeline.Stage {
-			return &stage{Hidden: []int{32}, Activation: mlp.Tanh, Output: auto, OutputBias: true, Optimizer: auto, Form: optim.Jacobian}
+			return &stage{Hidden: []int{32}, Activation: mlp.Tanh, Output: auto, OutputBias: true, Optimizer: auto, Form: auto}
 		},
 		Inputs: []pipeline.InputSpec{parts.DataInput, {
 			Name: "settings", Doc: "A `best` stage, whose winner's keys apply wherever this stage sets none.",
@@ -42,7 +42,7 @@ type stage struct {
 	Prior        *float64     `toml:"prior" min:"0" doc:"α: training lowers the loss summed over the rows plus α/2 times the squared weights. By default 0.001 for sngl and 0 for the others, but ekfac then adapts a prior of its own."`
 	Damping      *float64     `toml:"damping" min:"0" doc:"What is added to the Fisher matrix's diagonal: by sngl (by default the prior), by lm in its first epoch, and by ekfac as a share of the mean."`
 	Batch        *int         `toml:"batch" min:"1" doc:"About how many rows a step of ekfac or adam takes. By default it suits the table."`
-	Form         optim.Form   `toml:"angl_form" enum:"jacobian,score,printed" doc:"How angl estimates the Fisher matrix: from each row's Jacobian, from the summed score, or by eq. 15 of Bastian, Gunther and Moon as printed."`
+	Form         optim.Form   `toml:"angl_form" enum:"auto,jacobian,score,printed" doc:"How angl estimates the Fisher matrix: from each row's Jacobian, from the summed score, or by eq. 15 of Bastian, Gunther and Moon as printed. auto is score if bits are flipped, and else jacobian."`
 
 	Epochs        *int     `toml:"epochs" min:"0" max:"10000000" doc:"How many passes over the training rows to make; 0 only measures. Without it, training ends when it stops making progress."`
 	Patience      *int     `toml:"patience" min:"1" doc:"End after this many epochs without progress, even if epochs is set."`
@@ -56,7 +56,7 @@ func (s *stage) Check(c *pipeline.Check) {
 	if len(s.Hidden) > maxLayers {
 		c.Fail("hidden", "hidden lists %d layers, and the limit is %d", len(s.Hidden), maxLayers)
 	}
-	if s.Weights != nil {
+	if s.Weights != nil || c.IsSet("weights") {
 		if s.InitRange != nil {
 			c.Fail("init_range", "init_range is for random weights, but weights gives the start")
 		}
@@ -84,7 +84,9 @@ func override[T any](setting, key *T) {
 // settings are the method's defaults under the recipe's keys.
 func (s *stage) settings(method optim.Method, shape optim.Shape) optim.Settings {
 	o := optim.Defaults(method, shape)
-	o.Form, o.Anneal = s.Form, s.Anneal
+	if o.Anneal = s.Anneal; s.Form != auto {
+		o.Form = s.Form
+	}
 	override(&o.Rate, s.LearningRate)
 	o.Cools = o.Cools && s.LearningRate == nil
 	override(&o.Prior, s.Prior)

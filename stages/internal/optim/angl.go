@@ -24,7 +24,8 @@ func newANGL(f fullBatch, form Form) optimizer[float64] {
 		a.terms = newGaussNewton(&a.fullBatch, matrix.Matrix)
 		return a
 	}
-	return &scoreANGL{f, form == Printed, matrix, make([]float64, len(f.weights))}
+	matrix.factor.AddDiagonal(1)
+	return &scoreANGL{fullBatch: f, printed: form == Printed, inverse: matrix.factor, matrix: matrix.Matrix, image: make([]float64, len(f.weights))}
 }
 
 // jacobianANGL keeps the matrix itself: one factorisation costs less than a rank-one step of the inverse for each row.
@@ -48,20 +49,24 @@ func (a *jacobianANGL) epoch(s Controls) outcome {
 func (a *jacobianANGL) leastGain() float64 { return 1 / a.mean.largestEigenvalue() }
 
 func (a *jacobianANGL) state() [][]byte {
-	return append(a.fullBatch.state(), memoryOf(a.mean.Data), memoryOf(a.mean.top.v))
+	return append(a.fullBatch.state(), memoryOf(a.mean.Data))
 }
 
 // scoreANGL keeps the inverse H, by rank-one steps.
 type scoreANGL struct {
 	fullBatch
 	printed bool
-	inverse *fisher
+	inverse kernel.Matrix[float64]
 	image   []float64
+
+	// H⁻¹ is kept only for the effective rate. It lacks the last step, which makes it fade·H⁻¹ + gain·ssᵀ.
+	matrix, scratch kernel.Matrix[float64]
+	fade, gain      float64
 }
 
 func (a *scoreANGL) epoch(s Controls) outcome {
-	score, h, delta := a.score(a.weights, a), a.inverse.Matrix, 1/float64(s.Epoch+1)
-	times(a.image, h, score)
+	score, delta := a.score(a.weights, a), 1/float64(s.Epoch+1)
+	times(a.image, a.inverse, score)
 	length := kernel.Dot(score, a.image)
 	// H becomes keep·H − drop·Hs·sᵀH.
 	keep := 1 / (1 - delta)
@@ -69,23 +74,28 @@ func (a *scoreANGL) epoch(s Controls) outcome {
 	if a.printed {
 		keep, drop = 1+delta, delta/(1+length)
 	}
-	kernel.AddScaled(a.weights, s.Rate*(keep-float64(drop*length)), a.image)
-	kernel.Scale(a.image, math.Sqrt(drop), a.image) // as both factors, so that H stays exactly symmetric
-	for i, v := range a.image {
-		kernel.Scale(h.Row(i), keep, h.Row(i))
-		kernel.AddScaled(h.Row(i), -v, a.image)
-	}
+	left := keep - float64(drop*length) // of Hs, in the new H times s
+	a.fade, a.gain = 1/keep, drop/(keep*left)
+	kernel.AddScaled(a.weights, s.Rate*left, a.image)
+	a.rankOne(a.inverse, keep, -drop, a.image)
 	return outcome{}
 }
 
+// rankOne sets m to keep·m + add·vvᵀ, which stays exactly symmetric.
+func (a *scoreANGL) rankOne(m kernel.Matrix[float64], keep, add float64, v []float64) {
+	a.scratch.Resize(2, len(v))
+	root := math.Sqrt(math.Abs(add))
+	kernel.Scale(a.scratch.Row(0), root, v)
+	kernel.Scale(a.scratch.Row(1), math.Copysign(root, add), v)
+	kernel.Scale(m.Data, keep, m.Data)
+	kernel.MulTAdd(m, a.scratch.RowRange(0, 1), a.scratch.RowRange(1, 2))
+}
+
 func (a *scoreANGL) leastGain() float64 {
-	a.inverse.factorise(0)
-	return 1 / a.inverse.top.value(func(dst, v []float64) {
-		copy(dst, v)
-		kernel.Solve(a.inverse.factor, dst)
-	})
+	a.rankOne(a.matrix, a.fade, a.gain, a.scores[0])
+	return 1 / largestEigenvalue(a.matrix, &a.scratch)
 }
 
 func (a *scoreANGL) state() [][]byte {
-	return append(a.fullBatch.state(), memoryOf(a.inverse.Data), memoryOf(a.inverse.top.v))
+	return append(a.fullBatch.state(), memoryOf(a.inverse.Data), memoryOf(a.matrix.Data))
 }

@@ -36,9 +36,12 @@ func Defaults(m Method, shape Shape) Settings {
 			s.Rate = min(s.Rate, 10/(shape.Total*float64(l.Inputs))) // the curvature grows with a layer's inputs
 		}
 	case SNGL:
-		s.Rate, s.Prior = 0.2/shape.Total, 0.001
+		s.Rate, s.Prior, s.Damping = 0.2/shape.Total, 0.001, 0.001
 	case ANGL:
 		s.Rate = 0.1 / shape.Total
+		if shape.Noisy {
+			s.Form = Score // the Jacobian's matrix vanishes as units saturate, and then one flipped bit wrecks the weights
+		}
 	case LM:
 		s.Damping = 0.03 * shape.Total
 	case Adam:

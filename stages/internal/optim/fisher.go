@@ -13,11 +13,11 @@ type fisher struct {
 	kernel.Matrix[float64]
 	factor  kernel.Matrix[float64]
 	damping float64 // in factor
-	top     eigenvector
+	scratch kernel.Matrix[float64]
 }
 
 func newFisher(m kernel.Matrix[float64]) *fisher {
-	return &fisher{Matrix: m, factor: kernel.New[float64](m.Rows, m.Rows), top: newEigenvector(m.Rows)}
+	return &fisher{Matrix: m, factor: kernel.New[float64](m.Rows, m.Rows)}
 }
 
 func (f *fisher) meanDiagonal() float64 { return trace(f.Matrix) / float64(f.Rows) }
@@ -44,45 +44,7 @@ func (f *fisher) factorise(damping float64) {
 
 func (f *fisher) largestEigenvalue() float64 {
 	kernel.Mirror(f.Matrix)
-	return f.damping + f.top.value(func(dst, v []float64) { times(dst, f.Matrix, v) })
-}
-
-// times sets dst to m·v, for a symmetric m.
-func times(dst []float64, m kernel.Matrix[float64], v []float64) {
-	kernel.Mul(kernel.View(1, len(v), dst), kernel.View(1, len(v), v), m)
-}
-
-// An eigenvector is the leading one of a positive semidefinite matrix, kept to start from when that changes little.
-type eigenvector struct{ v, image []float64 }
-
-func newEigenvector(n int) eigenvector {
-	e := eigenvector{make([]float64, n), make([]float64, n)}
-	e.forget()
-	return e
-}
-
-// forget starts again from a vector without any pattern that a matrix could be blind to.
-func (e eigenvector) forget() {
-	for i := range e.v {
-		_, e.v[i] = math.Modf(float64(float64(i+1) * math.Phi))
-	}
-}
-
-// value finds the eigenvalue by power iteration. Its error is about the square of the residual that ends the search.
-func (e eigenvector) value(apply func(dst, v []float64)) (value float64) {
-	kernel.Scale(e.v, 1/math.Sqrt(kernel.Dot(e.v, e.v)), e.v)
-	for range 1000 {
-		apply(e.image, e.v)
-		square := kernel.Dot(e.image, e.image)
-		if value = kernel.Dot(e.v, e.image); !(square > 0) {
-			break
-		}
-		kernel.Scale(e.v, 1/math.Sqrt(square), e.image)
-		if float64(value*value) > float64((1-1e-8)*square) {
-			break
-		}
-	}
-	return value
+	return f.damping + largestEigenvalue(f.Matrix, &f.scratch)
 }
 
 // A gaussNewton sums JᵀJ over rows and outputs, where J is the network's Jacobian. That is the full Fisher matrix.

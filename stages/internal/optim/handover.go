@@ -38,7 +38,7 @@ func (t *Trainer[T]) handOver() {
 	rows := t.task.Train
 	wide := Rows[float64]{widenMatrix(rows.Inputs), widenMatrix(rows.Targets), widen(rows.Counts)}
 	p := &problem[float64]{&meter[float64]{team: newTeam[float64](t.task.Net, t.problem.crew), units: t.task.Units}, wide, false, t.settings.Prior, t.abandoned}
-	t.optimizer = doubled[T]{newLM(newFullBatch(p, widen(t.optimizer.model()))), make([]T, len(t.best))}
+	t.optimizer = doubled[T]{newLM(newFullBatch(p, widen(t.optimizer.model())), t.task.Reach), make([]T, len(t.best))}
 	t.settings.Method = LM
 }
 

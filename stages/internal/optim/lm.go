@@ -12,12 +12,20 @@ type lm struct {
 	fisher      *fisher
 	terms       *gaussNewton
 	move, trial []float64
+	reach       []float64 // as in Task
 }
 
-func newLM(f fullBatch) *lm {
-	l := &lm{fullBatch: f, fisher: newFisher(square(f.net)), move: make([]float64, len(f.weights)), trial: make([]float64, len(f.weights))}
+func newLM(f fullBatch, reach []float64) *lm {
+	l := &lm{fullBatch: f, reach: reach, fisher: newFisher(square(f.net)), move: make([]float64, len(f.weights)), trial: make([]float64, len(f.weights))}
 	l.terms = newGaussNewton(&l.fullBatch, l.fisher.Matrix)
 	return l
+}
+
+// stretch goes between the weights and the coordinates in which the damping is the same for all.
+func (l *lm) stretch(v []float64) {
+	if l.reach != nil {
+		kernel.MulElem(v, v, l.reach)
+	}
 }
 
 func (l *lm) epoch(s Controls) outcome {
@@ -25,6 +33,11 @@ func (l *lm) epoch(s Controls) outcome {
 	clear(l.fisher.Data)
 	l.terms.add()
 	l.fisher.AddDiagonal(l.prior)
+	l.stretch(score)
+	for i, reach := range l.reach {
+		l.stretch(l.fisher.Row(i))
+		kernel.Scale(l.fisher.Row(i), reach, l.fisher.Row(i))
+	}
 	for damping, growth := s.Damping, 2.0; ; growth *= 2 {
 		l.fisher.factorise(damping)
 		damping = l.fisher.damping
@@ -34,6 +47,7 @@ func (l *lm) epoch(s Controls) outcome {
 		if !(promised > 0x1p-53*current) || l.pause() {
 			return outcome{converged: true, damping: s.Damping}
 		}
+		l.stretch(l.move)
 		copy(l.trial, l.weights)
 		kernel.AddScaled(l.trial, 1, l.move)
 		if gain := (current - l.objective(l.measure(l.rows, l.trial), l.trial)) / promised; gain > 0 {

@@ -96,6 +96,7 @@ type optimizer[T kernel.Float] interface {
 }
 
 // An effectiveRater gives the smallest eigenvalue of the inverse Fisher matrix of its last epoch.
+// It must be asked after every epoch, or never.
 type effectiveRater interface{ leastGain() float64 }
 
 // memoryOf is a slice's own memory. Its elements must hold no pointers.

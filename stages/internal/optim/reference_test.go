@@ -158,7 +158,7 @@ func newDouble(task Task[float64], s Settings, weights []float64, c *crew.Crew) 
 
 func step[T kernel.Float](t rapid.TB, trainer *Trainer[T]) Point {
 	if err := trainer.Epoch(trainer.Propose()); err != nil {
-		t.Fatal(err)
+		t.Fatalf("%s: %v", trainer.settings.Method, err)
 	}
 	trainer.MeasureEffectiveRate()
 	return trainer.Latest()
@@ -231,7 +231,7 @@ func TestThePapersRules(t *testing.T) {
 			if want := transcribe(task, weights, 0).sse; math.Abs(point.SSE-want) > 1e-9 {
 				t.Fatalf("the SSE is %v, want %v", point.SSE, want)
 			}
-			if math.Abs(point.EffectiveRate/(rate*leastGain)-1) > 1e-3 {
+			if math.Abs(point.EffectiveRate/(rate*leastGain)-1) > 1e-6 {
 				t.Fatalf("the effective rate of epoch %d is %v, want %v", epoch, point.EffectiveRate, rate*leastGain)
 			}
 		}

@@ -63,7 +63,6 @@ func (s *sngl) visit(shard int, b *bench[float64], rows Rows[float64]) {
 func (s *sngl) leastGain() float64 {
 	largest := 0.0
 	for _, block := range s.blocks {
-		block.top.forget() // a block may change completely in one epoch
 		largest = max(largest, block.largestEigenvalue())
 	}
 	return 1 / largest

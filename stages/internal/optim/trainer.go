@@ -16,26 +16,28 @@ type Task[T kernel.Float] struct {
 	Net               mlp.Network
 	Train, Validation Rows[T]
 	Units             []float64 // the size of each output's unit in its target's own; nil for classes
+	// Reach, if set, is how far each weight must move to change an output by about 1. LM damps each to suit.
+	Reach []float64
 	// Corrupt, if set, adds an epoch's noise to a copy of the training rows.
 	Corrupt func(rows Rows[T], at Controls)
 }
 
 // Settings say how to train. Those that the method lacks are ignored.
 type Settings struct {
-	Method        Method
-	Form          Form
-	Rate          float64 // η₀
-	Anneal        float64 // τ of the rate min(η₀, τ/epoch); 0 for none
-	Cools         bool    // whether the rate falls as progress does, unless it is annealed
-	Prior         float64
-	Shrinks       bool    // whether EKFAC adds a prior of its own, which it adapts
-	Damping       float64 // for LM, the first
-	Batch         int
-	Epochs        int     // exactly this many, unless Unset
-	Patience      int     // epochs without progress that end training, or 0 to choose
-	StopAt        float64 // or Unset
-	HandsOver     bool   // whether LM may go on from where EKFAC has come to
-	Seed          uint64 // of the batches
+	Method    Method
+	Form      Form
+	Rate      float64 // η₀
+	Anneal    float64 // τ of the rate min(η₀, τ/epoch); 0 for none
+	Cools     bool    // whether the rate falls as progress does, unless it is annealed
+	Prior     float64
+	Shrinks   bool    // whether EKFAC adds a prior of its own, which it adapts
+	Damping   float64 // for LM, the first
+	Batch     int
+	Epochs    int     // exactly this many, unless Unset
+	Patience  int     // epochs without progress that end training, or 0 to choose
+	StopAt    float64 // or Unset
+	HandsOver bool    // whether LM may go on from where EKFAC has come to
+	Seed      uint64  // of the batches
 	// Plan, if set, gives each epoch's controls and so the number of epochs.
 	Plan []Controls
 }
@@ -87,7 +89,7 @@ type progress struct {
 	handedOver          int // the epoch after which LM took over, if it has
 	bestEpoch           int
 	bestError, bestLoss float64
-	trainVariance float64 // of an output's errors
+	trainVariance       float64 // of an output's errors
 	reached, converged  bool
 }
 
@@ -103,7 +105,7 @@ func NewFullBatch(task Task[float64], s Settings, weights []float64, c *crew.Cre
 	case ANGL:
 		t.optimizer = newANGL(f, s.Form)
 	case LM:
-		t.optimizer = newLM(f)
+		t.optimizer = newLM(f, task.Reach)
 	case LBFGS:
 		t.optimizer = newLBFGS(f)
 	default:
@@ -204,7 +206,7 @@ func (t *Trainer[T]) Epoch(at Controls) error {
 	return nil
 }
 
-// MeasureEffectiveRate adds that to the last Point, for a method that has one.
+// MeasureEffectiveRate adds that to the last Point, for a method that has one. Call it after every epoch, or never.
 func (t *Trainer[T]) MeasureEffectiveRate() {
 	if rater, ok := t.optimizer.(effectiveRater); ok {
 		last := &t.Curve[len(t.Curve)-1]
