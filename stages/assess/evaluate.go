@@ -47,7 +47,7 @@ func (e *evaluate) Run(_ context.Context, node *pipeline.Node, out *pipeline.Out
 	measure(trial, m.Encoding.Targets, out)
 	countUnseen(m.Encoding.Inputs, rows, out)
 	if which != e.Rows && which == allRows && d.Validation.Len() > 0 {
-		out.Say("There are no test rows, so this error is on all rows, training rows included. For an honest one, give the dataset test = 0.2.")
+		out.Say(`the dataset has no test rows, so this error includes the training rows; give it test = 0.2, or set rows = "validation" here`)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -122,6 +123,28 @@ func TestTablesAreBoundByNameAndReadAsInTraining(t *testing.T) {
 		if !strings.Contains(notes, want) {
 			t.Errorf("the notes lack %s:\n%s", want, notes)
 		}
+	}
+}
+
+func TestALongTableKeepsItsRowsInOrder(t *testing.T) {
+	const classes, rows = 100, 3000 // more outputs than a worker holds at once
+	labels, table := make([]string, classes), []string{"x"}
+	layer := model.Layer{Inputs: 1, Units: classes, Activation: model.Linear}
+	for class := range labels {
+		// The largest of 2cx - c² is at c = x.
+		labels[class], layer.Weights, layer.Bias = fmt.Sprint(class), append(layer.Weights, float64(2*class)), append(layer.Bias, float64(-class*class))
+	}
+	for row := range rows {
+		table = append(table, labels[row*7%classes])
+	}
+	var text bytes.Buffer
+	(&model.Model{Network: []model.Layer{layer}, Encoding: data.Encoding{
+		Inputs:  data.Fields{{Name: "x", Type: data.Number, Spread: 1}},
+		Targets: data.Fields{{Name: "y", Type: data.OneHot, Categories: labels, Shares: make([]float64, classes)}},
+	}}).WriteJSON(&text)
+	columns, report := predictTable(t, text.String(), strings.Join(table, "\n"), "x")
+	if columns == nil || columns[0].Len() != rows || !slices.Equal(columns[0].Numbers, columns[1].Numbers) {
+		t.Error("the kept and the predicted column differ", report)
 	}
 }
 

@@ -16,8 +16,9 @@ import (
 // the targets, and for each class a column p_CLASS. The notes tell people what was passed over or filled in.
 func (m *Model) PredictTable(ctx context.Context, out io.Writer, in io.Reader, options sheet.Options, keep []string) (notes []string, err error) {
 	fields := m.Encoding.Inputs
+	options.Literal = slices.Clone(options.Literal)
 	for _, f := range fields {
-		options.Literal = slices.Concat(options.Literal, f.Categories)
+		options.Literal = append(options.Literal, f.Categories...)
 	}
 	r, err := sheet.Open(in, options.Like(m.Encoding.Source, fields.Names()))
 	if err != nil {
@@ -103,30 +104,45 @@ func (j *tableJob) notes() []string {
 	return notes
 }
 
+// maxOutputs bounds the predicted values that a worker holds, which with many classes far outnumber a block's cells.
+const maxOutputs = 1 << 18
+
 type tableWorker struct {
 	*tableJob
 	inputs    []data.Column
 	blockGaps []data.Gap
+	done      int // of the block's rows
 	text      []byte
 }
 
 func (w *tableWorker) Prepare(b *sheet.Block) error {
-	w.inputs, w.blockGaps, w.text = w.inputs[:0], w.blockGaps[:0], w.text[:0]
+	w.blockGaps, w.done = w.blockGaps[:0], 0
 	for i, f := range w.predictor.model.Encoding.Inputs {
-		column := b.Columns[w.places[i]]
+		w.blockGaps = append(w.blockGaps, f.Gap(b.Columns[w.places[i]]))
+	}
+	return w.predictMore(b)
+}
+
+// predictMore sets text to the lines of the block's next rows.
+func (w *tableWorker) predictMore(b *sheet.Block) error {
+	encoding := w.predictor.model.Encoding
+	from, to := w.done, min(len(b.Lines), w.done+1+maxOutputs/encoding.Targets.Width())
+	w.inputs, w.done = w.inputs[:0], to
+	for i, f := range encoding.Inputs {
+		column := b.Columns[w.places[i]].Slice(from, to)
 		column.Name = f.Name
-		w.inputs, w.blockGaps = append(w.inputs, column), append(w.blockGaps, f.Gap(column))
+		w.inputs = append(w.inputs, column)
 	}
 	p, err := w.predictor.Predict(w.inputs, 1)
 	if overflow, ok := errors.AsType[OverflowError](err); ok {
-		return w.reader.Fault(b.Lines[overflow.Row], sheet.NoColumn, "its values are so large that the prediction is not a finite number")
+		return w.reader.Fault(b.Lines[from+overflow.Row], sheet.NoColumn, "its values are so large that the prediction is not a finite number")
 	} else if err != nil {
 		return err
 	}
-	columns, text := slices.Concat(p.Targets, p.Probabilities), w.text
-	for row := range b.Lines {
+	columns, text := slices.Concat(p.Targets, p.Probabilities), w.text[:0]
+	for row := range to - from {
 		for _, place := range w.plan.Verbatim {
-			text = append(sheet.AppendCell(text, b.Verbatim[place][row]), ',')
+			text = append(sheet.AppendCell(text, b.Verbatim[place][from+row]), ',')
 		}
 		for i := range columns {
 			if c := &columns[i]; c.Categorical {
@@ -142,13 +158,19 @@ func (w *tableWorker) Prepare(b *sheet.Block) error {
 	return nil
 }
 
-func (w *tableWorker) Commit(*sheet.Block) error {
+func (w *tableWorker) Commit(b *sheet.Block) error {
 	for i, gap := range w.blockGaps {
 		w.gaps[i].Add(gap)
 	}
 	if w.header != nil {
 		w.text, w.header = append(w.header, w.text...), nil
 	}
-	_, err := w.out.Write(w.text)
-	return err
+	for {
+		if _, err := w.out.Write(w.text); err != nil || w.done == len(b.Lines) {
+			return err
+		}
+		if err := w.predictMore(b); err != nil {
+			return err
+		}
+	}
 }
