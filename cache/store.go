@@ -196,12 +196,14 @@ func (s *Store) WriteFile(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
 	_, err = file.Write(data)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = land(file.Name(), path)
 	}
-	return land(file.Name(), path)
+	if err != nil {
+		os.Remove(file.Name())
+	}
+	return err
 }
 
 // WriteSealed is WriteFile with a checksum, which covers the file's name too.
@@ -216,6 +218,9 @@ func ReadSealed(path string) []byte {
 }
 
 func land(from, to string) error {
+	if err := os.Rename(from, to); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
 		return err
 	}
