@@ -143,7 +143,7 @@ kind = "pick"
 inputs = { runs = { stage = "one", where = { repeat = 3 } } }
 [stages.again]
 kind = "add"
-inputs = { settings = "winner" }
+inputs.settings = "winner"
 `
 	p := newProject(t)
 	run := p.Run(recipe)
@@ -152,6 +152,7 @@ inputs = { settings = "winner" }
 		t.Errorf("the inherited hook gave %v", score)
 	}
 	expect(t, models(t, p.Run(recipe+"repeat = 1"), "again"), "x")
+	p.Run(recipe + "inputs.extra = 'winner'")
 }
 
 const searchRecipe = oneStage + `text = "a"

@@ -82,6 +82,9 @@ func (c *Check) Tree(key, name string) {
 		return
 	}
 	entries, err := os.ReadDir(root)
+	if slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == LedgersDir }) {
+		return // a recipe's own results
+	}
 	if err != nil {
 		c.Fail(key, "%s: %v", key, err)
 	}

@@ -23,8 +23,12 @@ type Reporter interface {
 	Finished(outcome Outcome, stored func())
 }
 
-// localBacklog is how many tasks wait for each core, so that none idles while the index commits.
-const localBacklog = 16
+// While tasks are short, many wait for each core, so that none idles while the index commits.
+// Else just one waits, since what waits here is claimed, and no other process can help with it.
+const (
+	shortBacklog = 16
+	shortSeconds = 0.02
+)
 
 // local runs tasks in this process.
 type local struct {
@@ -33,7 +37,8 @@ type local struct {
 
 	mu            sync.Mutex
 	queue         []*localTask
-	running, used int // tasks, and the cores that they reserve
+	running, used int  // tasks, and the cores that they reserve
+	short         bool // the last task was
 }
 
 type localTask struct {
@@ -50,7 +55,7 @@ func NewLocal(worker *Worker, jobs int) Executor { return &local{worker: worker,
 func (l *local) HasRoom() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return len(l.queue) < localBacklog*l.jobs
+	return len(l.queue) == 0 || l.short && len(l.queue) < shortBacklog*l.jobs
 }
 
 func (l *local) Start(ctx context.Context, task *Task, reporter Reporter) {
@@ -83,7 +88,7 @@ func (l *local) work(t *localTask) {
 		t.Started()
 		outcome, done := l.worker.Run(t.ctx, t.task, t), t
 		l.mu.Lock()
-		l.running, l.used = l.running-1, l.used-t.cpus
+		l.running, l.used, l.short = l.running-1, l.used-t.cpus, outcome.Seconds < shortSeconds
 		t = l.take()
 		l.spawn()
 		l.mu.Unlock()

@@ -135,7 +135,8 @@ func (s *stage) mayHaveScript() bool {
 			}
 		}
 	}
-	return slices.ContainsFunc(s.keys.Keys(), isScript)
+	inherits := func(spec InputSpec) bool { return spec.Inherit && s.keys.Child("inputs").Child(spec.Name) != nil }
+	return slices.ContainsFunc(s.keys.Keys(), isScript) || slices.ContainsFunc(s.kind.Inputs, inherits)
 }
 
 // visible finds a stage that s may read.

@@ -96,6 +96,11 @@ func (n *Node) TempDir(folders ...string) (string, error) {
 	return dir, err
 }
 
+// Keep leaves a folder from TempDir as it is, until the cache is next opened.
+func (n *Node) Keep(dir string) {
+	n.tempDirs = slices.DeleteFunc(n.tempDirs, func(other string) bool { return other == dir })
+}
+
 // Provenance tells a view what made the run. It is nil for other kinds.
 func (n *Node) Provenance() *Provenance {
 	if n.task.view == nil {

@@ -17,8 +17,12 @@ import (
 	"github.com/ngpipe/ngpipe/pipeline/internal/tree"
 )
 
-// DefaultCache is the name of the cache's folder beside a recipe.
-const DefaultCache = ".ngpipe"
+const (
+	// DefaultCache is the name of the cache's folder beside a recipe.
+	DefaultCache = ".ngpipe"
+	// LedgersDir lies among a recipe's files for people, and holds for each stage the record of what was written.
+	LedgersDir = ".written"
+)
 
 // maxTextBytes bounds a recipe and a script.
 const maxTextBytes = 16 << 20

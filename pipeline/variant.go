@@ -44,7 +44,7 @@ func (p *planner) spellOut(s *stage) {
 		}
 	}
 	hasArgs := slices.ContainsFunc(s.variants, func(v *variant) bool { return v.Args != nil })
-	if hasArgs && !s.kind.ReadsArgs && !inherits && !s.mayHaveScript() {
+	if hasArgs && !s.kind.ReadsArgs && !s.mayHaveScript() {
 		p.fail(s, s.keys.Nearest("args"), "nothing reads args, since the stage has no js or script")
 	}
 }
@@ -131,6 +131,11 @@ func (p *Plan) inherit(s *stage, v *variant, chosen *Setup) (*variant, error) {
 	var faults tree.Faults
 	if v = p.bind(s, keys, chosen.Script, false, &faults); faults.Count() > 0 {
 		return nil, &RecipeError{Faults: faults.Lines()}
+	}
+	for _, hook := range s.kind.hookNames() {
+		if v.Script != nil && chosen.Script.Has(hook) && !v.Script.Has(hook) {
+			return nil, fmt.Errorf("%v: the winner of %s won with the hook %s, which this stage's own script would drop; export it here too", in.at, in.from.name, hook)
+		}
 	}
 	return v, nil
 }

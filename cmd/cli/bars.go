@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jedib0t/go-pretty/v6/text"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
@@ -13,8 +14,9 @@ import (
 )
 
 const (
-	mostBars = 12
-	barSteps = 1000
+	mostBars    = 12
+	barSteps    = 1000
+	longestName = 36
 )
 
 // bars draws a bar for the run, and one for each node that tells its progress. A run with nothing to do draws none.
@@ -45,7 +47,7 @@ func (b *bars) follow(event pipeline.Event, ended, planned int) {
 	}
 	switch node := b.nodes[event.Step]; {
 	case event.Type == pipeline.Started:
-		b.whole.state.Store(&barState{float64(ended) / float64(planned), func() string { return fmt.Sprintf("%d/%d  %v", ended, planned, event.Step) }})
+		b.whole.state.Store(&barState{float64(ended) / float64(planned), func() string { return fmt.Sprintf("%d/%d  %.*s", ended, planned, longestName, event.Step) }})
 	case event.Type == pipeline.Ended:
 		b.whole.state.Store(&barState{float64(ended) / float64(planned), func() string { return fmt.Sprintf("%d/%d", ended, planned) }})
 		if node != nil {
@@ -69,7 +71,7 @@ func (b *bars) add(name string) *bar {
 		return line.Fill(w, drawn)
 	})
 	added.Bar, _ = b.screen.Add(0, filler, mpb.BarWidth(24), // it fails only after close
-		mpb.PrependDecorators(decor.Name(printable(name), decor.WCSyncWidthR)),
+		mpb.PrependDecorators(decor.Name(text.Snip(printable(name), longestName, "…"), decor.WCSyncWidthR)),
 		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return printable(added.state.Load().detail()) })))
 	return added
 }

@@ -76,7 +76,7 @@ func (a *app) existingCache(args []string, f cacheFlags) (*cache.Cache, error) {
 
 func (a *app) gcCommand() *cobra.Command {
 	var f cacheFlags
-	var days int
+	var days uint16
 	command := &cobra.Command{
 		Use:   "gc [RECIPE]",
 		Short: "Remove results that no recent command would use",
@@ -95,7 +95,7 @@ func (a *app) gcCommand() *cobra.Command {
 					if err := slurm.Clear(command.Context(), c); err != nil {
 						return nil, err
 					}
-					return a.liveKeys(command.Context(), c, time.Now().AddDate(0, 0, -days))
+					return a.liveKeys(command.Context(), c, time.Now().AddDate(0, 0, -int(days)))
 				})
 			}
 			if err != nil {
@@ -108,7 +108,7 @@ func (a *app) gcCommand() *cobra.Command {
 		},
 	}
 	registerPast(command, &f)
-	command.Flags().IntVar(&days, "days", 14, "how many days back a command line counts as recent")
+	command.Flags().Uint16Var(&days, "days", 14, "how many `days` back a command line counts as recent")
 	return command
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"strings"
@@ -47,10 +48,12 @@ func (a *app) graphCommand() *cobra.Command {
 				return misused("--format must be mermaid or dot, not %q", format)
 			}
 			plan, err := a.plan(args[0], f.set)
-			if err == nil {
-				notation.write(a.stdout, plan.Outline())
+			if err != nil {
+				return err
 			}
-			return err
+			w := bufio.NewWriter(a.stdout)
+			notation.write(w, plan.Outline())
+			return w.Flush()
 		},
 	}
 	f.register(a, command)

@@ -81,14 +81,14 @@ func (a *app) run(ctx context.Context, p *project, args []string, f runFlags) er
 		return err
 	}
 	err = cmp.Or(err, record.End(p.Cache.Store, run, err != nil))
-	for _, message := range warnings {
-		a.warn(message)
-	}
 	closing := closing{app: a, run: run, out: out, recipe: args[0], flags: f.recipeFlags, seconds: record.Seconds}
 	if f.json {
 		err = errors.Join(err, writeJSONList(a.stdout, `{"nodes": `, run.Steps, nodeJSONOf, "}"))
 	} else if err == nil {
 		err = closing.results()
+	}
+	for _, message := range warnings {
+		a.warn(message)
 	}
 	closing.tally()
 	if err == nil && !succeeded(run) {

@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/ngpipe/ngpipe/cache"
+	"github.com/ngpipe/ngpipe/pipeline"
 )
 
 const tempPrefix = ".tmp-"
@@ -34,7 +35,7 @@ type record struct {
 }
 
 func openLedger(d Dir, stage string) *ledger {
-	l := &ledger{Dir: d, file: filepath.Join(d.Path, ledgersDir, stage), records: map[string]record{}}
+	l := &ledger{Dir: d, file: filepath.Join(d.Path, pipeline.LedgersDir, stage), records: map[string]record{}}
 	if data, err := os.ReadFile(l.file); err == nil {
 		gob.NewDecoder(bytes.NewReader(data)).Decode(&l.records)
 		maps.DeleteFunc(l.records, func(name string, _ record) bool { return !filepath.IsLocal(name) })
@@ -45,7 +46,7 @@ func openLedger(d Dir, stage string) *ledger {
 func (l *ledger) pathOf(name string) string { return filepath.Join(l.Path, filepath.FromSlash(name)) }
 
 func (l *ledger) tempPath() string {
-	return filepath.Join(l.Path, ledgersDir, tempPrefix+rand.Text())
+	return filepath.Join(l.Path, pipeline.LedgersDir, tempPrefix+rand.Text())
 }
 
 func (l *ledger) set(name string, r record) {

@@ -17,9 +17,6 @@ import (
 	"github.com/ngpipe/ngpipe/pipeline"
 )
 
-// ledgersDir holds, for each stage, the record of what was written.
-const ledgersDir = ".written"
-
 // A Dir is the folder of one recipe's files.
 type Dir struct {
 	Path  string
@@ -55,7 +52,7 @@ func (d Dir) Publish(run *pipeline.Run, wholeStages, wholeRecipe bool) error {
 			hasFiles = hasFiles || len(files) > 0
 		}
 	}
-	ledgers := filepath.Join(d.Path, ledgersDir)
+	ledgers := filepath.Join(d.Path, pipeline.LedgersDir)
 	known, err := os.ReadDir(ledgers)
 	if errors.Is(err, fs.ErrNotExist) && !hasFiles {
 		return nil

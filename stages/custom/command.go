@@ -70,7 +70,9 @@ func (k *command) Check(c *pipeline.Check) {
 	}
 }
 
-func (k *command) environment() (env []string) {
+func (k *command) environment() []string {
+	// Else Python orders a set anew on each run, and loses its log if it is killed.
+	env := []string{"PYTHONHASHSEED=0", "PYTHONUNBUFFERED=1"}
 	for _, name := range slices.Concat(placeVariables, k.PassEnv) {
 		if value := os.Getenv(name); value != "" {
 			env = append(env, name+"="+value)
@@ -96,15 +98,18 @@ func (k *command) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Ou
 	}
 	log := &missingFileSpotter{Writer: node.Log()}
 	strays, err := execute(ctx, path, k.Argv, folder, append(k.environment(), "NGPIPE_SEED="+strconv.Itoa(node.Seed())), log)
-	if strays || err != nil {
-		defer os.RemoveAll(folder) // so that what may still run there cannot write into another node's
-	}
 	if err != nil && log.spotted {
-		return fmt.Errorf("%w; its folder holds only `files`, args.json and inputs/, so is a file missing from `files`?", err)
-	} else if err != nil {
-		return err
+		err = fmt.Errorf("%w; its folder holds only `files`, args.json and inputs/, so is a file missing from `files`?", err)
+	} else if err == nil {
+		err = collect(filepath.Join(folder, outDir), out)
 	}
-	return collect(filepath.Join(folder, outDir), out)
+	if err != nil || strays { // what may still run there must not write into another node's folder
+		node.Keep(folder)
+	}
+	if err != nil {
+		fmt.Fprintf(node.Log(), "(until the next run, its folder is %s)\n", folder)
+	}
+	return err
 }
 
 // program returns the path to run. What lies outside the folder is kept open, so that the node is run again if it changes meanwhile.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,6 +24,9 @@ import (
 
 // maxTableBytes is the largest CSV file that becomes a table too. A larger one is data for a csv stage.
 const maxTableBytes = 64 << 20
+
+// notFinite matches what Python writes for such a number, which is not JSON.
+var notFinite = regexp.MustCompile(`"[^"]*"\s*:\s*(NaN|-?Infinity)`)
 
 // collect records what a program wrote into its folder out.
 func collect(dir string, out *pipeline.Output) error {
@@ -63,7 +67,10 @@ func collectFile(file, name string, out *pipeline.Output) error {
 		var values map[string]any
 		text, err := io.ReadAll(transform.NewReader(content(), unicode.BOMOverride(transform.Nop)))
 		if err := cmp.Or(err, json.Unmarshal(text, &values)); err != nil {
-			return fmt.Errorf(`it must be one JSON object of finite numbers, such as {"error": 0.1}, with no NaN or Infinity: %w`, err)
+			if found := notFinite.Find(text); found != nil {
+				err = fmt.Errorf("it has %s; write null to leave a metric out", found)
+			}
+			return fmt.Errorf(`it must be one JSON object of finite numbers, such as {"error": 0.1}: %w`, err)
 		}
 		recordMetrics("", values, out)
 	case !isCSV || path.Dir(name) != ".":
