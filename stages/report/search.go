@@ -164,7 +164,7 @@ func searchCertainty(last round) page.Answer {
 		if margin < closeCall && last.criterion != ownCriterion {
 			answer.Value = "A close call"
 		}
-		answer.Detail = fmt.Sprintf("The best one left, to %s, makes %s worse by %s.", last.move(), last.criterion, number.Digits(margin, 2)) + caveat
+		answer.Detail = fmt.Sprintf("The best move left, to %s, makes %s worse by %s.", last.move(), last.criterion, number.Digits(margin, 2)) + caveat
 	}
 	return answer
 }
@@ -192,7 +192,7 @@ func criterionBlock(rounds []round) page.Block {
 
 func movesBlock(rounds []round) page.Block {
 	table := &page.Table{Columns: []page.Column{
-		{Name: "Round"}, {Name: "Move"}, {Name: "Kept"}, {Name: rounds[0].criterion + " proposed", Numeric: true}, {Name: "Change", Numeric: true},
+		{Name: "Round", Numeric: true}, {Name: "Move"}, {Name: "Kept"}, {Name: rounds[0].criterion + " proposed", Numeric: true}, {Name: "Change", Numeric: true},
 		{Name: "Units", Numeric: true}, {Name: "Connections", Numeric: true},
 	}}
 	var moves []string

@@ -200,6 +200,9 @@ func (s Series) points(frame Frame) marks {
 	if s.Shape == Scatter && len(points) > 30 {
 		radius, style.Fade = 2.5, min(0.7, 0.3+float64(len(points))/3000)
 	}
+	if s.Shape == Rings {
+		radius = 6 // to show around a dot at the same place
+	}
 	for _, p := range points {
 		drawn.add(dot(p.X, p.Y, radius, style, ""))
 	}
