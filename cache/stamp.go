@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
-	"hash"
 	"io"
 	"os"
 	"time"
@@ -38,42 +37,22 @@ func (f Fingerprint) Refresh(path string) (Fingerprint, error) {
 	if f.Stamp != (Stamp{}) && f.Stamp == StampOf(path) {
 		return f, nil
 	}
-	reader, err := OpenHashed(path)
+	return hashFile(path)
+}
+
+func hashFile(path string) (Fingerprint, error) {
+	opened, stamp, sum := time.Now(), StampOf(path), sha256.New()
+	file, err := os.Open(path)
 	if err != nil {
 		return Fingerprint{}, err
 	}
-	return reader.Finish()
-}
-
-// A HashedFile reads a file and hashes the very bytes that it hands out.
-type HashedFile struct {
-	io.Reader
-	file   *os.File
-	sum    hash.Hash
-	stamp  Stamp
-	opened time.Time
-}
-
-// OpenHashed opens the file at path. The caller must call Finish.
-func OpenHashed(path string) (*HashedFile, error) {
-	f := &HashedFile{opened: time.Now(), stamp: StampOf(path), sum: sha256.New()}
-	var err error
-	if f.file, err = os.Open(path); err != nil {
-		return nil, err
-	}
-	f.Reader = io.TeeReader(f.file, f.sum)
-	return f, nil
-}
-
-// Finish reads what is left, closes the file and returns its fingerprint.
-func (f *HashedFile) Finish() (Fingerprint, error) {
-	defer f.file.Close()
-	if _, err := io.CopyBuffer(f.sum, struct{ io.Reader }{f.file}, make([]byte, min(f.stamp.Size+4096, 1<<18))); err != nil {
+	defer file.Close()
+	if _, err := io.CopyBuffer(sum, struct{ io.Reader }{file}, make([]byte, min(stamp.Size+4096, 1<<18))); err != nil {
 		return Fingerprint{}, err
 	}
-	found := Fingerprint{Hash: Hash(f.sum.Sum(nil))}
-	if f.stamp.settled(f.opened) && f.stamp == StampOf(f.file.Name()) {
-		found.Stamp = f.stamp
+	found := Fingerprint{Hash: Hash(sum.Sum(nil))}
+	if stamp.settled(opened) && stamp == StampOf(path) {
+		found.Stamp = stamp
 	}
 	return found, nil
 }

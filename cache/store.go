@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -82,7 +83,13 @@ type blobWriter struct {
 }
 
 func (w *blobWriter) Write(data []byte) (n int, err error) {
-	w.hash.Write(data)
+	if len(data) < 1<<20 {
+		w.hash.Write(data)
+	} else { // hashing takes about as long as writing
+		var hashing sync.WaitGroup
+		hashing.Go(func() { w.hash.Write(data) })
+		defer hashing.Wait()
+	}
 	if w.size += int64(len(data)); w.size <= inlineLimit {
 		w.head = append(w.head, data...)
 		return len(data), nil

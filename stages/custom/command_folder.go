@@ -16,6 +16,7 @@ import (
 	"github.com/ngpipe/ngpipe/cache"
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/parts"
+	"github.com/ngpipe/ngpipe/stages/sheet"
 )
 
 // What a command's folder holds, besides its files.
@@ -164,7 +165,7 @@ func formsOf(r *pipeline.Result) ([]parts.Form, error) {
 	for _, name := range r.TableNames() {
 		forms = append(forms, parts.Form{Name: pipeline.FileName(name) + ".csv", Write: func(w io.Writer) error {
 			table, err := r.Table(name)
-			return errors.Join(err, parts.WriteCSV(w, table))
+			return errors.Join(err, sheet.WritePlain(w, parts.Columns(table)))
 		}})
 	}
 	return forms, err

@@ -111,7 +111,7 @@ func predictTable(t *testing.T, modelText, table string, keep ...string) (column
 
 func TestTablesAreBoundByNameAndReadAsInTraining(t *testing.T) {
 	columns, notes := predictTable(t, handMade, "y;Tint;other;x\nup;red;?;12,5\nup;NA;b;-999\n@a;blue;c;8\n", "y")
-	if got := fmt.Sprint(data.Names(columns)); got != "[y_given y p_up p_=down]" || columns[0].Text(2) != "@a" {
+	if got := fmt.Sprint(data.Names(columns)); got != "[y_given y p_up p_=down]" || columns[0].Text(2) != "'@a" {
 		t.Fatal(got, notes)
 	}
 	for row, want := range []float64{chanceOfUp(12.5, 1), chanceOfUp(11, 0), chanceOfUp(8, 0.25)} {

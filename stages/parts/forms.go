@@ -94,7 +94,7 @@ func Forms(result *pipeline.Result) (forms []Form, err error) {
 		}
 		forms = append(forms, Form{"dataset.json", func(w io.Writer) error { return json.NewEncoder(w).Encode(OutlineOf(d)) }})
 		for _, set := range Sets(d) {
-			forms = append(forms, Form{set.Name + ".csv", func(w io.Writer) error { return sheet.Write(w, set.Columns) }})
+			forms = append(forms, Form{set.Name + ".csv", func(w io.Writer) error { return sheet.WritePlain(w, set.Columns) }})
 		}
 	}
 	if result.Has(Model.Group) {

@@ -140,7 +140,7 @@ func (s *survey) headerWith(expect []string) int {
 			continue
 		}
 		cells, ok := s.headerCells(row)
-		if !ok || 2*row.filled() <= s.width {
+		if !ok || 2*named(cells) <= s.width {
 			continue
 		}
 		found := map[string]bool{}
@@ -221,7 +221,16 @@ func (s *survey) above() (candidates []int, first int) {
 
 func (s *survey) isHeaderLike(row record) bool {
 	cells, ok := s.headerCells(row)
-	return ok && 2*row.filled() > min(s.width, s.filled) && s.looksLikeNames(cells)
+	return ok && 2*named(cells) > min(s.width, s.filled) && s.looksLikeNames(cells)
+}
+
+// named counts a header's names, and an empty first cell beside them, under which pandas and R write row names.
+func named(cells [][]byte) int {
+	count := record{cells: cells}.filled()
+	if len(cells[0]) == 0 && count == len(cells)-1 {
+		count++
+	}
+	return count
 }
 
 // lacksNames reports a record in which a name repeats, or is empty though an earlier one is not.

@@ -248,23 +248,28 @@ func (r *Reader) name(s *survey, header int) error {
 			r.Names[i] = strings.Join(strings.Fields(clean(string(c))), " ")
 		}
 	}
-	for i, name := range r.Names {
-		r.Names[i] = cmp.Or(name, Unnamed(i))
+	r.Names = distinctNames(r.Names)
+	return nil
+}
+
+func distinctNames(names []string) []string {
+	for i, name := range names {
+		names[i] = cmp.Or(name, Unnamed(i))
 	}
 	// Numbering every one of equal names keeps a name from meaning the wrong one of them.
 	for again := true; again; {
-		counts := make(map[string]int, len(r.Names))
-		for _, name := range r.Names {
+		counts := make(map[string]int, len(names))
+		for _, name := range names {
 			counts[name]++
 		}
-		again = len(counts) < len(r.Names)
-		for i, name := range r.Names {
+		again = len(counts) < len(names)
+		for i, name := range names {
 			if counts[name] > 1 {
-				r.Names[i] += " (" + strconv.Itoa(i+1) + ")"
+				names[i] += " (" + strconv.Itoa(i+1) + ")"
 			}
 		}
 	}
-	return nil
+	return names
 }
 
 func (r *Reader) notUTF8(line, column int, text []byte) error {

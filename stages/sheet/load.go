@@ -3,7 +3,6 @@ package sheet
 import (
 	"context"
 	"fmt"
-	"io"
 	"math"
 	"regexp"
 	"slices"
@@ -19,26 +18,6 @@ type Column struct {
 	Lines []int
 	// Abandoned says that an Auto column has more than MaxCategories texts. It then has the first of them, and no rows.
 	Abandoned bool
-}
-
-// Read reads a table that a program wrote. A column is numbers if all of its values are, and else text.
-func Read(in io.Reader, name string) ([]data.Column, error) {
-	r, err := Open(in, Options{Name: name})
-	if err != nil {
-		return nil, err
-	}
-	loaded, err := r.load(context.Background(), Plan{Types: slices.Repeat([]Type{Text}, len(r.Names)), Cores: 1}, nil)
-	if err != nil {
-		return nil, err
-	}
-	columns := make([]data.Column, len(loaded))
-	for i, c := range loaded {
-		if numbers, stray := r.asNumbers(c); stray < 0 {
-			c = numbers
-		}
-		columns[i] = c.Column
-	}
-	return columns, nil
 }
 
 // Load reads all rows, with a type for each column. A column that is skipped has only its name.
@@ -93,8 +72,8 @@ type collector struct {
 	columns     []Column
 	codes       []map[string]int32
 	recode      []int32
-	asked       []Type // of Load, if that is the caller
-	width       int    // columns that are not skipped
+	asked       []Type
+	width       int // columns that are not skipped
 	rows, bytes int
 	room        int // for rows
 }
@@ -112,7 +91,7 @@ func (c *collector) Commit(b *Block) error {
 		if whole := &c.columns[i]; piece.Categorical && !whole.Abandoned {
 			whole.Codes = c.appendCodes(withRoom(whole.Codes, c.room), i, b)
 			// Keeping a million names would cost more than all the numbers beside them.
-			if len(whole.Labels) > MaxCategories && c.asked != nil && c.asked[i] == Auto {
+			if len(whole.Labels) > MaxCategories && c.asked[i] == Auto {
 				_, isNumber := c.spelling.number([]byte(whole.Labels[len(whole.Labels)-1]))
 				whole.Abandoned = !isNumber
 				c.abandoned[i].Store(whole.Abandoned)

@@ -129,6 +129,7 @@ func TestLayouts(t *testing.T) {
 		{"a,b\n", Options{}, "a: | b:"},
 		{"\"x\" \"y\"\n\"1\" 5 6\n\"2\" 7 8\n", Options{}, "column1: 1 2 | x: 5 7 | y: 6 8"},
 		{",x,x\n0,5,6\n1,7,8\n", Options{}, "column1: 0 1 | x (2): 5 7 | x (3): 6 8"},
+		{",loss\n0,0.5\n1,0.4\n", Options{}, "column1: 0 1 | loss: 0.5 0.4"},
 		{"#,x\n1,5\n2,7\n", Options{}, "#: 1 2 | x: 5 7"},
 		{"tint,x\n#ff0000,5\n#00ff00,7\n", Options{}, "tint: '#ff0000' '#00ff00' | x: 5 7"},
 		{"A study\nModel: a curve\n 2 Variables\n b1 = 1 2 3\n b2 = 4 5 6\n\nData: y x\n 8.9E0 9E0\n 10E0 14E0\n 18E0 21E0\n", Options{}, "y: 8.9 10 18 | x: 9 14 21"},
@@ -261,7 +262,7 @@ func TestWrittenTextStaysTextAndReadsBack(t *testing.T) {
 				t.Fatalf("a spreadsheet would run %q", cell)
 			}
 		}
-		columns, err := Read(&file, "t.csv")
+		_, columns, err := load(&file, Options{}, Auto, 1)
 		if err != nil || !slices.Equal(columns[0].Numbers, numbers) || columns[1].Name != "=name" {
 			t.Fatalf("%v, %v", columns, err)
 		}
@@ -271,6 +272,15 @@ func TestWrittenTextStaysTextAndReadsBack(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestProgramsGetAndGivePlainCSV(t *testing.T) {
+	const text = "layer,1,id,-a\nTotal,0.5,007,=1\n\"a,b\",+Inf,10,'@x\n,,3,\n"
+	columns, err := Read(strings.NewReader(text), "t.csv")
+	var back strings.Builder
+	if WritePlain(&back, columns); err != nil || back.String() != text || columns[1].Categorical || !columns[2].Categorical {
+		t.Errorf("%v, %v\n%s", columns, err, &back)
+	}
 }
 
 func FuzzLoad(f *testing.F) {

@@ -10,8 +10,14 @@ import (
 	"github.com/ngpipe/ngpipe/stages/data"
 )
 
-// Write writes columns of equal length as CSV under a header. A missing value is an empty cell.
-func Write(out io.Writer, columns []data.Column) error {
+// Write writes columns of equal length as CSV under a header, for people. A missing value is an empty cell,
+// and text is written by [AppendText].
+func Write(out io.Writer, columns []data.Column) error { return write(out, columns, AppendText) }
+
+// WritePlain is Write for a file that only a program reads: its text is unchanged.
+func WritePlain(out io.Writer, columns []data.Column) error { return write(out, columns, appendQuoted) }
+
+func write(out io.Writer, columns []data.Column, appendText func([]byte, string) []byte) error {
 	if len(columns) == 0 {
 		return nil
 	}
@@ -22,9 +28,9 @@ func Write(out io.Writer, columns []data.Column) error {
 		for i := range columns {
 			switch c := &columns[i]; {
 			case row < 0:
-				line = AppendText(line, c.Name)
+				line = appendText(line, c.Name)
 			case c.Categorical:
-				line = AppendText(line, c.Text(row))
+				line = appendText(line, c.Text(row))
 			case !math.IsNaN(c.Numbers[row]):
 				line = data.AppendNumber(line, c.Numbers[row])
 			}
@@ -39,11 +45,15 @@ func Write(out io.Writer, columns []data.Column) error {
 }
 
 // AppendText appends text as one CSV cell. Text that a spreadsheet would run as a formula gets an
-// apostrophe before it, which this package's reader takes off again.
+// apostrophe before it, which a [Reader] takes off again.
 func AppendText(line []byte, text string) []byte {
 	if needsGuard(text) {
 		text = "'" + text
 	}
+	return appendQuoted(line, text)
+}
+
+func appendQuoted(line []byte, text string) []byte {
 	if !strings.ContainsAny(text, "\",;\t\r\n") && text == strings.TrimSpace(text) {
 		return append(line, text...)
 	}
