@@ -183,8 +183,18 @@ func (r *Reader) chooseSeparator(sample []byte) *survey {
 		if score := s.score(r.options.Expect); score > bestScore {
 			best, bestScore = s, score
 		}
+		// No later separator can beat one that cuts every line into several single values, and finds the header.
+		if s.width > 2 && bestScore == s.fullScore(r.options.Expect) {
+			break
+		}
 	}
 	return best
+}
+
+const headerScore = 2 * mostSampleRows
+
+func (s *survey) fullScore(expect []string) float64 {
+	return float64(len(s.records) + min(len(expect), 1)*headerScore)
 }
 
 // score counts the rows that fit the run, each by the share of its cells that look like single values.
@@ -206,17 +216,17 @@ func (s *survey) score(expect []string) (score float64) {
 		score *= 0.9
 	}
 	if s.headerWith(expect) >= 0 {
-		score += 2 * mostSampleRows
+		score += headerScore
 	}
 	return score
 }
 
 // looksWhole reports whether a cell seems to be one value, and not several that another separator would cut apart.
 func (s *survey) looksWhole(c []byte, row record) bool {
-	switch marks := bytes.ContainsAny(c, "\t;|,"); {
-	case !marks && bytes.IndexByte(c, ' ') < 0 || isNumber(c) || s.isQuoted(c, row):
+	switch {
+	case !slices.ContainsFunc(c, func(b byte) bool { return b <= ' ' || b == ',' || b == ';' || b == '|' }) || s.isQuoted(c, row) || isNumber(c):
 		return true
-	case marks || s.dialect.separator == oneColumn || c[0] == '"' || bytes.Contains(c, []byte(`  `)) || bytes.Contains(c, []byte(` "`)):
+	case bytes.ContainsAny(c, "\t;|,") || s.dialect.separator == oneColumn || c[0] == '"' || bytes.Contains(c, []byte(`  `)) || bytes.Contains(c, []byte(` "`)):
 		return false
 	}
 	numbers, pieces := 0, 0

@@ -130,8 +130,14 @@ func (s *spelling) examine(rows []record, column int) (numbers, words int, votes
 	whole, roundThousands := false, false
 	for _, row := range rows {
 		c := row.cells[column]
-		r := readBothWays(c)
-		switch marked := bytes.ContainsAny(c, ".,"); {
+		var r reading
+		// Most cells are plain, and only a point before three digits can be in doubt.
+		point := slices.Index(c, '.')
+		_, end, plain := parsePlain(c, 0, '.')
+		if r.withPoint = plain && end == len(c) && (point < 0 || len(c)-point != len(".000")); !r.withPoint {
+			r = readBothWays(c)
+		}
+		switch marked := point >= 0 || slices.Contains(c, ','); {
 		case !r.withPoint && !r.withComma:
 			if !s.isMissingNumber(c) {
 				words++
