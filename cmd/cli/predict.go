@@ -44,7 +44,7 @@ func (a *app) predictCommand() *cobra.Command {
 	flags.StringVar(&options.Decimal, "decimal", "", "the table's decimal `mark` (default: found from the file)")
 	flags.StringVar(&options.Encoding, "encoding", "", "the table's text encoding, by a `name` such as windows-1252 (default UTF-8)")
 	flags.IntVar(&options.Skip, "skip", 0, "pass over this many `lines` at the top")
-	flags.StringArrayVar(&options.Missing, "missing", nil, "one more `word` that stands for a missing value")
+	flags.StringArrayVar((*[]string)(&options.Missing), "missing", nil, "one more `word` that stands for a missing value")
 	return command
 }
 

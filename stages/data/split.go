@@ -69,7 +69,7 @@ func (s Split) Apply(d *Dataset, random *rand.Rand) error {
 		pool = appendRows(pool[:0], roles, forTraining)
 		held, later := by.fold(pool, s.Fold-1, s.Folds)
 		if len(held) == 0 || len(held)+len(later) == len(pool) {
-			return fmt.Errorf("%s too few for folds = %d%s: lower it", s.supply(n), s.Folds, s.condition(d.Train))
+			return fmt.Errorf("%s too few to make folds = %d and still train%s: lower it", s.supply(n), s.Folds, s.condition(d.Train))
 		}
 		assign(held, forValidation)
 		assign(later, unused)
@@ -101,7 +101,7 @@ func (s Split) supply(rows int) string {
 
 func (s Split) condition(rows Rows) string {
 	if target := rows.Targets[0]; target.Categorical && s.Times == nil {
-		return fmt.Sprintf(" with each of the %d classes of %q in training", len(target.Labels), target.Name)
+		return fmt.Sprintf(" on each of the %d classes of %q", len(target.Labels), target.Name)
 	}
 	return ""
 }

@@ -156,7 +156,7 @@ func TestOtherFilesAreReadLikeTheFirst(t *testing.T) {
 	p := project(t)
 	p.Write("t.csv", "x,code,y\n1,7,no\n2,8,yes\n3,7,\n-9,8,no\n")
 	p.Write("other.csv", "Y;note;code;X\nYes.;a;8.0;2\nno;b;9;-9\n;c;7;1,5\n")
-	run := p.Run(csvRecipe + "categorical = 'code'\nmissing = ['-9']\nvalidation = 0\ntest = 'other.csv'")
+	run := p.Run(csvRecipe + "categorical = 'code'\nmissing = [-9, 'lost']\nvalidation = 0\ntest = 'other.csv'")
 	test := get(t, run.Result("data")).Test
 	if got := fmt.Sprint(parts.Table(test.Columns())); got != "[{x [2 NaN] []} {code [] [8 9]} {y [] [yes no]}]" {
 		t.Error(got)
@@ -208,6 +208,7 @@ func TestWrongKeys(t *testing.T) {
 		"test = 0.8":                   "leave no rows for training",
 		"test = 'absent.csv'":          "absent.csv",
 		"folds = 3\nvalidation = 0.1":  "not both",
+		"missing = true":               "neither a text",
 		"ignore = [0]":                 "counted from 1",
 		"group = 'x'\nshuffle = false": "not both",
 		"separator = 'tabs'":           `"tab"`,

@@ -292,6 +292,9 @@ func (r *Reader) notePreamble(records []record, header, first int) {
 	if header >= 0 {
 		top = header
 	}
+	if r.options.Skip > 0 {
+		r.notes = append(r.notes, "passed over "+data.Count(r.options.Skip, "line")+" at the top, as skip says")
+	}
 	if top > 0 {
 		r.notes = append(r.notes, fmt.Sprintf("passed over %s of text above the table, which begins on line %d", data.Count(top, "line"), records[top].line))
 	}

@@ -9,6 +9,7 @@ import (
 	"bufio"
 	"cmp"
 	"compress/gzip"
+	"encoding/json"
 	"fmt"
 	"io"
 	"path"
@@ -32,13 +33,37 @@ const (
 
 // A Format settles what a file leaves open. The zero value finds out everything.
 type Format struct {
-	Separator string   `toml:"separator" doc:"One character, \"tab\", or \"space\" for runs of blanks. Found from the file if not set."`
-	Decimal   string   `toml:"decimal" doc:"The decimal mark, \".\" or \",\". Found from the file if not set."`
-	Header    *bool    `toml:"header" doc:"Whether a line names the columns. Found from the file if not set."`
-	Skip      int      `toml:"skip" min:"0" doc:"Lines to pass over at the top. Titles are found without it."`
-	Encoding  string   `toml:"encoding" doc:"The text encoding, such as \"windows-1252\". If not set, UTF-8, or UTF-16 with a byte-order mark."`
-	Missing   []string `toml:"missing" doc:"Words or numbers that stand for a missing value, besides an empty cell, NA, N/A, NaN, null and ?."`
-	Literal   []string `toml:"literal" doc:"Those of the usual words for a missing value that are categories here, such as \"NA\"."`
+	Separator string `toml:"separator" doc:"One character, \"tab\", or \"space\" for runs of blanks. Found from the file if not set."`
+	Decimal   string `toml:"decimal" doc:"The decimal mark, \".\" or \",\". Found from the file if not set."`
+	Header    *bool  `toml:"header" doc:"Whether a line names the columns. Found from the file if not set."`
+	Skip      int    `toml:"skip" min:"0" doc:"Lines to pass over at the top. Titles are found without it."`
+	Encoding  string `toml:"encoding" doc:"The text encoding, such as \"windows-1252\". If not set, UTF-8, or UTF-16 with a byte-order mark."`
+	Missing   Words  `toml:"missing" type:"text, number or list" doc:"Words or numbers that stand for a missing value, besides an empty cell, NA, N/A, NaN, null and ?."`
+	Literal   Words  `toml:"literal" type:"text or list" doc:"Those of the usual words for a missing value that are categories here, such as \"NA\"."`
+}
+
+// Words are what a recipe gives as a text, a number or a list of those.
+type Words []string
+
+// MarshalJSON gives a list of texts.
+func (w Words) MarshalJSON() ([]byte, error) { return json.Marshal(append([]string{}, w...)) }
+
+// UnmarshalJSON takes a number as it is written.
+func (w *Words) UnmarshalJSON(text []byte) error {
+	items := []json.RawMessage{text}
+	if text[0] == '[' {
+		items = nil
+		json.Unmarshal(text, &items) // it is valid JSON
+	}
+	*w = make(Words, len(items))
+	for i, item := range items {
+		if isNumber(item) {
+			(*w)[i] = string(item)
+		} else if json.Unmarshal(item, &(*w)[i]) != nil {
+			return fmt.Errorf("%s is neither a text in quotes nor a number", item)
+		}
+	}
+	return nil
 }
 
 var separatorNames = map[string]byte{"tab": '\t', "space": ' ', "comma": ',', "semicolon": ';'}

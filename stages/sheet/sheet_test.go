@@ -139,6 +139,7 @@ func TestLayouts(t *testing.T) {
 		{"9,9\nx,y\n1,2\n", Options{Format: Format{Skip: 1}}, "x: 1 | y: 2"},
 		{"x;y\n1.234;1\n", Options{Format: Format{Decimal: ","}}, "x: 1234 | y: 1"},
 		{"x,y\n-999,NA\n-999.0,b\nlost,?\n1,b\n", Options{Format: Format{Missing: []string{"-999", "lost"}, Literal: []string{"NA"}}}, "x: _ _ _ 1 | y: 'NA' 'b' _ 'b'"},
+		{"x;y\n-99,9;1\n2,5;2\n", Options{Format: Format{Missing: []string{"-99,9"}}}, "x: _ 2.5 | y: 1 2"},
 		{"x,y\n1,caf\xe9\n", Options{Format: Format{Encoding: "windows-1252"}}, "x: 1 | y: 'café'"},
 		{"x,y\n1,cafe\u0301\n2,\"a\r\n\"\"b\"\"\"\n3,5\" disk\n4,\"A\" grade\n", Options{}, "x: 1 2 3 4 | y: 'café' 'a\n\"b\"' '5\" disk' '\"A\" grade'"},
 		{"x,y\n1,+\n2,-\n", Options{}, "x: 1 2 | y: '+' '-'"},

@@ -36,7 +36,7 @@ func newSpelling(f Format) spelling {
 	}
 	for _, word := range f.Missing {
 		s.missing[clean(word)] = true
-		if x, ok := parseWritten([]byte(word), '.'); ok {
+		if x, ok := parseWritten(bytes.Replace([]byte(word), []byte(","), []byte("."), 1), '.'); ok {
 			s.sentinels = append(s.sentinels, x)
 		}
 	}
