@@ -34,6 +34,7 @@ func (f *fixed) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output
 	parts.Model.Put(out, m)
 	out.Metric("validation_error", f.Loss+f.Wobble*float64(d.Validation.Len()))
 	out.Metric("accuracy", f.Loss)
+	out.Metric("parameters", f.Slopes[0])
 	return nil
 }
 
@@ -119,7 +120,7 @@ inputs = { data = "data" }
 sweep.way = [
   { name = "lucky", loss = -4, wobble = 4, slopes = [1] },
   { name = "steady", loss = 1, slopes = [2] },
-  { name = "tied", loss = 1, slopes = [3] },
+  { name = "big", loss = 1, slopes = [3] },
   { name = "poor", loss = 5, slopes = [4] },
 ]
 [stages.best]
@@ -140,7 +141,7 @@ func TestBestTakesTheMeanOverFolds(t *testing.T) {
 	}
 	run := p.Run(choosing, "data.folds=2")
 	expect(t, run.Metrics("best"), map[string]float64{"validation_error": 1})
-	if got := run.Table("best", "ranking"); fmt.Sprint(got[1].Texts, got[2].Numbers) != "[steady tied lucky poor] [1 1 2 5]" || math.Abs(got[3].Numbers[2]-math.Sqrt(8)) > 1e-12 {
+	if got := run.Table("best", "ranking"); fmt.Sprint(got[1].Texts, got[2].Numbers) != "[steady big lucky poor] [1 1 2 5]" || math.Abs(got[3].Numbers[2]-math.Sqrt(8)) > 1e-12 {
 		t.Error(got)
 	}
 }

@@ -54,7 +54,9 @@ func (b *best) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output)
 	if err != nil {
 		return err
 	}
-	slices.SortStableFunc(candidates, func(x, y candidate) int { return b.compare(x.Mean, y.Mean) })
+	slices.SortStableFunc(candidates, func(x, y candidate) int {
+		return cmp.Or(b.compare(x.Mean, y.Mean), cmp.Compare(x.Metrics["parameters"], y.Metrics["parameters"]))
+	})
 	picked, err := hook.Pick(selectArg{candidates}, "candidates", 0)
 	if err != nil {
 		return err
@@ -139,13 +141,14 @@ func group(input pipeline.Input) (candidates []candidate, err error) {
 	return candidates, nil
 }
 
-// values lists a metric of the runs that have it.
+// values lists a metric of the runs that have it. They are sorted, so that equal values in another order have an equal mean.
 func (c *candidate) values(metric string) (values []float64) {
 	for _, r := range c.runs {
 		if value, has := r.metrics[metric]; has {
 			values = append(values, value)
 		}
 	}
+	slices.Sort(values)
 	return values
 }
 
