@@ -252,7 +252,9 @@ func (s *survey) belowUnits(header int) int {
 	for ; first < min(len(s.records)-1, header+3); first++ {
 		row := s.records[first]
 		e := s.weigh(row.cells)
-		if e.numbers+e.known > 0 || e.words < 2 && !(e.words == 1 && bytes.ContainsAny(row.text, "([")) {
+		// One word alone may be a stray value. A dash is how such rows mark a column without a unit.
+		dashes := len(slices.DeleteFunc(slices.Clone(row.cells), func(c []byte) bool { return string(c) != "-" }))
+		if e.numbers+e.known > 0 || !s.hasNumbers() || e.words+dashes < 2 && !(e.words == 1 && bytes.ContainsAny(row.text, "([")) {
 			break
 		}
 	}

@@ -94,6 +94,7 @@ func TestSavedFormsReadAsTheTidyOne(t *testing.T) {
 		"comments":            "# made today, by hand, twice\n" + replace("30,c\n", "30,c\n# a remark\n"),
 		"commented header":    "# " + tidy,
 		"units":               header + "\ncm,g,\n" + rows,
+		"units with dashes":   header + "\n-,g,-\n" + rows,
 		"groups":              "Measures,,Other\n" + tidy,
 		"rule":                header + "\n----,----,----\n" + rows,
 		"fence":               "```csv\n" + tidy + "```\n",
