@@ -2,6 +2,7 @@ package smlp
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/internal/kernel"
@@ -95,4 +96,16 @@ func (e expectation) maximizeOutput(p *Perceptron) {
 		}
 	}
 	regression{stateDesign(p.Units), count, rate, p.Prior}.fit(p.Output(), p.Links[p.outputAt(0):])
+}
+
+// revive gives small random weights to each unit that the output has all but ceased to heed. Heat
+// draws every weight towards 0, a saddle point that EM could not leave once it had cooled.
+func (d *Data) revive(p *Perceptron, rng *rand.Rand) {
+	const dead, spread = 0.01, 0.2
+	for unit, weight := range p.Output()[:p.Units] {
+		if math.Abs(weight) < dead {
+			d.scatterUnit(p, unit, rng, spread)
+			p.draw(p.outputAt(unit), rng, spread)
+		}
+	}
 }

@@ -102,6 +102,18 @@ func TestAnEMStepMaximizesEquation7(t *testing.T) {
 	}
 }
 
+// Balanced classes leave nothing to draw the weights away from 0 again.
+func TestLongAnnealingDoesNotEndAtZeroWeights(t *testing.T) {
+	d := NewData(1, []float64{0, 0, 1, 1}, []float64{0, 1, 0, 1}, []float64{90, 10, 10, 90})
+	cooling := func(last Fit) (float64, error) { return max(1, 5-float64(last.Iterations)/50), nil }
+	for seed := range uint64(5) {
+		fit := maximize(t, randomModel(seeded(seed), 2, 1, true, 1, 1), d, Options{EM: true, Iterations: 600, Temperature: cooling})
+		if fit.LogLikelihood < d.saturated-1 {
+			t.Errorf("seed %d: the log-likelihood is %v, and could be %v", seed, fit.LogLikelihood, d.saturated)
+		}
+	}
+}
+
 func TestExtremeTemperaturesKeepWeightsFinite(t *testing.T) {
 	rng := seeded(7)
 	p := randomModel(rng, 3, 3, true, 1, 20)

@@ -1,6 +1,9 @@
 package smlp
 
-import "math"
+import (
+	"math"
+	"math/rand/v2"
+)
 
 // A Fit is a model with its measures on some data.
 type Fit struct {
@@ -117,6 +120,9 @@ func (o Options) iterate(s *scorer, last Fit) (gain float64, err error) {
 		}
 	}
 	expect(s.model, s.data, temperature).maximize(s.model, s.data)
+	if temperature > 1 {
+		s.data.revive(s.model, rand.New(rand.NewPCG(uint64(last.Iterations), 0)))
+	}
 	s.misfit = s.measure(&s.now, false)
 	if temperature != 1 {
 		return math.Inf(1), nil
