@@ -75,6 +75,18 @@ func TestDerivativesMatchFiniteDifferences(t *testing.T) {
 			return likelihood
 		})
 
+		from, moments := r.IntN(net[0].Inputs), kernel.New[float64](2, 2)
+		if net[0].Bias {
+			pass.AddInputMoments(moments, 0, from)
+			want := 0.0
+			for i := range x.Rows {
+				want += x.Row(i)[from] * append(slices.Clone(x.Row(i)), 1)[from+1]
+			}
+			if math.Abs(moments.Row(0)[1]-want) > 1e-12 {
+				t.Fatalf("the moments are %v, want %v at the top right", moments, want)
+			}
+		}
+
 		jacobian, o := kernel.New[float64](3, net.Size()), r.IntN(last.Units)
 		pass.BackwardOutput(flipped, o)
 		pass.Jacobian(jacobian)

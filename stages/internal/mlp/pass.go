@@ -119,11 +119,13 @@ func (p *Pass[T]) AddScore(score []T) {
 	}
 }
 
-// AddInputMoments adds the sum of the outer products of a layer's inputs, the bias's 1 included, to an upper triangle.
-func (p *Pass[T]) AddInputMoments(moments kernel.Matrix[T], layer int) {
-	x, n := p.signals[layer], p.net[layer].Inputs
+// AddInputMoments adds to an upper triangle the summed outer products of a layer's inputs, as many
+// as it has room for, starting at one of them. The bias's 1 is the last input.
+func (p *Pass[T]) AddInputMoments(moments kernel.Matrix[T], layer, from int) {
+	n := min(moments.Rows, p.net[layer].Inputs-from)
+	x := p.signals[layer].Block(0, p.signals[layer].Rows, from, from+n)
 	kernel.GramAdd(moments.Block(0, n, 0, n), x, 0, n)
-	if p.net[layer].Bias {
+	if n < moments.Rows {
 		kernel.MulTAdd(moments.Block(0, n, n, n+1), x, p.ones())
 		moments.Row(n)[n] += T(x.Rows)
 	}

@@ -7,64 +7,103 @@ import (
 	"github.com/ngpipe/ngpipe/stages/internal/kernel"
 )
 
-// maxBasis is the widest side of a layer that gets an eigenbasis. Past it, turning costs more time than it saves.
-const maxBasis = 400
+// A side wider than maxBlock is cut into blocks, since turning a weight costs in proportion to its block's width.
+const (
+	maxBlock = 144
+	cutBlock = 64
+)
 
-// basisSize is the number of elements in the eigenbasis for a side of a layer.
-func basisSize(side int) int {
-	if side > maxBasis {
-		return 0
+// blocksOf gives the bounds of a side's blocks.
+func blocksOf(side int) []int {
+	bounds := []int{0}
+	for at := cutBlock; side > maxBlock && at+cutBlock/2 <= side; at += cutBlock {
+		bounds = append(bounds, at)
 	}
-	return side * side
+	return append(bounds, side)
+}
+
+// A side is the basis for a layer's inputs or for its deltas. That of a wide one is block-diagonal.
+type side[T kernel.Float] []*basis[T]
+
+func newSide[T kernel.Float](n, shards int) (s side[T]) {
+	for bounds := blocksOf(n); len(bounds) > 1; bounds = bounds[1:] {
+		s = append(s, newBasis[T](bounds[0], bounds[1], shards))
+	}
+	return s
+}
+
+// level is the mean of the moments' diagonal.
+func (s side[T]) level() (sum float64) {
+	for _, b := range s {
+		sum += float64(b.level * float64(b.to-b.from))
+	}
+	return sum / float64(s[len(s)-1].to)
+}
+
+// A turning names one of a basis's matrices.
+type turning int
+
+const (
+	forth   turning = iota // the eigenvectors, as columns
+	back                   // the same, as rows
+	cosines                // between the old vectors, by row, and the new ones
+	squares                // of the cosines
+)
+
+// turn sets dst to m times the side's matrix.
+func (s side[T]) turn(dst, m kernel.Matrix[T], by turning) {
+	for _, b := range s {
+		kernel.Mul(dst.Block(0, m.Rows, b.from, b.to), m.Block(0, m.Rows, b.from, b.to), b.by[by])
+	}
+}
+
+// turnRows sets dst to the rows from top on of the transpose of the side's matrix, times m.
+func (s side[T]) turnRows(dst kernel.Matrix[T], top int, m kernel.Matrix[T], by turning) {
+	for _, b := range s {
+		if from, to := max(top, b.from), min(top+dst.Rows, b.to); from < to {
+			kernel.MulT(dst.RowRange(from-top, to-top), b.by[by].Block(0, b.to-b.from, from-b.from, to-b.from), m.RowRange(b.from, b.to))
+		}
+	}
 }
 
 // A basis follows the eigenvectors of a running mean of second moments, by a step of orthogonal iteration at each renewal.
-// All its matrices are empty for a side that is too wide.
 type basis[T kernel.Float] struct {
-	sums             partials[T]
-	moments          kernel.Matrix[T]
-	level            float64          // the mean of the moments' diagonal
-	vectors, inverse kernel.Matrix[T] // the eigenvectors as columns, and as rows
-	cosines, squares kernel.Matrix[T] // between the old vectors, by row, and the new ones
+	from, to int // within its side
+	sums     partials[T]
+	moments  kernel.Matrix[T]
+	level    float64 // the mean of their diagonal
+	by       [squares + 1]kernel.Matrix[T]
 
 	images, columns, gram kernel.Matrix[float64]
-	values                []T
-	order                 []int
+	values       []T
+	order        []int
 }
 
-func newBasis[T kernel.Float](n, shards int) *basis[T] {
-	if basisSize(n) == 0 {
-		return &basis[T]{}
+func newBasis[T kernel.Float](from, to, shards int) *basis[T] {
+	n := to - from
+	b := &basis[T]{
+		from: from, to: to, sums: newPartials[T](shards, n*n), moments: kernel.New[T](n, n), values: make([]T, n), order: make([]int, n),
+		images: kernel.New[float64](n, n), gram: kernel.New[float64](n, n), columns: kernel.New[float64](n, n),
 	}
-	b := &basis[T]{sums: newPartials[T](shards, n*n), values: make([]T, n), order: make([]int, n)}
-	for _, m := range []*kernel.Matrix[T]{&b.moments, &b.vectors, &b.inverse, &b.cosines, &b.squares} {
-		m.Resize(n, n)
+	for i := range b.by {
+		b.by[i] = kernel.New[T](n, n)
+		b.by[i].AddDiagonal(1)
 	}
-	b.images.Resize(n, n)
-	b.gram.Resize(n, n)
-	b.vectors.AddDiagonal(1)
-	b.inverse.AddDiagonal(1)
 	return b
 }
 
 func (b *basis[T]) state() [][]byte {
-	return [][]byte{memoryOf(b.moments.Data), memoryAt(&b.level), memoryOf(b.vectors.Data), memoryOf(b.inverse.Data)}
+	return [][]byte{memoryOf(b.moments.Data), memoryAt(&b.level), memoryOf(b.by[forth].Data), memoryOf(b.by[back].Data)}
 }
 
-// fresh gives zeros for a shard to add its moments to, unless the side has no basis.
-func (b *basis[T]) fresh(shard int) (kernel.Matrix[T], bool) {
-	if b.sums == nil {
-		return kernel.Matrix[T]{}, false
-	}
+// fresh gives zeros for a shard to add its moments to.
+func (b *basis[T]) fresh(shard int) kernel.Matrix[T] {
 	clear(b.sums[shard])
-	return kernel.View(len(b.order), len(b.order), b.sums[shard]), true
+	return kernel.View(len(b.order), len(b.order), b.sums[shard])
 }
 
 func (b *basis[T]) renew(first bool) {
 	n := len(b.order)
-	if n == 0 {
-		return
-	}
 	gain := T(0.3)
 	if first {
 		gain = 1
@@ -76,34 +115,33 @@ func (b *basis[T]) renew(first bool) {
 		b.iterate()
 	}
 	b.iterate()
-	kernel.Transpose(b.squares, b.vectors)
-	kernel.Transpose(b.vectors, b.inverse)
-	kernel.Mul(b.cosines, b.squares, b.vectors)
-	kernel.MulElem(b.squares.Data, b.cosines.Data, b.cosines.Data)
+	kernel.Transpose(b.by[squares], b.by[forth])
+	kernel.Transpose(b.by[forth], b.by[back])
+	kernel.Mul(b.by[cosines], b.by[squares], b.by[forth])
+	kernel.MulElem(b.by[squares].Data, b.by[cosines].Data, b.by[cosines].Data)
 }
 
-// iterate multiplies the rows of inverse by the moments, and makes them orthonormal again, the largest first.
+// iterate multiplies the vectors, as rows, by the moments, and makes them orthonormal again, the largest first.
 // The shift bounds the condition number, whose square float64 must hold, and leaves the vectors of a null space as they were.
 func (b *basis[T]) iterate() {
-	n, images := len(b.order), b.cosines
+	n, images := len(b.order), b.by[cosines]
 	if !(b.level > 1e-30) {
 		return
 	}
-	kernel.Mul(images, b.inverse, b.moments)
-	kernel.Combine(T(1/b.level), images.Data, T(1e-5*float64(n)), b.inverse.Data)
+	kernel.Mul(images, b.by[back], b.moments)
+	kernel.Combine(T(1/b.level), images.Data, T(1e-5*float64(n)), b.by[back].Data)
 	for i := range n {
-		b.order[i], b.values[i] = i, kernel.Dot(images.Row(i), b.inverse.Row(i))
+		b.order[i], b.values[i] = i, kernel.Dot(images.Row(i), b.by[back].Row(i))
 	}
 	slices.SortStableFunc(b.order, func(i, j int) int { return cmp.Compare(b.values[j], b.values[i]) })
 	for rank, i := range b.order {
 		kernel.Convert(b.images.Row(rank), images.Row(i))
 	}
 	clear(b.gram.Data)
-	b.columns.Resize(n, n)
 	kernel.Transpose(b.columns, b.images)
 	kernel.GramAdd(b.gram, b.columns, 0, n)
 	if kernel.Cholesky(b.gram) {
 		kernel.SolveLower(b.gram, b.images)
-		kernel.Convert(b.inverse.Data, b.images.Data)
+		kernel.Convert(b.by[back].Data, b.images.Data)
 	}
 }

@@ -14,7 +14,7 @@ import (
 type bases[T kernel.Float] struct {
 	*minibatch[T]
 	layers []layerBases[T]
-	sides  []*basis[T]
+	all []*basis[T]
 	next   int // the step that renews them
 
 	stiffness                                     []T // of the prior on each weight
@@ -23,7 +23,7 @@ type bases[T kernel.Float] struct {
 }
 
 type layerBases[T kernel.Float] struct {
-	inputs, deltas   *basis[T]
+	inputs, deltas side[T]
 	half, back, ones kernel.Matrix[T]
 	pace             float64 // its share of the learning rate
 }
@@ -32,12 +32,12 @@ func newBases[T kernel.Float](m *minibatch[T]) *bases[T] {
 	n := len(m.weights)
 	e := &bases[T]{minibatch: m, next: 1, stiffness: make([]T, n), half: make([]T, n), turned: make([]T, n), back: make([]T, n)}
 	for i, l := range m.net {
-		inputs, deltas := newBasis[T](l.Fan(), len(m.scores)), newBasis[T](l.Units, len(m.scores))
+		inputs, deltas := newSide[T](l.Fan(), len(m.scores)), newSide[T](l.Units, len(m.scores))
 		pace := math.Sqrt(32 / float64(l.Fan())) // so that a step changes each layer's sums alike
 		if i == len(m.net)-1 {
 			pace *= 0.75
 		}
-		e.sides = append(e.sides, inputs, deltas)
+		e.all = slices.Concat(e.all, inputs, deltas)
 		e.layers = append(e.layers, layerBases[T]{inputs, deltas, mlp.Part(m.net, e.half, i), mlp.Part(m.net, e.back, i), kernel.View(1, l.Units, slices.Repeat([]T{1}, l.Units)), pace})
 	}
 	e.renewJob, e.carryJob, e.rightJob, e.leftJob, e.endJob = e.renew, e.carry, e.turnRight, e.turnLeft, e.turnBack
@@ -46,8 +46,8 @@ func newBases[T kernel.Float](m *minibatch[T]) *bases[T] {
 
 func (e *bases[T]) state() [][]byte {
 	state := [][]byte{memoryAt(&e.next), memoryOf(e.stiffness)}
-	for _, side := range e.sides {
-		state = append(state, side.state()...)
+	for _, b := range e.all {
+		state = append(state, b.state()...)
 	}
 	return state
 }
@@ -58,18 +58,19 @@ func (e *bases[T]) observe(shard int, b *bench[T]) {
 		return
 	}
 	for i, l := range e.layers {
-		if moments, ok := l.inputs.fresh(shard); ok {
-			b.AddInputMoments(moments, i)
+		for _, block := range l.inputs {
+			b.AddInputMoments(block.fresh(shard), i, block.from)
 		}
-		if moments, ok := l.deltas.fresh(shard); ok {
-			kernel.GramAdd(moments, b.Deltas(i), 0, moments.Rows)
+		for _, block := range l.deltas {
+			deltas := b.Deltas(i)
+			kernel.GramAdd(block.fresh(shard), deltas.Block(0, deltas.Rows, block.from, block.to), 0, block.to-block.from)
 		}
 	}
 }
 
 func (e *bases[T]) update() {
 	if steps := e.clock.steps; steps == e.next {
-		e.do(len(e.sides), e.renewJob)
+		e.do(len(e.all), e.renewJob)
 		e.weigh()
 		if steps > 1 {
 			e.do(2*len(e.net), e.carryJob)
@@ -100,38 +101,18 @@ func (e *bases[T]) weigh() {
 	}
 }
 
-func (e *bases[T]) renew(_, side int) { e.sides[side].renew(e.clock.steps == 1) }
+func (e *bases[T]) renew(_, task int) { e.all[task].renew(e.clock.steps == 1) }
 
 // carry takes one of a layer's moments from the old bases to the new ones. The second is a variance, and goes by the squared cosines.
 func (e *bases[T]) carry(worker, task int) {
-	layer := task % len(e.net)
-	l := &e.layers[layer]
-	moment, left, right := mlp.Part(e.net, e.first, layer), l.inputs.cosines, l.deltas.cosines
+	layer, moments, by := task%len(e.net), e.first, cosines
 	if task >= len(e.net) {
-		moment, left, right = mlp.Part(e.net, e.second, layer), l.inputs.squares, l.deltas.squares
+		moments, by = e.second, squares
 	}
-	between := &e.benches[worker].scratch
+	moment, between := mlp.Part(e.net, moments, layer), &e.benches[worker].scratch
 	between.Resize(moment.Rows, moment.Cols)
-	turn(*between, moment, right)
-	turnRows(moment, left, *between, 0)
-}
-
-// turn sets dst to m·by. A matrix without rows stands for the identity, here and in turnRows.
-func turn[T kernel.Float](dst, m, by kernel.Matrix[T]) {
-	if by.Rows == 0 {
-		copy(dst.Data, m.Data)
-	} else {
-		kernel.Mul(dst, m, by)
-	}
-}
-
-// turnRows sets dst to the rows of byᵀ·m from top on.
-func turnRows[T kernel.Float](dst, by, m kernel.Matrix[T], top int) {
-	if by.Rows == 0 {
-		copy(dst.Data, m.Data[top*m.Cols:])
-	} else {
-		kernel.MulT(dst, by.Block(0, by.Rows, top, top+dst.Rows), m)
-	}
+	e.layers[layer].deltas.turn(*between, moment, by)
+	e.layers[layer].inputs.turnRows(moment, 0, *between, by)
 }
 
 func (e *bases[T]) turnRight(_, group int) {
@@ -141,7 +122,7 @@ func (e *bases[T]) turnRight(_, group int) {
 		pull := b.of(e.turned)
 		kernel.MulElem(pull, b.of(e.stiffness), b.of(e.weights))
 		kernel.AddScaled(score, T(-e.now.Shrink/float64(e.batches)), pull)
-		turn(b.view(e.half), b.view(e.scores[0]), l.deltas.vectors)
+		l.deltas.turn(b.view(e.half), b.view(e.scores[0]), forth)
 	}
 }
 
@@ -149,9 +130,9 @@ func (e *bases[T]) turnLeft(_, group int) {
 	for i := range e.layers {
 		l, b := &e.layers[i], &e.groups[group][i]
 		turned := b.view(e.turned)
-		turnRows(turned, l.inputs.vectors, l.half, b.top)
-		e.normalise(turned.Data, b, T(leastSecond+float64(e.now.Damping*l.inputs.level*l.deltas.level/float64(len(e.batch)))))
-		turn(b.view(e.back), turned, l.deltas.inverse)
+		l.inputs.turnRows(turned, b.top, l.half, forth)
+		e.normalise(turned.Data, b, T(leastSecond+float64(e.now.Damping*l.inputs.level()*l.deltas.level()/float64(len(e.batch)))))
+		l.deltas.turn(b.view(e.back), turned, back)
 	}
 }
 
@@ -159,7 +140,7 @@ func (e *bases[T]) turnBack(_, group int) {
 	for i := range e.layers {
 		l, b := &e.layers[i], &e.groups[group][i]
 		move := b.view(e.turned)
-		turnRows(move, l.inputs.inverse, l.back, b.top)
+		l.inputs.turnRows(move, b.top, l.back, back)
 		e.move(b, move.Data, e.now.Rate*l.pace)
 	}
 }

@@ -42,7 +42,11 @@ func (m Method) Bytes(net mlp.Network) float64 {
 	weights, blocks, bases := float64(net.Size()), 0.0, 0.0
 	for _, l := range net {
 		blocks += float64(l.Units) * float64(l.Units)
-		bases += float64(basisSize(l.Fan()) + basisSize(l.Units))
+		for _, bounds := range [][]int{blocksOf(l.Fan()), blocksOf(l.Units)} {
+			for i, to := range bounds[1:] {
+				bases += float64((to - bounds[i]) * (to - bounds[i]))
+			}
+		}
 	}
 	return map[Method]float64{
 		SNGL:  8 * blocks,

@@ -255,35 +255,51 @@ func TestLMTakesTheDampedGaussNewtonStep(t *testing.T) {
 func TestAdamInABasis(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		task, weights := drawTask(t)
-		s := settingsFor(rapid.SampledFrom([]Method{Adam, EKFAC}).Draw(t, "method"), task, 5)
-		s.Prior, s.Cools, s.Shrinks = 0.1, false, false
-		trainer := NewBatched(task, s, slices.Clone(weights), &crew.Crew{})
-		m, average := trainer.optimizer.(*minibatch[float64]), slices.Clone(weights)
-		layers := make([]plainAdam, len(task.Net))
-		for epoch := 1.0; epoch <= 5; epoch++ {
-			score := transcribe(task, weights, s.Prior).score.RawVector().Data
-			step(t, trainer)
-			for k, l := range task.Net {
-				left, right, rate := mat.DenseCopyOf(identity(l.Fan(), 1)), mat.DenseCopyOf(identity(l.Units, 1)), s.Rate
-				if s.Method == EKFAC {
-					own := m.bases.layers[k]
-					left, right, rate = dense(own.inputs.vectors), dense(own.deltas.vectors), rate*own.pace
-				}
-				move := layers[k].step(dense(mlp.Part(task.Net, score, k)), left, right, m.beta1, m.beta2, epoch)
-				floats.AddScaled(mlp.Part(task.Net, weights, k).Data, rate, move.RawMatrix().Data)
-			}
-			for i, w := range weights {
-				average[i] += (w - average[i]) * m.span / (epoch - 1 + m.span)
-			}
-			if got := trainer.Result().Weights; !floats.EqualApprox(got, average, 1e-6) {
-				t.Fatalf("epoch %v gives %v, want %v", epoch, got, average)
-			}
-		}
+		checkAdam(t, rapid.SampledFrom([]Method{Adam, EKFAC}).Draw(t, "method"), task, weights)
 	})
+	r := rand.New(rand.NewPCG(1, 2))
+	wide := tanhTask(r, 3, 1, maxBlock+5, 1)
+	checkAdam(t, EKFAC, wide, wide.Net.Scaled(r))
+}
+
+func checkAdam(t rapid.TB, method Method, task Task[float64], weights []float64) {
+	s := settingsFor(method, task, 5)
+	s.Prior, s.Cools, s.Shrinks = 0.1, false, false
+	trainer := NewBatched(task, s, slices.Clone(weights), &crew.Crew{})
+	m, average := trainer.optimizer.(*minibatch[float64]), slices.Clone(weights)
+	layers := make([]plainAdam, len(task.Net))
+	for epoch := 1.0; epoch <= 5; epoch++ {
+		score := transcribe(task, weights, s.Prior).score.RawVector().Data
+		step(t, trainer)
+		for k, l := range task.Net {
+			left, right, rate := mat.DenseCopyOf(identity(l.Fan(), 1)), mat.DenseCopyOf(identity(l.Units, 1)), s.Rate
+			if method == EKFAC {
+				own := m.bases.layers[k]
+				left, right, rate = whole(own.inputs), whole(own.deltas), rate*own.pace
+			}
+			move := layers[k].step(dense(mlp.Part(task.Net, score, k)), left, right, m.beta1, m.beta2, epoch)
+			floats.AddScaled(mlp.Part(task.Net, weights, k).Data, rate, move.RawMatrix().Data)
+		}
+		for i, w := range weights {
+			average[i] += (w - average[i]) * m.span / (epoch - 1 + m.span)
+		}
+		if got := trainer.Result().Weights; !floats.EqualApprox(got, average, 1e-6) {
+			t.Fatalf("epoch %v gives %v, want %v", epoch, got, average)
+		}
+	}
 }
 
 func dense(m kernel.Matrix[float64]) *mat.Dense {
 	return mat.NewDense(m.Rows, m.Cols, slices.Clone(m.Data))
+}
+
+// whole is a side's block-diagonal matrix.
+func whole(s side[float64]) *mat.Dense {
+	m := mat.DenseCopyOf(identity(s[len(s)-1].to, 0))
+	for _, b := range s {
+		m.Slice(b.from, b.to, b.from, b.to).(*mat.Dense).Copy(dense(b.by[forth]))
+	}
+	return m
 }
 
 // plainAdam keeps the first moment in the weights' own coordinates.
@@ -317,19 +333,18 @@ func TestABasisFindsTheEigenvectors(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	const n = 21
 	rows := randomMatrix(r, 15, n) // fewer than n, so there is a null space
-	b, moments := newBasis[float64](n, 1), kernel.New[float64](n, n)
+	b, moments := newBasis[float64](0, n, 1), kernel.New[float64](n, n)
 	kernel.Gram(moments, rows)
 	for i := range 400 {
-		sums, _ := b.fresh(0)
-		copy(sums.Data, moments.Data)
+		copy(b.fresh(0).Data, moments.Data)
 		b.renew(i == 0)
 	}
-	var cosines, diagonal mat.Dense
-	cosines.Mul(dense(b.inverse), dense(b.vectors))
-	diagonal.Product(dense(b.inverse), dense(moments), dense(b.vectors))
+	var products, diagonal mat.Dense
+	products.Mul(dense(b.by[back]), dense(b.by[forth]))
+	diagonal.Product(dense(b.by[back]), dense(moments), dense(b.by[forth]))
 	values := eigenvalues(dense(moments))
 	slices.Reverse(values)
-	if !mat.EqualApprox(&cosines, identity(n, 1), 1e-9) || !mat.EqualApprox(&diagonal, mat.NewDiagDense(n, values), 1e-6) {
+	if !mat.EqualApprox(&products, identity(n, 1), 1e-9) || !mat.EqualApprox(&diagonal, mat.NewDiagDense(n, values), 1e-6) {
 		t.Fatalf("the moments in the basis are\n%.3f\nbut their eigenvalues %.3f", mat.Formatted(&diagonal), values)
 	}
 }

@@ -223,14 +223,3 @@ func TestClassErrors(t *testing.T) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
-
-func TestAWideLayerTrainsWithoutABasis(t *testing.T) {
-	r := rand.New(rand.NewPCG(1, 2))
-	task := smoothTask(r, 200, 0, 2, maxBasis+1)
-	s := settingsFor(EKFAC, task, 60)
-	trainer := NewBatched(task, s, task.Net.Scaled(r), &crew.Crew{})
-	first := trainer.Latest().SSE
-	if got := finish(t, trainer).SSE; got > first/4 {
-		t.Errorf("the SSE goes from %g to %g", first, got)
-	}
-}
