@@ -2,6 +2,7 @@ package optim
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/internal/kernel"
@@ -66,17 +67,27 @@ func (s side[T]) turnRows(dst kernel.Matrix[T], top int, m kernel.Matrix[T], by 
 	}
 }
 
+// emphasise lengthens the steps, in rows from top on, along eigenvectors of more than the mean variance.
+// Among very many inputs most directions are noise, and equal steps along all of them would learn that first.
+func (s side[T]) emphasise(steps kernel.Matrix[T], top int) {
+	for _, b := range s {
+		for i := max(top, b.from); i < min(top+steps.Rows, b.to) && b.values[i-b.from] > 1; i++ {
+			kernel.Scale(steps.Row(i-top), T(math.Sqrt(float64(b.values[i-b.from]))), steps.Row(i-top))
+		}
+	}
+}
+
 // A basis follows the eigenvectors of a running mean of second moments, by a step of orthogonal iteration at each renewal.
 type basis[T kernel.Float] struct {
 	from, to int // within its side
 	sums     partials[T]
 	moments  kernel.Matrix[T]
 	level    float64 // the mean of their diagonal
+	values   []T     // the eigenvalues over level, the largest first
 	by       [squares + 1]kernel.Matrix[T]
 
 	images, columns, gram kernel.Matrix[float64]
-	values       []T
-	order        []int
+	order                 []int
 }
 
 func newBasis[T kernel.Float](from, to, shards int) *basis[T] {
@@ -93,7 +104,7 @@ func newBasis[T kernel.Float](from, to, shards int) *basis[T] {
 }
 
 func (b *basis[T]) state() [][]byte {
-	return [][]byte{memoryOf(b.moments.Data), memoryAt(&b.level), memoryOf(b.by[forth].Data), memoryOf(b.by[back].Data)}
+	return [][]byte{memoryOf(b.moments.Data), memoryAt(&b.level), memoryOf(b.values), memoryOf(b.by[forth].Data), memoryOf(b.by[back].Data)}
 }
 
 // fresh gives zeros for a shard to add its moments to.
@@ -137,6 +148,8 @@ func (b *basis[T]) iterate() {
 	for rank, i := range b.order {
 		kernel.Convert(b.images.Row(rank), images.Row(i))
 	}
+	slices.Sort(b.values)
+	slices.Reverse(b.values)
 	clear(b.gram.Data)
 	kernel.Transpose(b.columns, b.images)
 	kernel.GramAdd(b.gram, b.columns, 0, n)

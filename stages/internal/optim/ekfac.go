@@ -14,7 +14,7 @@ import (
 type bases[T kernel.Float] struct {
 	*minibatch[T]
 	layers []layerBases[T]
-	all []*basis[T]
+	all    []*basis[T]
 	next   int // the step that renews them
 
 	stiffness                                     []T // of the prior on each weight
@@ -23,7 +23,7 @@ type bases[T kernel.Float] struct {
 }
 
 type layerBases[T kernel.Float] struct {
-	inputs, deltas side[T]
+	inputs, deltas   side[T]
 	half, back, ones kernel.Matrix[T]
 	pace             float64 // its share of the learning rate
 }
@@ -132,6 +132,9 @@ func (e *bases[T]) turnLeft(_, group int) {
 		turned := b.view(e.turned)
 		l.inputs.turnRows(turned, b.top, l.half, forth)
 		e.normalise(turned.Data, b, T(leastSecond+float64(e.now.Damping*l.inputs.level()*l.deltas.level()/float64(len(e.batch)))))
+		if i == 0 && len(l.inputs) > 1 {
+			l.inputs.emphasise(turned, b.top)
+		}
 		l.deltas.turn(b.view(e.back), turned, back)
 	}
 }
