@@ -27,7 +27,7 @@ func FlagPos(flag string) Pos { return Pos{flag: flag, offset: math.MaxInt} }
 func (p Pos) IsFlag() bool { return p.flag != "" }
 
 func (p Pos) at(offset int) Pos {
-	p.offset = min(offset, len(p.source.text))
+	p.offset = max(min(offset, len(p.source.text)), 0)
 	return p
 }
 
