@@ -126,16 +126,17 @@ func (p *pool) wanted(tallies map[string]tally) int {
 	if p.Alone {
 		return most
 	}
-	work, guessed, least := 0.0, 0, p.typicalAge().Seconds()
+	work, guessed := 0.0, 0
 	for _, t := range p.tickets {
-		seconds := 0.0
 		if done := tallies[t.task.Stage]; done.tasks > 0 {
-			seconds = done.seconds / float64(done.tasks)
+			work += done.seconds / float64(done.tasks)
 		} else if guessed++; guessed <= guessedTasks {
-			seconds = guessedSeconds
+			work += guessedSeconds
 		}
-		work += max(seconds, least)
 	}
+	// Running tasks show that others are long too. A brief stall of the disk looks the same, so a low age speaks for few.
+	age := p.typicalAge().Seconds()
+	work = max(work, age*min(float64(len(p.tickets)), guessedTasks*age))
 	return min(most, max(int(math.Ceil(math.Sqrt(work/float64(p.Slots)/jobCost))), 1))
 }
 

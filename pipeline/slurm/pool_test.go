@@ -20,6 +20,7 @@ func TestJobsFollowTheWork(t *testing.T) {
 		{"many of unknown length", 2000, 1, tally{}, 0, 8, 24},
 		{"many of a millisecond", 2000, 1, tally{100, 0.1}, 0, 1, 4},
 		{"many of a tenth of a second", 2000, 1, tally{100, 10}, 0, 16, 48},
+		{"short ones in a stall", 2000, 1, tally{100, 0.1}, time.Second, 1, 36},
 		{"none has finished in a minute", 200, 1, tally{}, time.Minute, 200, 200},
 		{"long ones after many short ones", 8, 1, tally{1000, 1}, 3 * time.Second, 8, 8},
 		{"long ones on wide jobs", 100, 16, tally{1, 3600}, 0, 7, 7},
