@@ -41,7 +41,7 @@ func (s *stage) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 	if err := s.prepare(j); err != nil {
 		return err
 	}
-	if j.settings.Method.Batched() {
+	if j.settings.Method.Batched() && j.settings.Epochs != 0 { // only measuring must not round the weights
 		return run(ctx, j, out, optim.NewBatched[float32])
 	}
 	return run(ctx, j, out, optim.NewFullBatch)

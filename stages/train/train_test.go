@@ -109,13 +109,13 @@ func TestOneStepFromGivenWeights(t *testing.T) {
 			t.Errorf("from %s the step leads to %v, want %v", start, got, want)
 		}
 	}
-	if m := p.Run(keys, "fit.weights=[[[1]]]", "fit.epochs=0").Metrics("fit"); m["sse"] != 13 || m["epochs"] != 0 {
+	if m := p.Run(keys, "fit.weights=[[[1.1]]]", "fit.epochs=0", "fit.optimizer=adam").Metrics("fit"); math.Abs(m["sse"]-11.45) > 1e-14 || m["epochs"] != 0 {
 		t.Errorf("only measuring gives %v", m)
 	}
 }
 
 func TestMethodsShareTheirStart(t *testing.T) {
-	run := newProject(t).Run(recipe(ldpc, "epochs = 0\nsweep.optimizer = ['ogl', 'sngl', 'lm']"))
+	run := newProject(t).Run(recipe(ldpc, "epochs = 0\nsweep.optimizer = ['ogl', 'sngl', 'lm', 'adam']"))
 	for _, result := range run.Results("fit") {
 		if !reflect.DeepEqual(weightsOf(t, result), weightsOf(t, run.Result("fit", "optimizer=ogl"))) {
 			t.Error("two methods start from different weights")
