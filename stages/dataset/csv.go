@@ -82,7 +82,6 @@ func (k *csv) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output
 	if split.Test, split.Folds, split.Fold = k.Test.share, k.Folds, node.Position(); k.Folds == 0 {
 		split.Validation = k.Validation.share
 	}
-	split.Cores = node.Cores()
 	if err := split.Apply(d, node.Rand("split")); err != nil {
 		return t.reader.Fault(0, sheet.NoColumn, err.Error())
 	}

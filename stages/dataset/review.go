@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/internal/crew"
 	"github.com/ngpipe/ngpipe/stages/sheet"
 )
 
@@ -20,8 +21,14 @@ const (
 
 // review leaves out the columns that cannot be inputs, and refuses those whose meaning is in doubt.
 func (t *table) review() error {
+	cores := max(1, min(t.cores, t.targets[0].Len()>>16))
+	crew.Each(cores, func(core int) {
+		for i := core; i < len(t.fields); i += cores {
+			t.fields[i].missing = countMissing(t.fields[i].Column.Column)
+		}
+	})
 	for _, f := range t.fields {
-		if f.missing = countMissing(f.Column.Column); f.use != asInput && f.use != asTarget {
+		if f.use != asInput && f.use != asTarget {
 			continue
 		}
 		if f.use == asInput && !f.listed {

@@ -43,6 +43,7 @@ type table struct {
 	targets     []*field
 	group, time *field
 	notes       []string
+	cores       int
 }
 
 func (k *csv) load(ctx context.Context, in io.Reader, options sheet.Options, cores int) (*table, error) {
@@ -51,7 +52,7 @@ func (k *csv) load(ctx context.Context, in io.Reader, options sheet.Options, cor
 	if err != nil {
 		return nil, err
 	}
-	t := &table{keys: k, reader: r}
+	t := &table{keys: k, reader: r, cores: cores}
 	if err := t.assignUses(); err != nil {
 		return nil, err
 	}
@@ -207,7 +208,7 @@ func (t *table) split() (split data.Split, err error) {
 				data.Count(countMissing(f.Column.Column), "row")))
 		}
 	}
-	switch {
+	switch split.Cores = t.cores; {
 	case t.group != nil:
 		groups := t.group.AsCategories()
 		split.Groups = slices.Clone(groups.Codes)

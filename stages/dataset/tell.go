@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"math"
 	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline"
@@ -111,6 +112,7 @@ func repeatedRows(d *data.Dataset) (repeated int) {
 	test := rowHashes(d.Test)
 	// An open table of the test rows' hashes, in which the lowest bit marks one that was met.
 	slots := make([]uint64, 4<<bits.Len(uint(len(test))))
+	clear(slots) // a fresh page that is read before it is written faults twice
 	slot := func(hash uint64) *uint64 {
 		at := int(hash >> 32)
 		for slots[at&(len(slots)-1)] != 0 && slots[at&(len(slots)-1)]&^1 != hash {
@@ -137,10 +139,10 @@ func repeatedRows(d *data.Dataset) (repeated int) {
 // rowHashes end in the bits 10.
 func rowHashes(rows data.Rows) []uint64 {
 	mix := func(hash, value uint64) uint64 {
-		high, low := bits.Mul64(hash^value^0xA0761D6478BD642F, 0x9E3779B97F4A7C15)
-		return high ^ low
+		high, low := bits.Mul64(hash^value, 0x9E3779B97F4A7C15)
+		return high ^ low + 1 // zeros must not absorb a column
 	}
-	hashes := make([]uint64, rows.Len())
+	hashes := slices.Repeat([]uint64{0xA0761D6478BD642F}, rows.Len())
 	for _, c := range rows.Columns() {
 		for row, x := range c.Numbers {
 			hashes[row] = mix(hashes[row], math.Float64bits(x))
