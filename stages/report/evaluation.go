@@ -1,16 +1,13 @@
 package report
 
 import (
-	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
-	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
 	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
 	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
 )
@@ -18,10 +15,13 @@ import (
 const (
 	confusionTable   = "confusion"
 	predictionsTable = "predictions"
+	targetsTable     = "targets"
 	baselinePrefix   = "baseline_"
 	baselineError    = baselinePrefix + "error"
 	// mostClasses is the size of the largest confusion matrix that is drawn.
 	mostClasses = 50
+	// mostTargets get a figure each.
+	mostTargets = 8
 )
 
 func (s *study) isEvaluation() bool {
@@ -43,14 +43,13 @@ func (s *study) evaluation(r *run) (section page.Section, err error) {
 		section.Add(confusionBlocks(confusion)...)
 		interval = stats.Wilson(r.value("error"), r.value("rows"))
 	} else if predictions != nil && !predictions[1].IsText() && !predictions[2].IsText() {
-		section.Add(predictionBlock(predictions))
-		section.Blocks[0].Folded = s.has("wrong_bits") // bits give only two strips
+		section.Add(predictionBlocks(predictions, s.has("wrong_bits"))...)
 		interval = stats.RMSEInterval(r.value("error"), r.value("rows"), rowErrors(predictions))
 	}
 	if s.targets != nil && !math.IsNaN(r.value(baselineError)+r.value("rows")) {
-		section.Answers = s.evaluationAnswers(r, interval)
+		section.Answers, err = s.evaluationAnswers(r, interval)
 	}
-	return section, nil
+	return section, err
 }
 
 // tableOf gives the named columns of a table, in that order, or nil if the result lacks any of them.
@@ -68,40 +67,6 @@ func tableOf(r *pipeline.Result, name string, columns ...string) (pipeline.Table
 		picked[i] = column
 	}
 	return picked, nil
-}
-
-func (s *study) evaluationAnswers(r *run, interval stats.Interval) []page.Answer {
-	m, value, baseline := s.measure("error"), r.value("error"), r.value(baselineError)
-	result := "RMSE " + m.Text(value)
-	if s.classes {
-		result = m.Text(value) + " wrong"
-	}
-	count, task := int(r.value("rows")), "Predicting "+number.Count(len(s.targets), "target")+" on "
-	if len(s.targets) == 1 {
-		task = "Predicting " + s.targets[0].Name + " on "
-	}
-	rows := task + number.Count(count, strings.TrimPrefix(r.notes["rows"]+" row", "all ")) + ", which may have shaped the model: expect more error on new rows."
-	if r.notes["rows"] == "test" {
-		rows = task + number.Count(count, "test row") + ", which played no part in training, stopping or choosing."
-	}
-	answers := []page.Answer{{Question: rank.Result, Value: result, Detail: rows}, s.againstBaseline([]*run{r})}
-	if !interval.Known() {
-		return answers
-	}
-	verdict := " It does not rule out that the baseline is as good."
-	if interval.High < baseline {
-		verdict = " The baseline lies outside it."
-	}
-	return append(answers, page.Answer{Question: rank.HowSure, Value: m.Span(interval), Detail: "The 95% interval of this model's error on more rows like these." + verdict})
-}
-
-func (s *study) againstBaseline(runs []*run) page.Answer {
-	m, trivial := s.measure("error"), "the mean"
-	if s.classes {
-		trivial = "the most common class"
-	}
-	value, baseline := s.estimate(runs, m).Value, s.estimate(succeeded(runs), s.measure(baselineError)).Value
-	return page.Answer{Question: rank.ByHowMuch, Value: m.Gap(value, baseline), Detail: fmt.Sprintf("%s against %s for always predicting %s.", m.Text(value), m.Text(baseline), trivial)}
 }
 
 func confusionBlocks(confusion pipeline.Table) []page.Block {
@@ -131,24 +96,31 @@ func distinct(texts []string) (kept []string) {
 	return kept
 }
 
-func predictionBlock(predictions pipeline.Table) page.Block {
+// predictionBlocks gives each target a figure, since their units may differ. Bits, and many targets, share one.
+func predictionBlocks(predictions pipeline.Table, bits bool) (blocks []page.Block) {
+	const name, title = "predicted-against-true", "Predicted against true values"
 	targets := cellTexts(predictions[0])
 	names := distinct(targets)
-	if len(names) > scene.SeriesColors {
+	if len(names) > 1 && (bits || len(names) > mostTargets) {
 		names, targets = []string{number.Count(len(names), "target")}, nil
 	}
-	chart := figure.XY{X: figure.Axis{Label: "True", Scaling: figure.Linear}, Y: figure.Axis{Label: "Predicted", Scaling: figure.Linear}, Diagonal: true}
-	for i, name := range names {
-		series := figure.Series{Name: name, Color: scene.Series(i), Shape: figure.Scatter}
+	for _, target := range names {
+		series := figure.Series{Name: target, Color: scene.Series(0), Shape: figure.Scatter}
 		for row, actual := range predictions[1].Numbers {
-			if targets == nil || targets[row] == name {
+			if targets == nil || targets[row] == target {
 				series.Add(actual, predictions[2].Numbers[row])
 			}
 		}
-		chart.Series = append(chart.Series, series)
+		chart := figure.XY{X: figure.Axis{Label: "True", Scaling: figure.Linear}, Y: figure.Axis{Label: "Predicted", Scaling: figure.Linear}, Diagonal: true, Series: []figure.Series{series}}
+		caption := "A perfect model would lie on the dashed line." + thinCloud(&chart)
+		block := page.Block{Name: name, Title: title, Caption: caption, Figure: chart, Folded: bits} // bits give only two strips
+		if len(names) > 1 {
+			block.Name, block.Title = name+"-"+target, title+": "+target
+		}
+		blocks = append(blocks, block)
 	}
-	caption := "A perfect model would lie on the dashed line." + thinCloud(&chart)
-	return page.Block{Name: "predicted-against-true", Title: "Predicted against true values", Caption: caption, Figure: chart, CSV: csvOf(predictions)}
+	blocks[0].CSV = csvOf(predictions)
+	return blocks
 }
 
 // rowErrors gives each row's RMS error over its targets, which are not independent of one another.

@@ -103,7 +103,7 @@ func (s *study) measure(name string) measure {
 		m.Higher = s.Goal == "max"
 	}
 	isError := name == "error" || name == baselineError || name == validationColumn
-	if name == "error" && s.shared["rows"] == "test" {
+	if name == "error" && s.onTestRows() {
 		m.Label = "Test error"
 	}
 	if isError && !s.classes && s.targets != nil {

@@ -71,9 +71,10 @@ func failures(nodes []*pipeline.Result) []page.Section {
 	if len(rows) == 0 {
 		return nil
 	}
+	cause, _, _ := strings.Cut(rows[0].Cause, "\n") // the first node has no failed input, so its cause is its own
 	return []page.Section{{
 		Name: "failures", Title: "Failures",
-		Alert:   number.Count(len(rows), "node") + " gave no result.",
+		Alert:   number.Count(len(rows), "node") + " gave no result. " + clip(strings.TrimSpace(rows[0].Stage+" "+rows[0].Node)+": "+strings.TrimSuffix(cause, "."), mostLetters) + ".",
 		Summary: "Where settings are ranked, a failed run counts as worse than any that finished.",
 		Blocks:  []page.Block{plainBlock("nodes", "Nodes without a result", pipeline.TableOf(rows))},
 	}}

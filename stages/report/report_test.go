@@ -281,3 +281,24 @@ metric = "seconds_to_goal"`)
 	w.wantText("peer-validation_error-by-time.svg", "args.pace = 6", "the other 3 settings")
 	w.wantColumn("peer-comparison.csv", "seconds_to_goal", "2", "4", "6", "8", "10", "12", "14", "16", "18")
 }
+
+func TestAFailedLoopShowsItsEarlierRoundsAndItsCause(t *testing.T) {
+	w := draw(t, `[stages]
+zero = { kind = "js", js = "export const run = () => ({ metrics: { n: 0 } })" }
+report = { kind = "report", inputs.count = "count" }
+[loops.count]
+start = "zero"
+next = "add"
+[loops.count.stages.add]
+kind = "js"
+inputs.last = "count"
+js = """export function run({ inputs }) {
+  if (inputs.last.metrics.n == 2) throw Error("too many")
+  return { metrics: { n: inputs.last.metrics.n + 1 } }
+}"""`)
+	w.wantColumn("count-failed-rounds.csv", "n", "1", "2")
+	w.wantText("report.html", "failed in round 3")
+	if header, _, _ := strings.Cut(w.file("report.html"), "<main>"); !strings.Contains(header, "too many") {
+		t.Error("the cause does not head the page")
+	}
+}

@@ -50,18 +50,50 @@ func (s *study) structure(r *run) (section page.Section, err error) {
 	if err != nil || len(rounds) == 0 {
 		return section, err
 	}
-	if !slices.ContainsFunc(rounds, func(r round) bool { return math.IsNaN(r.value("current") + r.value("proposed") + r.value("accepted")) }) {
+	if isSearch(rounds) {
 		section.Answers = searchAnswers(r, rounds)
-		section.Add(criterionBlock(rounds), movesBlock(rounds))
-	} else {
-		section.Add(plainBlock("rounds", "Rounds", roundsTable(rounds)))
 	}
-	section.Add(candidateBlocks(rounds)...)
+	section.Add(roundBlocks(rounds)...)
 	return section, nil
 }
 
+// unfinishedLoop shows the rounds that led up to the first failure of a loop.
+func (s *study) unfinishedLoop() ([]page.Block, error) {
+	first := slices.IndexFunc(s.runs, func(r *run) bool { return r.Failure != "" && r.Round > 1 && len(r.Rounds) > 0 })
+	if first < 0 {
+		return nil, nil
+	}
+	r := s.runs[first]
+	rounds, err := readRounds(r)
+	if err != nil {
+		return nil, err
+	}
+	blocks := roundBlocks(rounds)
+	for i := range blocks {
+		b := &blocks[i]
+		b.Name, b.Title, b.Folded = "failed-"+b.Name, b.Title+" (failed run)", b.Folded || len(s.done()) > 0
+		b.Caption = fmt.Sprintf("The run %s failed in round %d. %s", s.describe(r.point), r.Round, b.Caption)
+	}
+	return blocks, nil
+}
+
+func isSearch(rounds []round) bool {
+	return !slices.ContainsFunc(rounds, func(r round) bool { return math.IsNaN(r.value("current") + r.value("proposed") + r.value("accepted")) })
+}
+
+func roundBlocks(rounds []round) []page.Block {
+	if isSearch(rounds) {
+		return append([]page.Block{criterionBlock(rounds), movesBlock(rounds)}, candidateBlocks(rounds)...)
+	}
+	return append([]page.Block{plainBlock("rounds", "Rounds", roundsTable(rounds))}, candidateBlocks(rounds)...)
+}
+
+// readRounds leaves out the round in which a loop failed.
 func readRounds(r *run) (rounds []round, err error) {
 	for _, node := range r.Rounds {
+		if r.Failure != "" && node.Round == r.Round {
+			break
+		}
 		if len(rounds) == 0 || rounds[len(rounds)-1].number != node.Round {
 			rounds = append(rounds, round{number: node.Round, values: map[string]float64{}, criterion: ownCriterion})
 		}

@@ -9,13 +9,16 @@ import (
 
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
+	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
 )
 
 // section draws whatever the study's metrics and tables allow, so that any kind that gives the same shapes gets the same figures.
 func (s *study) section() (page.Section, error) {
 	section := page.Section{Name: s.title, Title: s.title, Summary: s.summary(), Remarks: s.remarks()}
-	if len(s.done()) == 0 {
-		return section, nil
+	unfinished, err := s.unfinishedLoop()
+	if err != nil || len(s.done()) == 0 {
+		section.Add(unfinished...)
+		return section, err
 	}
 	c := s.contest()
 	s.recolor(c)
@@ -24,7 +27,10 @@ func (s *study) section() (page.Section, error) {
 		section.Answers[0].Detail += teacherRemark(s.ranked(c)[0])
 		s.qualify(section.Answers, c)
 		if len(s.settings) == 1 && c.measure.name == "error" && s.has(baselineError) {
-			section.Answers = slices.Insert(section.Answers, 1, s.againstBaseline(s.runs))
+			section.Answers = slices.Insert(section.Answers, 1, s.againstBaseline())
+		}
+		if len(s.settings) > 1 && s.onTestRows() && stats.Finite(c.Winner().Value) {
+			section.Answers[0].Detail += " The test rows picked it, which flatters its figure."
 		}
 	}
 	if c != nil && len(s.runs) > 1 {
@@ -44,7 +50,8 @@ func (s *study) section() (page.Section, error) {
 	if err != nil {
 		return section, err
 	}
-	if len(s.runs) == 1 && closeUp.Answers != nil {
+	repeatsOneTest := s.onTestRows() && len(s.runs) == s.repeats && len(s.settings) == 1 && c != nil && c.measure.name == "error"
+	if (len(s.runs) == 1 || repeatsOneTest) && closeUp.Answers != nil {
 		section.Answers = closeUp.Answers
 	}
 	charts, err := s.ownCharts()
@@ -52,7 +59,7 @@ func (s *study) section() (page.Section, error) {
 		return section, err
 	}
 	tables, err := s.tableBlocks(len(section.Blocks)+len(closeUp.Blocks) > 0)
-	section.Add(slices.Concat(closeUp.Blocks, charts, tables)...)
+	section.Add(slices.Concat(closeUp.Blocks, unfinished, charts, tables)...)
 	return section, err
 }
 
@@ -86,12 +93,12 @@ func (s *study) typical(c *contest) *run {
 	return slices.MinFunc(succeeded(s.settings[standing.Index].runs), func(a, b *run) int { return cmp.Compare(distance(a), distance(b)) })
 }
 
-// remarks are the first things that the runs said, other than commands to type.
+// remarks are the first things that the runs said.
 func (s *study) remarks() (lines []string) {
 	const most = 12
 	for _, r := range s.runs {
 		for _, line := range r.said {
-			if line = clip(line, mostLetters); len(lines) < most && !strings.Contains(line, "{recipe}") && !slices.Contains(lines, line) {
+			if line = clip(line, mostLetters); len(lines) < most && !slices.Contains(lines, line) {
 				lines = append(lines, line)
 			}
 		}
@@ -122,7 +129,7 @@ func (s *study) summary() string {
 	}
 	words := []string{number.List(kinds), strings.Join(shape, " × ")}
 	if failed := len(s.runs) - len(s.done()); failed > 0 {
-		words = append(words, number.Short(float64(failed))+" of "+number.Count(len(s.runs), "node")+" failed")
+		words = append(words, number.Short(float64(failed))+" of "+number.Count(len(s.runs), "node")+" gave no result")
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.shared)) {
 		words = append(words, name+": "+s.shared[name])

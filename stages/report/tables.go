@@ -39,7 +39,7 @@ func (s *study) tableBlocks(drawn bool) (blocks []page.Block, err error) {
 		if err != nil {
 			return nil, err
 		}
-		block.Folded = drawn || len(s.runs) > 1 && len(s.metrics) == 0
+		block.Folded = drawn && (name != targetsTable || len(s.runs) > 1 || s.has("wrong_bits")) || len(s.runs) > 1 && len(s.metrics) == 0
 		blocks = append(blocks, block)
 	}
 	return blocks, nil

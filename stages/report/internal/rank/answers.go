@@ -158,7 +158,7 @@ func (r Ranking) certainty() page.Answer {
 	case beaten == len(duels):
 		answer.Value, answer.Detail = "Clear", record+test
 	case closest.Count() < fewestPairs:
-		answer.Detail = fmt.Sprintf("%s. It takes at least %d to rule out chance.", record, fewestPairs)
+		answer.Detail = fmt.Sprintf("%s. It takes at least %s to rule out chance.", record, number.Count(fewestPairs, r.Repeat))
 	case beaten > 0:
 		answer.Detail += fmt.Sprintf(" Clearly ahead of %s of the %s.", number.Short(float64(beaten)), number.Count(len(duels), "rival"))
 	}

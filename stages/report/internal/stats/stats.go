@@ -78,13 +78,13 @@ func (s Sample) MeanInterval() Interval {
 	if len(s) < 2 || !Finite(mean) {
 		return Unknown()
 	}
-	half := halfWidth(s, float64(len(s)))
+	half := halfWidth(stat.StdDev(s, nil), float64(len(s)))
 	return Interval{mean - half, mean + half}
 }
 
-// halfWidth is that of Student's interval for the mean of n values that vary as these do.
-func halfWidth(values []float64, n float64) float64 {
-	return distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(1-Level/2) * stat.StdErr(stat.StdDev(values, nil), n)
+// halfWidth is that of Student's interval for the mean of n values with this standard deviation.
+func halfWidth(deviation, n float64) float64 {
+	return distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(1-Level/2) * stat.StdErr(deviation, n)
 }
 
 // MedianInterval is the narrowest symmetric pair of order statistics that covers the population's median with
@@ -117,6 +117,9 @@ func Wilson(share, n float64) Interval {
 	return Interval{min(share, max(0, (centre-half)/(1+z2/n))), max(share, min(1, (centre+half)/(1+z2/n)))}
 }
 
+// fewRows are too few to show how much their squared errors vary, so those are taken to vary at least as normal errors' do.
+const fewRows = 30
+
 // RMSEInterval is the interval of an RMSE measured on n rows, of which residuals are some or all. It is a t interval
 // on the logarithm of the mean square, which keeps it positive and allows for the skew of squared errors.
 func RMSEInterval(rmse, n float64, residuals []float64) Interval {
@@ -131,6 +134,10 @@ func RMSEInterval(rmse, n float64, residuals []float64) Interval {
 	if mean == 0 {
 		return Interval{rmse, rmse}
 	}
-	factor := math.Exp(halfWidth(squares, n) / mean / 2)
+	spread := stat.StdDev(squares, nil) / mean
+	if n < fewRows {
+		spread = max(spread, math.Sqrt2)
+	}
+	factor := math.Exp(halfWidth(spread, n) / 2)
 	return Interval{rmse / factor, rmse * factor}
 }

@@ -75,7 +75,18 @@ func TestWilsonAgainstPublishedIntervals(t *testing.T) {
 }
 
 func TestRMSEIntervalCoversTheTruth(t *testing.T) {
-	const trials, rows = 2000, 200
+	if share := rmseCoverage(200); share < 0.925 || share > 0.97 {
+		t.Errorf("coverage %v, want about 0.95", share)
+	}
+	for _, rows := range []int{2, 5, 20} {
+		if share := rmseCoverage(rows); share < 0.94 {
+			t.Errorf("%d rows: coverage %v, want 0.95 or more", rows, share)
+		}
+	}
+}
+
+func rmseCoverage(rows int) float64 {
+	const trials = 2000
 	random := rand.New(rand.NewPCG(1, 2))
 	covered := 0
 	residuals := make([]float64, rows)
@@ -85,13 +96,11 @@ func TestRMSEIntervalCoversTheTruth(t *testing.T) {
 			residuals[i] = 3 * random.NormFloat64()
 			sum += residuals[i] * residuals[i]
 		}
-		if i := RMSEInterval(math.Sqrt(sum/rows), rows, residuals); i.Low <= 3 && 3 <= i.High {
+		if i := RMSEInterval(math.Sqrt(sum/float64(rows)), float64(rows), residuals); i.Low <= 3 && 3 <= i.High {
 			covered++
 		}
 	}
-	if share := float64(covered) / trials; share < 0.925 || share > 0.97 {
-		t.Errorf("coverage %v, want about 0.95", share)
-	}
+	return float64(covered) / trials
 }
 
 // Student's quantile for 4 degrees of freedom is 2.776, and these values have a standard error of √0.5.
