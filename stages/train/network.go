@@ -27,10 +27,10 @@ func (s *stage) network(e data.Encoding) (net mlp.Network, err error) {
 		return nil, fmt.Errorf("output = \"softmax\" needs classes, but the target %q holds numbers: list it under the dataset's categorical, or leave output out", e.Targets[0].Name)
 	}
 	inputs := e.Inputs.Width()
-	for _, units := range s.Hidden {
+	for _, units := range s.hidden() {
 		net, inputs = append(net, mlp.Layer{Inputs: inputs, Units: units, Activation: s.Activation, Bias: true}), units
 	}
-	bias := s.OutputBias && (s.Weights == nil || len(s.Weights[len(s.Hidden)][0]) != inputs)
+	bias := s.OutputBias && (s.Weights == nil || len(s.Weights[len(net)][0]) != inputs)
 	net = append(net, mlp.Layer{Inputs: inputs, Units: e.Targets.Width(), Activation: output, Bias: bias})
 	if net.Size() > maxWeights {
 		return nil, fmt.Errorf("the network has %d weights, and the limit is %d: make hidden smaller", net.Size(), maxWeights)
@@ -38,17 +38,24 @@ func (s *stage) network(e data.Encoding) (net mlp.Network, err error) {
 	return net, nil
 }
 
-// checkLayers finds what is wrong with the key weights whatever the data.
-func (s *stage) checkLayers() error {
-	var units []int
-	for _, layer := range s.Weights {
+// hidden gives the hidden layers' sizes, which are those of the starting weights if there are any.
+func (s *stage) hidden() (units []int) {
+	if len(s.Weights) == 0 {
+		return s.Hidden
+	}
+	for _, layer := range s.Weights[:len(s.Weights)-1] {
 		units = append(units, len(layer))
 	}
-	if len(units) == 0 || slices.Contains(units, 0) {
+	return units
+}
+
+// checkLayers finds what is wrong with the key weights whatever the data.
+func (s *stage) checkLayers(hiddenIsSet bool) error {
+	if len(s.Weights) == 0 || slices.ContainsFunc(s.Weights, func(layer [][]float64) bool { return len(layer) == 0 }) {
 		return errors.New("weights must list the layers, each with at least one unit")
 	}
-	if hidden := units[:len(units)-1]; !slices.Equal(hidden, s.Hidden) {
-		return fmt.Errorf("weights has hidden layers of %v units, but hidden is %v", hidden, s.Hidden)
+	if hiddenIsSet && !slices.Equal(s.hidden(), s.Hidden) {
+		return fmt.Errorf("weights has hidden layers of %v units, but hidden is %v", s.hidden(), s.Hidden)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/ngpipe/ngpipe/pipeline"
@@ -26,6 +27,7 @@ type job struct {
 	settings      optim.Settings
 	rehearse      bool // whether rows are first held out, to find how long to train on all of them
 	effectiveRate bool
+	defaultRate   float64
 	noise         *noise
 	hooks         *hooks
 	crew          crew.Crew
@@ -40,6 +42,9 @@ func (s *stage) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 	defer j.crew.Resize(1)
 	if err := s.prepare(j); err != nil {
 		return err
+	}
+	if keys := s.unused(j.settings.Method); keys != nil {
+		out.Say("%s does not use %s", j.settings.Method, strings.Join(keys, " or "))
 	}
 	if j.settings.Method.Batched() && j.settings.Epochs != 0 { // only measuring must not round the weights
 		return run(ctx, j, out, optim.NewBatched[float32])
@@ -89,11 +94,12 @@ func (s *stage) choose(j *job) {
 	} else if method == auto {
 		method = optim.EKFAC
 	}
-	j.settings = s.settings(method, shape)
-	j.settings.HandsOver = free && method == optim.EKFAC && s.Epochs == nil && s.Damping == nil && j.hooks == nil && !shape.Noisy
+	defaults := optim.Defaults(method, shape)
+	j.settings, j.defaultRate = s.settings(defaults), defaults.Rate
+	j.settings.HandsOver = free && method == optim.EKFAC && s.Epochs == nil && s.Damping == nil && !shape.Noisy
 	j.effectiveRate = s.EffectiveRate && method.HasEffectiveRate()
 	j.settings.Seed = j.node.Source(pipeline.Batches).Uint64()
-	j.rehearse = method == optim.EKFAC && !validates && !shape.Exact && s.Epochs == nil && j.node.Hook(stopHook) == nil
+	j.rehearse = method == optim.EKFAC && !validates && !shape.Exact && s.Epochs == nil
 }
 
 func run[T kernel.Float](ctx context.Context, j *job, out *pipeline.Output, start func(optim.Task[T], optim.Settings, []float64, *crew.Crew) *optim.Trainer[T]) error {
@@ -175,7 +181,7 @@ func (j *job) remedy(at optim.Controls) (remedy string) {
 	case j.node.Hook(learningRateHook) != nil:
 		remedy = fmt.Sprintf("have the hook learningRate return less than %.3g", at.Rate)
 	case j.settings.Method.Rated():
-		remedy = fmt.Sprintf("lower learning_rate from %.3g, say to %.1g", j.settings.Rate, j.settings.Rate/10)
+		remedy = fmt.Sprintf("lower learning_rate from %.6g, say to %.2g", j.settings.Rate, min(j.settings.Rate/10, j.defaultRate))
 	}
 	if !j.data.Scale {
 		remedy += ", or scale the dataset's numbers if they are large"

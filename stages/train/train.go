@@ -33,12 +33,12 @@ type stage struct {
 	Activation mlp.Activation `toml:"activation" enum:"tanh,logistic,relu,linear" doc:"The hidden units' function."`
 	Output     mlp.Activation `toml:"output" enum:"auto,linear,tanh,logistic,relu,softmax" doc:"The output units' function: by default softmax for classes and linear for numbers. Softmax trains on the log loss, the others on the squared error."`
 	OutputBias bool           `toml:"output_bias" doc:"Whether the output units have a bias. They have none either if weights gives none."`
-	Weights    [][][]float64  `toml:"weights" doc:"The weights to start from: a list of layers, each a list of units, each its input weights and then its bias."`
+	Weights    [][][]float64  `toml:"weights" doc:"The weights to start from: a list of layers, each a list of units, each its input weights and then its bias. They set hidden too."`
 	InitRange  *float64       `toml:"init_range" above:"0" doc:"Draw the starting weights uniformly within ± this, instead of in a range that suits each layer."`
 
 	Optimizer    optim.Method `toml:"optimizer" enum:"auto,ekfac,lm,ogl,sngl,angl,adam,lbfgs" doc:"The method. auto picks lm for an exact fit to few rows, and else ekfac."`
 	LearningRate *float64     `toml:"learning_rate" min:"0" doc:"The learning rate η₀. By default it suits the method and the table, and ekfac and sngl lower it as they go. lm and lbfgs have none."`
-	Anneal       float64      `toml:"anneal" min:"0" doc:"τ: the rate of epoch t is min(η₀, τ/t). 0 is no annealing."`
+	Anneal       float64      `toml:"anneal" min:"0" doc:"τ: the rate of epoch t is min(η₀, τ/t). 0 leaves the rate as learning_rate has it."`
 	Prior        *float64     `toml:"prior" min:"0" doc:"α: training lowers the loss summed over the rows plus α/2 times the squared weights. By default 0.001 for sngl, and else 0."`
 	AdaptPrior   bool         `toml:"adapt_prior" doc:"Whether ekfac adds a prior of its own, which it fits to the noise and tightens when the model overfits."`
 	Damping      *float64     `toml:"damping" min:"0" doc:"What is added to the Fisher matrix's diagonal: by sngl (by default the prior), by lm in its first epoch, and by ekfac as a share of the mean."`
@@ -61,7 +61,7 @@ func (s *stage) Check(c *pipeline.Check) {
 		if s.InitRange != nil {
 			c.Fail("init_range", "init_range is for random weights, but weights gives the start")
 		}
-		if err := s.checkLayers(); err != nil {
+		if err := s.checkLayers(c.IsSet("hidden")); err != nil {
 			c.Fail("weights", "%v", err)
 		}
 	}
@@ -82,17 +82,19 @@ func override[T any](setting, key *T) {
 	}
 }
 
-// settings are the method's defaults under the recipe's keys.
-func (s *stage) settings(method optim.Method, shape optim.Shape) optim.Settings {
-	o := optim.Defaults(method, shape)
-	if o.Anneal = s.Anneal; s.Form != auto {
+// settings are a method's defaults under the recipe's keys.
+func (s *stage) settings(o optim.Settings) optim.Settings {
+	if s.Anneal > 0 || s.LearningRate != nil {
+		o.Anneal = s.Anneal
+	}
+	if s.Form != auto {
 		o.Form = s.Form
 	}
 	override(&o.Rate, s.LearningRate)
 	o.Cools = o.Cools && s.LearningRate == nil
 	override(&o.Prior, s.Prior)
 	o.Shrinks = o.Shrinks && s.AdaptPrior
-	if method == optim.SNGL {
+	if o.Method == optim.SNGL {
 		o.Damping = o.Prior // eq. 44
 	}
 	override(&o.Damping, s.Damping)
@@ -101,4 +103,19 @@ func (s *stage) settings(method optim.Method, shape optim.Shape) optim.Settings 
 	override(&o.Patience, s.Patience)
 	override(&o.StopAt, s.StopAt)
 	return o
+}
+
+// unused lists the keys that are set but mean nothing to a method. They are no fault, since a sweep may share them.
+func (s *stage) unused(method optim.Method) (keys []string) {
+	note := func(key string, set, used bool) {
+		if set && !used {
+			keys = append(keys, key)
+		}
+	}
+	note("learning_rate", s.LearningRate != nil, method.Rated())
+	note("anneal", s.Anneal > 0, method.Rated())
+	note("damping", s.Damping != nil, method.Damped())
+	note("batch", s.Batch != nil, method.Batched())
+	note("effective_rate", s.EffectiveRate, method.HasEffectiveRate())
+	return keys
 }

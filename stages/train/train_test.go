@@ -90,7 +90,7 @@ func medianEpochs(run *pipelinetest.Run, replicates int) float64 {
 
 func TestLDPC(t *testing.T) {
 	p := newProject(t)
-	sngl := p.Run(recipe(noisyLDPC, paperNet+"optimizer = 'sngl'\nlearning_rate = 0.2\nanneal = 0.5\ninit_range = 0.5\nepochs = 500\nstop_at = 0.354\nreplicates = 31"))
+	sngl := p.Run(recipe(noisyLDPC, paperNet+"optimizer = 'sngl'\ninit_range = 0.5\nepochs = 500\nstop_at = 0.354\nreplicates = 31"))
 	if median := medianEpochs(sngl, 31); median >= 500 {
 		t.Errorf("sngl needs a median of %v epochs", median)
 	}
@@ -102,7 +102,7 @@ func TestLDPC(t *testing.T) {
 func TestOneStepFromGivenWeights(t *testing.T) {
 	p := newProject(t)
 	p.Write("table.csv", "x,y\n1,3\n2,5\n")
-	keys := recipe(table+"validation = 0\nscale = false", "hidden = []\noptimizer = 'ogl'\nlearning_rate = 0.125\nprior = 2\nepochs = 1")
+	keys := recipe(table+"validation = 0\nscale = false", "optimizer = 'ogl'\nlearning_rate = 0.125\nprior = 2\nepochs = 1")
 	// The errors are 1.5 and 2.5 with the bias, and 2 and 3 without.
 	for start, want := range map[string][]float64{"[[[1, 0.5]]]": {1 + (6.5-2)/8, 0.5 + (4-1)/8.0}, "[[[1]]]": {1 + (8-2)/8.0}} {
 		if got := weightsOf(t, p.Run(keys, "fit.weights="+start).Result("fit"))[0][0]; !slices.Equal(got, want) {
@@ -238,6 +238,23 @@ export const stop = ({ epoch }) => epoch == 40"""`))
 	}
 }
 
+func TestHooksThatReturnTheirValueChangeNothing(t *testing.T) {
+	p := newProject(t)
+	writeTable(p, "table.csv", "a,b,y", 100, func(a, b, _ float64) string { return smoothRow(a, b, 0) })
+	text := recipe(table+"validation = 0", "hidden = [6]\npatience = 30\n")
+	want, got := p.Run(text), p.Run(text+"js = 'export const stop = ({ value }) => value, damping = stop'")
+	if picked(t, got) != "ekfac, then lm" || !slices.Equal(column(got, "sse"), column(want, "sse")) {
+		t.Errorf("with hooks %s ends with %v, and without them with %v", picked(t, got), got.Metrics("fit"), want.Metrics("fit"))
+	}
+}
+
+func TestUnusedKeysAreNamed(t *testing.T) {
+	said, err := newProject(t).Run(recipe(ldpc, "optimizer = 'lm'\nepochs = 1\nlearning_rate = 0.1\nbatch = 4\ndamping = 1")).Result("fit").Messages()
+	if err != nil || !slices.Equal(said, []string{"lm does not use learning_rate or batch"}) {
+		t.Errorf("it says %q (%v)", said, err)
+	}
+}
+
 func TestHooksSeeTheCurrentErrors(t *testing.T) {
 	p := newProject(t)
 	writeTable(p, "table.csv", "a,b,y", 50, smoothRow)
@@ -306,8 +323,8 @@ func TestRefusals(t *testing.T) {
 	for keys, want := range map[string]string{
 		"optimizer = 'lm'\njs = 'export const learningRate = () => 1'": "lm has no learning rate",
 		"optimizer = 'ogl'\njs = 'export const damping = () => 1'":     "ogl has no damping",
-		"weights = [[[1, 2, 3]], [[1, 2]]]":                            "hidden layers of [1] units, but hidden is [32]",
-		"weights = []":                                                 "weights must list the layers",
+		"hidden = [32]\nweights = [[[1, 2, 3]], [[1, 2]]]":             "hidden layers of [1] units, but hidden is [32]",
+		"weights = []": "weights must list the layers",
 	} {
 		if got := p.Faults(recipe(table, keys)); !strings.Contains(got, want) {
 			t.Errorf("%s\nis refused with %q, want %q", keys, got, want)

@@ -37,6 +37,10 @@ func Defaults(m Method, shape Shape) Settings {
 		}
 	case SNGL:
 		s.Rate, s.Prior, s.Damping = 0.2/shape.Total, 0.001, 0.001
+		if output := shape.Net.Output().Activation; shape.Exact && (output == mlp.Tanh || output == mlp.Logistic) {
+			s.Rate = min(0.2, 6.4/shape.Total) // the paper's, for its 32 rows; bounded outputs can stand it
+			s.Anneal = 2.5 * s.Rate
+		}
 	case ANGL:
 		s.Rate = 0.1 / shape.Total
 		if shape.Noisy {

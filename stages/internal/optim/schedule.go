@@ -30,12 +30,11 @@ type reading struct {
 
 const (
 	leastProgress = 0.002 // as a share of the error or the loss
-	stallSteps    = 120
-	searchWindow  = 5 // the epochs of a stall, where each epoch searches for its step
-	roundStalls   = 6 // after so many in a row, the rate and the prior start again
+	searchWindow  = 5     // the epochs of a stall, where each epoch searches for its step
+	roundStalls   = 6     // after so many in a row, the rate and the prior start again
 	plateauSteps  = 3000
 	leastCooling  = 1.0 / 64
-	firstFirmness = 0.03
+	firstFirmness = 0.04
 	mostFirmness  = 3
 	// classNoise stands in for the variance of the errors, which classes lack and numbers lack at first.
 	classNoise = 0.2
@@ -43,21 +42,22 @@ const (
 
 func newSchedule(s Settings, stepsPerEpoch int, trivialSSE float64) schedule {
 	c := schedule{
-		stepsPerEpoch: stepsPerEpoch, leastWindow: max(1, stallSteps/stepsPerEpoch), patience: s.Patience, rated: s.Method.Rated(),
+		stepsPerEpoch: stepsPerEpoch, patience: s.Patience, rated: s.Method.Rated(),
 		trivialSSE: trivialSSE, best: reading{err: math.MaxFloat64, loss: math.MaxFloat64}, cooling: 1, firmness: firstFirmness, noiseLevel: classNoise,
 	}
-	if !c.rated {
+	// A goal calls for haste, and for more tries before giving up.
+	steps, rounds := 300, 2
+	if s.StopAt != Unset {
+		steps, rounds = 120, 3
+	}
+	if c.leastWindow = max(1, steps/stepsPerEpoch); !c.rated {
 		c.leastWindow = searchWindow
+	}
+	if s.Epochs == Unset {
+		c.lastStall = rounds * roundStalls
 	}
 	if s.Method.Batched() {
 		c.floor = 1e-7
-	}
-	switch {
-	case s.Epochs != Unset:
-	case s.StopAt != Unset:
-		c.lastStall = 3 * roundStalls
-	default:
-		c.lastStall = roundStalls
 	}
 	return c
 }
@@ -65,7 +65,7 @@ func newSchedule(s Settings, stepsPerEpoch int, trivialSSE float64) schedule {
 // rate is the share of the first rate that an epoch has.
 func (c *schedule) rate(epoch int) float64 {
 	steps := float64(epoch-1) * float64(c.stepsPerEpoch)
-	return c.cooling / math.Sqrt(1+steps/3000)
+	return c.cooling / math.Sqrt(1+steps/10_000)
 }
 
 // shrink is the strength of EKFAC's own prior. As in a Bayesian fit, it is in proportion to the errors' variance.

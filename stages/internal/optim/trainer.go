@@ -38,7 +38,7 @@ type Settings struct {
 	StopAt    float64 // or Unset
 	HandsOver bool    // whether LM may go on from where EKFAC has come to
 	Seed      uint64  // of the batches
-	// Plan, if set, gives each epoch's controls and so the number of epochs.
+	// Plan, if set, gives each epoch's controls, and training stalls at its end.
 	Plan []Controls
 }
 
@@ -138,17 +138,14 @@ func newTrainer[T kernel.Float](task Task[T], s Settings, weights []float64, c *
 
 // lastEpoch is where training ends at the latest. Where that is left open, it bounds the work.
 func (t *Trainer[T]) lastEpoch() int {
-	switch {
-	case t.settings.Plan != nil:
-		return len(t.settings.Plan)
-	case t.settings.Epochs != Unset:
+	if t.settings.Epochs != Unset {
 		return t.settings.Epochs
 	}
 	work := t.batchWork()
 	if t.settings.Method == LM || t.settings.Method == ANGL && t.settings.Form == Jacobian {
 		work += lmWork(t.task.Net, t.task.Train.Len())
 	}
-	return t.progress.handedOver + int(min(max(4e12/work, 200), 100_000))
+	return t.progress.handedOver + len(t.settings.Plan) + int(min(max(4e12/work, 200), 100_000))
 }
 
 func (t *Trainer[T]) validates() bool { return t.task.Validation.Len() > 0 }
@@ -156,8 +153,10 @@ func (t *Trainer[T]) validates() bool { return t.task.Validation.Len() > 0 }
 // Propose gives the controls that the settings call for in the next epoch, but for the BitErrorRate.
 func (t *Trainer[T]) Propose() Controls {
 	epoch := len(t.Curve) + 1
-	if t.settings.Plan != nil {
-		return t.settings.Plan[epoch-1]
+	if plan := t.settings.Plan; plan != nil {
+		at := plan[min(epoch, len(plan))-1]
+		at.Epoch = epoch
+		return at
 	}
 	at := Controls{Epoch: epoch, Method: t.settings.Method, Rate: t.settings.Rate, Damping: t.progress.damping}
 	if t.progress.handedOver > 0 {
@@ -198,8 +197,8 @@ func (t *Trainer[T]) Epoch(at Controls) error {
 	if t.diverged(train) {
 		return Divergence{at.Epoch}
 	}
-	if !(watched.loss+watched.sse <= math.MaxFloat64) {
-		return errors.New("a validation row holds a value so large that its error is not a finite number")
+	if !(point.SSE+watched.loss+watched.sse <= math.MaxFloat64) {
+		return errors.New("the squared errors overflow: a target, or a value in a validation row, is too large, so give its column in a larger unit")
 	}
 	t.Curve = append(t.Curve, point)
 	t.judge(point, train, watched)
@@ -217,7 +216,7 @@ func (t *Trainer[T]) MeasureEffectiveRate() {
 // diverged reports numbers that are not finite, or a loss that has grown a millionfold.
 func (t *Trainer[T]) diverged(train errorSums) bool {
 	const far = 1e6
-	if weights := t.optimizer.model(); !(train.loss+train.sse+float64(kernel.Dot(weights, weights)) <= math.MaxFloat64) {
+	if weights := t.optimizer.model(); !(train.loss+float64(kernel.Dot(weights, weights)) <= math.MaxFloat64) {
 		return true
 	}
 	if train.loss < far*train.rows {
@@ -284,7 +283,12 @@ func (t *Trainer[T]) Finished() bool {
 }
 
 // Stalled reports whether training has stopped making progress, and is not bound to a number of epochs.
-func (t *Trainer[T]) Stalled() bool { return t.progress.stalled }
+func (t *Trainer[T]) Stalled() bool {
+	if t.settings.Plan != nil {
+		return len(t.Curve) >= len(t.settings.Plan)
+	}
+	return t.progress.stalled
+}
 
 // A Result is the model that training keeps: the best on the validation rows, or without any the last.
 type Result struct {
