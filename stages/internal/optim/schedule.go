@@ -79,7 +79,7 @@ func (c *schedule) observe(epoch int, now reading) {
 		c.progressAt, c.since, c.stalls = epoch, epoch, 0
 	case now.trainSSE > 0.9*c.trivialSSE && epoch*c.stepsPerEpoch < plateauSteps && c.rated:
 		c.since = epoch // Nothing has been learned yet, as is usual for a while with parities and the like.
-	case epoch-c.since >= max(c.leastWindow, epoch/10):
+	case epoch-c.since >= min(max(c.leastWindow, epoch/10), 5*c.leastWindow):
 		c.since = epoch
 		c.stall(now)
 	}

@@ -49,13 +49,13 @@ func TestCoresChangeNoBit(t *testing.T) {
 
 func TestRestoringChangesNoBit(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	task := smoothTask(r, 150, 0, 2, 6)
+	task := smoothTask(r, 150, 0, 2, 8)
 	var cases []Settings
 	for _, method := range methods {
 		cases = append(cases, settingsFor(method, task, 40))
 	}
 	score, handsOver := settingsFor(ANGL, task, 40), settingsFor(EKFAC, task, 250)
-	score.Form, handsOver.HandsOver = Score, true
+	score.Form, handsOver.HandsOver, handsOver.Shrinks = Score, true, false
 	for _, s := range append(cases, score, handsOver) {
 		s.Batch = 50
 		start := task.Net.Scaled(r)
