@@ -302,3 +302,10 @@ js = """export function run({ inputs }) {
 		t.Error("the cause does not head the page")
 	}
 }
+
+func TestTrainingIsDrawnWhenEverySettingLostMostOfItsRuns(t *testing.T) {
+	w := draw(t, recipe(`sweep.scale = [1, 2]
+sweep.method = [{ name = "wild", fail = "diverged" }, { name = "worse", fail = "diverged" }, { name = "tame", epochs = 5 }]`, "across = ['method']"))
+	w.wantAnswers("Nothing")
+	w.wantText("fit-sse-by-epoch.svg", "scale = 2")
+}

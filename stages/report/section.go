@@ -68,7 +68,9 @@ func (s *study) closeUp(c *contest) (closeUp page.Section, err error) {
 	r := s.typical(c)
 	switch {
 	case r.trace != nil && c != nil:
-		closeUp.Answers = s.trainingAnswers(r, c)
+		if len(s.runs) == 1 {
+			closeUp.Answers = s.trainingAnswers(r, c)
+		}
 	case s.isEvaluation():
 		closeUp, err = s.evaluation(r)
 	default:
