@@ -157,6 +157,12 @@ func (s *score) rank(ctx context.Context, node *pipeline.Node, near *smlp.Neighb
 	}
 	affordable := smlp.AffordableStarts(p, rows)
 	o := smlp.RefitOptions{Penalty: s.Penalty, Sample: s.Sample, Starts: affordable, Shortlist: max(leastShortlist, affordable), Seed: random.Uint64(), Cores: node.Cores()}
+	o.Begin = func(move smlp.Move) {
+		share := map[smlp.Move]float64{smlp.Disconnect: 0.2, smlp.DropUnit: 0.4, smlp.AddUnit: 0.5}[move]
+		node.Progress(share, func() string {
+			return fmt.Sprintf("%d units, %d connections: trying %s", p.Units, p.Connections(), move)
+		})
+	}
 	if s.Starts != nil {
 		o.Starts = *s.Starts
 	}

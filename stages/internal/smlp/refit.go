@@ -30,6 +30,8 @@ type RefitOptions struct {
 	Sample int
 	Seed   uint64
 	Cores  int
+	// Begin, if set, is told of each move as the work on it begins.
+	Begin func(Move)
 }
 
 const (
@@ -144,6 +146,9 @@ func (r *round) iterations() int { return 30 + 5*r.Starts }
 
 // list adds a candidate to the round and returns its place.
 func (r *round) list(move Move, unit, feature int) int {
+	if r.Begin != nil && !slices.ContainsFunc(r.candidates, func(c Candidate) bool { return c.Move == move }) {
+		r.Begin(move)
+	}
 	r.candidates = append(r.candidates, Candidate{Move: move, Unit: unit, Feature: feature})
 	return len(r.candidates) - 1
 }
@@ -176,7 +181,7 @@ func (b *bench) bestFirst(outcomes []outcome) []outcome {
 
 // fewBest picks the outcomes that deserve more work.
 func (b *bench) fewBest(outcomes []outcome) []outcome {
-	return b.bestFirst(outcomes)[:min(len(outcomes), 2+b.Starts/4)]
+	return b.bestFirst(outcomes)[:min(len(outcomes), 1+(b.Starts+3)/4)]
 }
 
 // bestOfEach picks each candidate's best outcome that has a new structure.
