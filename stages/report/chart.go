@@ -158,7 +158,8 @@ func (c chart) grid(curves ...thin.Curve) thin.Grid {
 }
 
 func (c chart) lines(names []string, curves map[string][]thin.Curve) page.Block {
-	if len(names) > scene.SeriesColors {
+	crowded := len(names) > scene.SeriesColors
+	if crowded {
 		rest := "the other " + number.Short(float64(len(names)-namedSettings))
 		for _, name := range names[namedSettings:] {
 			curves[rest] = append(curves[rest], curves[name]...)
@@ -169,6 +170,9 @@ func (c chart) lines(names []string, curves map[string][]thin.Curve) page.Block 
 	caption := ""
 	for i, name := range names {
 		series := figure.Series{Name: name, Color: scene.Series(i), Shape: figure.Scatter}
+		if crowded && i == namedSettings {
+			series.Color = scene.Muted
+		}
 		if c.Type == "scatter" {
 			for _, curve := range curves[name] {
 				series.X, series.Y = append(series.X, curve.X...), append(series.Y, curve.Y...)

@@ -30,7 +30,7 @@ func TestRowsAreCalledUnseenOnlyWhenTheyAre(t *testing.T) {
 		"hold a copy of 2 of them":   evaluated(t, newRows+"0.5,low\n9.5,high\n", "data"),
 		"15 rows of another dataset": evaluated(t, newRows, "other"),
 		"Only test rows can tell":    evaluated(t, newRows, "data", "test.rows=train"),
-		"The test rows picked it":    evaluated(t, newRows, "data", "fit.sweep.hidden=[[2],[3]]"),
+		"Ranking by the test rows":   evaluated(t, newRows, "data", "fit.sweep.hidden=[[2],[3]]"),
 	} {
 		if w.wantText("report.html", want); want != unseen && strings.Contains(w.file("report.html"), unseen) {
 			t.Errorf("the page that says %q also says %q", want, unseen)

@@ -309,3 +309,16 @@ sweep.method = [{ name = "wild", fail = "diverged" }, { name = "worse", fail = "
 	w.wantAnswers("Nothing")
 	w.wantText("fit-sse-by-epoch.svg", "scale = 2")
 }
+
+func TestTheRestOfAnOwnChartsSeriesAreGrey(t *testing.T) {
+	chart := func(count int) string {
+		return draw(t, recipe("epochs = 3\nsweep.scale = "+strings.ReplaceAll(fmt.Sprint([]int{1, 2, 3, 4, 5, 6, 7, 8, 9}[:count]), " ", ","),
+			"charts = [{ title = 'own', table = 'curve', x = 'epoch', y = 'sse' }]")).file("fit-own.svg")
+	}
+	colors := func(svg string) []string {
+		return slices.Compact(slices.Sorted(slices.Values(regexp.MustCompile(`#[0-9a-fA-F]{6}`).FindAllString(svg, -1))))
+	}
+	if six, nine := colors(chart(6)), colors(chart(9)); len(six) < 6 || !slices.Equal(six, nine) {
+		t.Errorf("six series have the colours %v, and nine %v", six, nine)
+	}
+}

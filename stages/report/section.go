@@ -30,7 +30,7 @@ func (s *study) section() (page.Section, error) {
 			section.Answers = slices.Insert(section.Answers, 1, s.againstBaseline())
 		}
 		if len(s.settings) > 1 && s.onTestRows() && stats.Finite(c.Winner().Value) {
-			section.Answers[0].Detail += " The test rows picked it, which flatters its figure."
+			section.Answers[0].Detail += " Ranking by the test rows makes the winner look a little too good."
 		}
 	}
 	if c != nil && len(s.runs) > 1 {
