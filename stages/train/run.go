@@ -38,7 +38,6 @@ type job struct {
 
 func (s *stage) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
 	j := &job{node: node, hooks: newHooks(node), began: time.Now()}
-	j.crew.Resize(node.Cores())
 	defer j.crew.Resize(1)
 	if err := s.prepare(j); err != nil {
 		return err
@@ -79,12 +78,22 @@ func (s *stage) prepare(j *job) (err error) {
 	return err
 }
 
+// claimCores takes the cores that are free now, unless the job may well be over before another thread would be of use.
+func (j *job) claimCores() {
+	if j.data.Train.Len()*len(j.start) > 2e6 || time.Since(j.began) > time.Millisecond {
+		j.crew.Resize(j.node.Cores())
+	}
+}
+
 // choose settles the method and its settings.
 func (s *stage) choose(j *job) {
 	rows, validates := j.data.Train, j.data.Validation.Len() > 0
 	shape := optim.Shape{Net: j.net, Rows: rows.Len(), Noisy: j.noise != nil}
-	for row := range rows.Len() {
-		shape.Total += rows.Weight(row)
+	if shape.Total = float64(rows.Len()); rows.Weights != nil {
+		shape.Total = 0
+		for _, weight := range rows.Weights {
+			shape.Total += weight
+		}
 	}
 	shape.Exact = !validates && (s.StopAt != nil || rows.Len() < optim.LeastRehearsalRows || isTruthTable(rows))
 	// Of auto's two methods, only ekfac has these keys and the hook.
@@ -103,6 +112,7 @@ func (s *stage) choose(j *job) {
 }
 
 func run[T kernel.Float](ctx context.Context, j *job, out *pipeline.Output, start func(optim.Task[T], optim.Settings, []float64, *crew.Crew) *optim.Trainer[T]) error {
+	j.claimCores()
 	task, saved := newTask[T](j), j.load()
 	if j.settings.Plan = saved.Plan; j.rehearse && saved.Plan == nil {
 		rehearsal := start(task.Rehearsal(j.node.Rand("rehearsal")), j.settings, j.start, &j.crew)
@@ -137,7 +147,7 @@ func train[T kernel.Float](ctx context.Context, j *job, t *optim.Trainer[T], sav
 				return err
 			}
 		}
-		j.crew.Resize(j.node.Cores())
+		j.claimCores()
 		var err error
 		if stop, err = epoch(j, t, h); abandoned {
 			return ctx.Err()
