@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -35,7 +36,7 @@ func (s *Setup) scriptReads() (groups []Group) {
 func (n *Node) startScript(ctx context.Context, inputs []Input) (err error) {
 	n.script, err = scripting.Start(ctx, n.task.Setup.Script, scripting.Options{
 		Rand: n.Rand(scripts), Log: n.Log(),
-		Shared: map[string]any{"args": json.RawMessage(n.Args()), "inputs": ScriptInputs(inputs, (*Result).ScriptRecord)},
+		Shared: map[string]any{"args": json.RawMessage(n.Args()), "inputs": ScriptInputs(inputs, (*Result).hookRecord)},
 	})
 	return err
 }
@@ -77,6 +78,23 @@ func (r *Result) ScriptRecord() scripting.Record {
 			return r.setup.withArgs(), nil
 		})
 	}}
+}
+
+// hookRecord is ScriptRecord without what the result withholds.
+func (r *Result) hookRecord() scripting.Record {
+	record := r.ScriptRecord()
+	reason, withheld := r.part(withheldPart)
+	if shown := record.Value; withheld {
+		record.Value = func(i int) any {
+			if key := Group(record.Keys[i]); key != Metrics && key != Tables {
+				return shown(i)
+			}
+			return scripting.Lazy(func() (any, error) {
+				return nil, fmt.Errorf("a hook may not read this input's %s: %s", record.Keys[i], reason.Inline)
+			})
+		}
+	}
+	return record
 }
 
 // withArgs is the settings with `args` among them.

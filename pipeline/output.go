@@ -17,6 +17,7 @@ import (
 // The parts that are no group of their own. The last three are for people, so no key but a view's covers them.
 const (
 	notesPart    = "metrics/notes"
+	withheldPart = "metrics/withheld"
 	messagesPart = "record/messages"
 	logPart      = "record/log"
 	timingPrefix = "record/timings/"
@@ -56,6 +57,9 @@ func (o *Output) Metric(name string, value float64) {
 // Note records a word or two that stand beside the metrics, such as the method that was picked.
 func (o *Output) Note(name, text string) { o.notes[name] = text }
 
+// Withhold keeps the metrics and tables from other stages' hooks, which are told the reason if they ask for them.
+func (o *Output) Withhold(reason string) { o.putBytes(withheldPart, []byte(reason)) }
+
 // Say records a line that is shown to the user with the result.
 func (o *Output) Say(format string, args ...any) {
 	o.messages = append(o.messages, fmt.Sprintf(format, args...))
@@ -93,7 +97,7 @@ func (o *Output) Timing(name string, seconds []float64) {
 // Metrics and notes are added to those recorded.
 func (o *Output) Pass(from *Result, groups ...Group) {
 	for _, part := range from.parts {
-		if group := groupOf(part); group != Metrics && covers(groups, group) {
+		if group := groupOf(part); (group != Metrics || part.Name == withheldPart) && covers(groups, group) {
 			o.parts[part.Name] = part
 		}
 	}

@@ -107,7 +107,7 @@ func (h *Hook) Pick(arg any, list string, value int) (int, error) {
 		if goja.IsNull(returned.js) {
 			return nil
 		}
-		return returned.Unlike(fmt.Sprintf("one of `%s` itself (no copy), or null", list))
+		return returned.Unlike(fmt.Sprintf("one of `%s` itself (no copy), or null, as in %[1]s.find(…) ?? null", list))
 	})
 	return picked, err
 }

@@ -62,7 +62,11 @@ func (c closing) results() error {
 	}
 	if steps := byStage[c.run.Plan.Model]; steps != nil {
 		words := []string{commandLine(c.flags, "predict", c.recipe, c.run.Plan.Model), whereFlags(steps[0]), "NEW_ROWS.csv"}
-		fmt.Fprintf(w, "To predict:\n  %s\n", printable(strings.Join(slices.DeleteFunc(words, func(s string) bool { return s == "" }), " ")))
+		which := ""
+		if len(steps) > 1 {
+			which = fmt.Sprintf(" with the first of the %d models, or any other", len(steps))
+		}
+		fmt.Fprintf(w, "To predict%s:\n  %s\n", which, printable(strings.Join(slices.DeleteFunc(words, func(s string) bool { return s == "" }), " ")))
 	}
 	return w.Flush()
 }
@@ -151,9 +155,9 @@ func (c closing) metrics(w io.Writer, h headline, steps []*pipeline.Step) error 
 		}
 		all.add(result.Point, metrics, notes)
 	}
-	names := h.metrics
-	if names == nil {
-		names = all.metricNames()
+	names := all.metricNames()
+	if h.metrics != nil {
+		names = slices.DeleteFunc(slices.Clone(h.metrics), func(name string) bool { return !slices.Contains(names, name) })
 	}
 	if len(names) == 0 {
 		return nil
@@ -231,6 +235,9 @@ func (c closing) files(w io.Writer, steps []*pipeline.Step) {
 
 // tally counts the nodes, on standard error.
 func (c closing) tally() {
+	if i := slices.IndexFunc(c.run.Steps, func(s *pipeline.Step) bool { return s.Status == pipeline.Failed }); i >= 0 && c.run.Plan.Recipe.IsBuiltIn() {
+		fmt.Fprintf(c.stderr, "To set a key of a built-in recipe, add --set %s.KEY=VALUE\n", c.run.Steps[i].Stage())
+	}
 	var counts []string
 	for _, status := range []pipeline.Status{pipeline.Ran, pipeline.Cached, pipeline.Failed, pipeline.Blocked} {
 		if n := c.run.Count(status); n > 0 || status == pipeline.Ran || status == pipeline.Cached {

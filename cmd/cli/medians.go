@@ -13,6 +13,7 @@ import (
 // A setting is the nodes of a stage that differ only in replicate and fold.
 type setting struct {
 	point   pipeline.Point
+	among   *settings
 	runs    int
 	metrics map[string][]float64
 	notes   map[string]string // those on which all its nodes agree
@@ -20,8 +21,9 @@ type setting struct {
 
 // settings keeps the settings of one stage, in the order in which they were first seen.
 type settings struct {
-	list    []*setting
-	byPoint map[string]*setting
+	list       []*setting
+	byPoint    map[string]*setting
+	anyReached bool
 }
 
 func settingOf(point pipeline.Point) pipeline.Point {
@@ -35,10 +37,11 @@ func (s *settings) add(point pipeline.Point, metrics map[string]float64, notes m
 		if s.byPoint == nil {
 			s.byPoint = map[string]*setting{}
 		}
-		one = &setting{point: point, metrics: map[string][]float64{}, notes: notes}
+		one = &setting{point: point, among: s, metrics: map[string][]float64{}, notes: notes}
 		s.list, s.byPoint[point.String()] = append(s.list, one), one
 	}
 	one.runs++
+	s.anyReached = s.anyReached || metrics["reached"] == 1
 	for name, value := range metrics {
 		one.metrics[name] = append(one.metrics[name], value)
 	}
@@ -66,7 +69,7 @@ func (s *settings) metricNames() []string {
 // shares are the metrics that say yes or no, of which the mean is wanted.
 var shares = []string{"correct", "reached", "accepted", "converged"}
 
-// typical words the median of a metric, or its mean if it is one of shares. If some runs reached
+// typical words the median of a metric, or its mean if it is one of shares. If some runs of the stage reached
 // their goal, those that missed it count as longer than any of them.
 func (s *setting) typical(name string, digits int) string {
 	if s == nil || s.metrics[name] == nil {
@@ -80,7 +83,7 @@ func (s *setting) typical(name string, digits int) string {
 		}
 		return number(sum/float64(len(values)), digits)
 	}
-	if name == "epochs" && len(reached) == len(values) && slices.Contains(reached, 1) {
+	if name == "epochs" && len(reached) == len(values) && s.among.anyReached {
 		for i := range values {
 			if reached[i] == 0 {
 				values[i] = math.Inf(1)

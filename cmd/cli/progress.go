@@ -17,6 +17,7 @@ type progress struct {
 	bars           *bars // nil off a terminal
 	planned, ended int
 	lines          int
+	lastFailed     *pipeline.Step
 	lastLine       time.Time
 }
 
@@ -45,7 +46,7 @@ func (p *progress) follow(event pipeline.Event) {
 		p.print("a stored result was damaged; computing it again")
 	case pipeline.Ended:
 		if p.ended++; step.Status == pipeline.Failed {
-			p.print(failureText(step))
+			p.print(p.failureText(step))
 		}
 	}
 	switch quiet := time.Since(p.lastLine); {
@@ -58,8 +59,14 @@ func (p *progress) follow(event pipeline.Event) {
 	}
 }
 
-func failureText(step *pipeline.Step) string {
+// failureText words a failure, but does not repeat a long one.
+func (p *progress) failureText(step *pipeline.Step) string {
 	text := fmt.Sprintf("failed: %v: %s", step, step.Failure)
+	if last := p.lastFailed; last != nil && last.Failure == step.Failure && len(step.Failure) > 2*mostWidth {
+		text = fmt.Sprintf("failed: %v: as %v did", step, last)
+	} else {
+		p.lastFailed = step
+	}
 	if step.Log != "" {
 		text += "\n" + indented(step.Log)
 	}
