@@ -219,36 +219,36 @@ export interface TrainHooks {
   learningRate(call: Call<number> & {
     /** The epoch, from 1: for stop the one that has ended, for the others the one that begins. */
     epoch: number;
-    /** The sum of squared errors of the current weights on the clean training rows. */
+    /** The sum of squared errors of the current weights on the clean training rows, as in the curve. */
     sse: number;
-    /** Their error on the validation rows, or null without any. */
+    /** Their error on the validation rows, or undefined without any. */
     validationError: number;
   }): number;
   /** Gives the epoch's damping, for sngl, lm and ekfac. */
   damping(call: Call<number> & {
     /** The epoch, from 1: for stop the one that has ended, for the others the one that begins. */
     epoch: number;
-    /** The sum of squared errors of the current weights on the clean training rows. */
+    /** The sum of squared errors of the current weights on the clean training rows, as in the curve. */
     sse: number;
-    /** Their error on the validation rows, or null without any. */
+    /** Their error on the validation rows, or undefined without any. */
     validationError: number;
   }): number;
   /** Gives the chance of each bit flip in the epoch. */
   bitErrorRate(call: Call<number> & {
     /** The epoch, from 1: for stop the one that has ended, for the others the one that begins. */
     epoch: number;
-    /** The sum of squared errors of the current weights on the clean training rows. */
+    /** The sum of squared errors of the current weights on the clean training rows, as in the curve. */
     sse: number;
-    /** Their error on the validation rows, or null without any. */
+    /** Their error on the validation rows, or undefined without any. */
     validationError: number;
   }): number;
   /** Says whether to end after the epoch. Its value is whether progress has stalled; epochs and stop_at end training regardless. */
   stop(call: Call<boolean> & {
     /** The epoch, from 1: for stop the one that has ended, for the others the one that begins. */
     epoch: number;
-    /** The sum of squared errors of the current weights on the clean training rows. */
+    /** The sum of squared errors of the current weights on the clean training rows, as in the curve. */
     sse: number;
-    /** Their error on the validation rows, or null without any. */
+    /** Their error on the validation rows, or undefined without any. */
     validationError: number;
   }): boolean;
 }

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"math"
 	"reflect"
 
 	"github.com/ngpipe/ngpipe/pipeline"
@@ -17,9 +18,22 @@ const (
 
 // A moment is what the hooks are told.
 type moment struct {
-	Epoch           int     `json:"epoch" doc:"The epoch, from 1: for stop the one that has ended, for the others the one that begins."`
-	SSE             float64 `json:"sse" doc:"The sum of squared errors of the current weights on the clean training rows."`
-	ValidationError float64 `json:"validationError" doc:"Their error on the validation rows, or null without any."`
+	Standing
+	ValidationError float64 `json:"validationError" doc:"Their error on the validation rows, or undefined without any."`
+}
+
+// A Standing is the part of a moment that every dataset has.
+type Standing struct {
+	Epoch int     `json:"epoch" doc:"The epoch, from 1: for stop the one that has ended, for the others the one that begins."`
+	SSE   float64 `json:"sse" doc:"The sum of squared errors of the current weights on the clean training rows, as in the curve."`
+}
+
+// argument leaves out a missing error, since a script would compute with its null as 0.
+func (m moment) argument() any {
+	if math.IsNaN(m.ValidationError) {
+		return m.Standing
+	}
+	return m
 }
 
 var hookSpecs = []pipeline.HookSpec{
@@ -53,26 +67,26 @@ func newHooks(node *pipeline.Node) *hooks {
 }
 
 func (h *hooks) before(last optim.Point, proposed optim.Controls) (optim.Controls, error) {
-	h.calls = append(h.calls, call{Before: moment{proposed.Epoch, last.SSE, last.ValidationError}, Proposed: proposed})
+	h.calls = append(h.calls, call{Before: moment{Standing{proposed.Epoch, last.SSE}, last.ValidationError}, Proposed: proposed})
 	return h.adjust(h.calls[len(h.calls)-1])
 }
 
 func (h *hooks) adjust(c call) (at optim.Controls, err error) {
 	at = c.Proposed
-	if at.Rate, err = h.rate.Number(c.Before, at.Rate, scripting.NonNegative); err != nil {
+	if at.Rate, err = h.rate.Number(c.Before.argument(), at.Rate, scripting.NonNegative); err != nil {
 		return at, err
 	}
-	if at.Damping, err = h.damping.Number(c.Before, at.Damping, scripting.NonNegative); err != nil {
+	if at.Damping, err = h.damping.Number(c.Before.argument(), at.Damping, scripting.NonNegative); err != nil {
 		return at, err
 	}
-	at.BitErrorRate, err = h.bitErrorRate.Number(c.Before, at.BitErrorRate, scripting.Probability)
+	at.BitErrorRate, err = h.bitErrorRate.Number(c.Before.argument(), at.BitErrorRate, scripting.Probability)
 	return at, err
 }
 
 func (h *hooks) after(last optim.Point, stalled bool) (bool, error) {
 	c := &h.calls[len(h.calls)-1]
-	c.After, c.Stalled = moment{last.Epoch, last.SSE, last.ValidationError}, stalled
-	return h.stop.Bool(c.After, stalled)
+	c.After, c.Stalled = moment{Standing{last.Epoch, last.SSE}, last.ValidationError}, stalled
+	return h.stop.Bool(c.After.argument(), stalled)
 }
 
 // replay makes recorded calls again.
@@ -81,7 +95,7 @@ func (h *hooks) replay(calls []call) error {
 		if _, err := h.adjust(c); err != nil {
 			return err
 		}
-		if _, err := h.stop.Bool(c.After, c.Stalled); err != nil {
+		if _, err := h.stop.Bool(c.After.argument(), c.Stalled); err != nil {
 			return err
 		}
 	}

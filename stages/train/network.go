@@ -147,6 +147,20 @@ func fitTargets(e data.Encoding, d *data.Dataset, output mlp.Layer) {
 	}
 }
 
+// outOfReach names a target, if any, that is not scaled and lies outside the outputs' range.
+func outOfReach(d *data.Dataset, output mlp.Activation) string {
+	reach, bounded := map[mlp.Activation][2]float64{mlp.Tanh: {-1, 1}, mlp.Logistic: {0, 1}, mlp.ReLU: {0, math.Inf(1)}}[output]
+	if d.Scale || !bounded {
+		return ""
+	}
+	for _, c := range d.Train.Targets {
+		if low, high := extremes(c.Numbers); low < reach[0] || high > reach[1] {
+			return fmt.Sprintf("%s outputs run from %g to %g, so they cannot fit %q, which runs from %g to %g: choose another output", output, reach[0], reach[1], c.Name, low, high)
+		}
+	}
+	return ""
+}
+
 func newModel(e data.Encoding, net mlp.Network, weights []float64) *model.Model {
 	m := &model.Model{Encoding: e}
 	for i, l := range net {

@@ -45,6 +45,9 @@ func (s *stage) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 	if keys := s.unused(j.settings.Method); keys != nil {
 		out.Say("%s does not use %s", j.settings.Method, strings.Join(keys, " or "))
 	}
+	if note := outOfReach(j.data, j.net.Output().Activation); note != "" {
+		out.Say("%s", note)
+	}
 	if j.settings.Method.Batched() && j.settings.Epochs != 0 { // only measuring must not round the weights
 		return run(ctx, j, out, optim.NewBatched[float32])
 	}
@@ -126,6 +129,9 @@ func run[T kernel.Float](ctx context.Context, j *job, out *pipeline.Output, star
 		return err
 	}
 	result := trainer.Result()
+	if err := trainer.Ruined(result); err != nil {
+		return fmt.Errorf("%w, and ended far worse than it began: %s", err, j.remedy(trainer.Latest().Controls))
+	}
 	j.crew.Resize(1)
 	return j.record(out, result, trainer.Curve)
 }

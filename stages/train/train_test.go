@@ -248,9 +248,18 @@ func TestHooksThatReturnTheirValueChangeNothing(t *testing.T) {
 	}
 }
 
-func TestUnusedKeysAreNamed(t *testing.T) {
-	said, err := newProject(t).Run(recipe(ldpc, "optimizer = 'lm'\nepochs = 1\nlearning_rate = 0.1\nbatch = 4\ndamping = 1")).Result("fit").Messages()
-	if err != nil || !slices.Equal(said, []string{"lm does not use learning_rate or batch"}) {
+func TestConvergenceCutsNothingShort(t *testing.T) {
+	p := newProject(t)
+	for _, keys := range []string{"epochs = 100", "js = 'export const stop = ({ epoch, validationError }) => epoch == 100 || validationError < 1'"} {
+		if m := p.Run(recipe("kind = 'code'\ngenerator = 'xor'", "hidden = [4]\n"+keys)).Metrics("fit"); m["epochs"] != 100 {
+			t.Errorf("%s gives %v", keys, m)
+		}
+	}
+}
+
+func TestSettingsThatCannotWorkAreNamed(t *testing.T) {
+	said, err := newProject(t).Run(recipe(ldpc, "output = 'logistic'\noptimizer = 'lm'\nepochs = 1\nlearning_rate = 0.1\nbatch = 4\ndamping = 1")).Result("fit").Messages()
+	if err != nil || len(said) != 2 || said[0] != "lm does not use learning_rate or batch" || !strings.Contains(said[1], `cannot fit "c1"`) {
 		t.Errorf("it says %q (%v)", said, err)
 	}
 }
@@ -331,13 +340,14 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 	for keys, want := range map[string]string{
-		"optimizer = 'ogl'\nlearning_rate = 10":        "training diverged in epoch 2: lower learning_rate from 10",
-		"optimizer = 'lm'\nhidden = [1000, 1000]":      `8080.2 GB for this network of 1005001 weights, and its limit is 1.0 GB: use optimizer = "ekfac"`,
-		"hidden = [60000, 60000]":                      "the limit is 20000000",
-		"output = 'softmax'":                           `the target "y" holds numbers`,
-		"hidden = [1]\nweights = [[[1, 2]], [[1, 2]]]": "2 numbers for unit 1 of layer 1, which has 2 inputs and a bias",
-		"js = 'export const bitErrorRate = () => 0.1'": "nothing to flip",
-		"js = 'export const learningRate = () => -1'":  "returned -1",
+		"optimizer = 'ogl'\nlearning_rate = 10":              "training diverged in epoch 2: lower learning_rate from 10",
+		"optimizer = 'sngl'\nlearning_rate = 5\nepochs = 20": "ended far worse than it began: lower learning_rate",
+		"optimizer = 'lm'\nhidden = [1000, 1000]":            `8080.2 GB for this network of 1005001 weights, and its limit is 1.0 GB: use optimizer = "ekfac"`,
+		"hidden = [60000, 60000]":                            "the limit is 20000000",
+		"output = 'softmax'":                                 `the target "y" holds numbers`,
+		"hidden = [1]\nweights = [[[1, 2]], [[1, 2]]]":       "2 numbers for unit 1 of layer 1, which has 2 inputs and a bias",
+		"js = 'export const bitErrorRate = () => 0.1'":       "nothing to flip",
+		"js = 'export const learningRate = () => -1'":        "returned -1",
 	} {
 		if got := p.Try(t.Context(), recipe(table, keys)).Failures(); !strings.Contains(got, want) {
 			t.Errorf("%s\nfails with %q, want %q", keys, got, want)

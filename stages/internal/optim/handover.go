@@ -19,7 +19,7 @@ const cheapLMWork = 2e9
 func (t *Trainer[T]) dueForLM(watched errorSums) bool {
 	work := lmWork(t.task.Net, t.task.Train.Len())
 	return t.settings.HandsOver && t.validates() && t.task.Units != nil && work < cheapLMWork &&
-		watched.sse/watched.rows < 0.002*t.progress.trivialSSE && float64(len(t.Curve))*t.batchWork() > 5*work
+		watched.sse/watched.rows < 0.002*t.progress.trivialSSE && float64(len(t.Curve))*t.batchWork() > 2*work
 }
 
 // batchWork is about what an epoch of any other method costs, in LM's multiplications.

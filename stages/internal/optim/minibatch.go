@@ -100,7 +100,7 @@ func (m *minibatch[T]) state() [][]byte {
 }
 
 // pauseSteps is the number of steps between pauses.
-const pauseSteps = 32
+const pauseSteps = 12
 
 func (m *minibatch[T]) epoch(at Controls) outcome {
 	m.now = at
@@ -110,7 +110,7 @@ func (m *minibatch[T]) epoch(at Controls) outcome {
 	for i := range m.batches {
 		m.batch = m.order[share(len(m.order), i, m.batches):share(len(m.order), i+1, m.batches)]
 		m.step()
-		if left := m.batches - 1 - i; left >= pauseSteps && left%pauseSteps == 0 && m.pause() {
+		if left := m.batches - 1 - i; left >= pauseSteps/2 && (i+1)%pauseSteps == 0 && m.pause() {
 			break
 		}
 	}

@@ -359,7 +359,7 @@ func TestSearchesFindTheRidgeSolution(t *testing.T) {
 	normal.Add(&normal, identity(30, 5))
 	want.Product(inverse(t, &normal), x.T(), dense(task.Train.Targets))
 	for _, method := range []Method{LM, LBFGS} {
-		s := settingsFor(method, task, 1000)
+		s := settingsFor(method, task, Unset)
 		s.Prior = 5
 		trainer := NewFullBatch(task, s, task.Net.Scaled(r), &crew.Crew{})
 		if got := finish(t, trainer).Weights; !floats.EqualApprox(got, want.RawMatrix().Data, 1e-7) || len(trainer.Curve) > 50 {

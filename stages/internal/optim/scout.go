@@ -18,9 +18,9 @@ func (s *scout[T]) sights(t *Trainer[T]) bool {
 	if m.pauses++; m.pauses < m.next {
 		return false
 	}
-	m.next = m.pauses + 1 + m.pauses/12
+	m.next = m.pauses + 1 + m.pauses/8
 	if s.sample.Len() == 0 {
-		s.sample = t.task.Validation.sample(probeRows)
+		s.sample = t.task.Validation.sample(probeRows(t.task.Validation.Len()))
 	}
 	sums := t.problem.measure(s.sample, t.optimizer.model())
 	estimate := t.problem.error(sums)

@@ -93,8 +93,13 @@ type progress struct {
 	reached, converged  bool
 }
 
-// probeRows is how many rows an error is estimated from, where measuring all would slow training down.
-const probeRows = 4096
+// probeRows is how many of a table's rows an error is estimated from, where measuring all would slow training down.
+func probeRows(rows int) int {
+	if rows <= 2048 {
+		return rows
+	}
+	return min(max(rows/8, 1024), 4096)
+}
 
 // NewFullBatch makes a Trainer for a method that is not Batched. It starts from a copy of the weights.
 func NewFullBatch(task Task[float64], s Settings, weights []float64, c *crew.Crew) *Trainer[float64] {
@@ -119,7 +124,7 @@ func NewBatched[T kernel.Float](task Task[T], s Settings, weights []float64, c *
 	t := newTrainer(task, s, weights, c, batchesOf(task.Train.Len(), s.Batch))
 	t.optimizer = newMinibatch(&t.problem, slices.Clone(t.best), s)
 	if t.validates() {
-		t.probe = task.Train.sample(probeRows)
+		t.probe = task.Train.sample(probeRows(task.Train.Len()))
 	}
 	return t
 }
@@ -131,7 +136,7 @@ func newTrainer[T kernel.Float](task Task[T], s Settings, weights []float64, c *
 	if rows := &t.problem.rows; t.problem.noisy {
 		rows.Inputs.Data, rows.Targets.Data = slices.Clone(rows.Inputs.Data), slices.Clone(rows.Targets.Data)
 	}
-	trivial := t.problem.trivialSSE(task.Train.sample(probeRows / 8))
+	trivial := t.problem.trivialSSE(task.Train.sample(512))
 	t.progress = progress{schedule: newSchedule(s, stepsPerEpoch, trivial), damping: s.Damping, bestError: math.Inf(1)}
 	return t
 }
@@ -187,7 +192,10 @@ func (t *Trainer[T]) Epoch(at Controls) error {
 		copy(rows.Targets.Data, t.task.Train.Targets.Data)
 		t.task.Corrupt(rows, at)
 	}
-	outcome := t.optimizer.epoch(at)
+	outcome := outcome{converged: true, damping: at.Damping}
+	if !t.progress.converged {
+		outcome = t.optimizer.epoch(at)
+	}
 	if t.settings.Method == LM {
 		t.progress.damping = outcome.damping
 	}
@@ -219,12 +227,26 @@ func (t *Trainer[T]) diverged(train errorSums) bool {
 	if weights := t.optimizer.model(); !(train.loss+float64(kernel.Dot(weights, weights)) <= math.MaxFloat64) {
 		return true
 	}
-	if train.loss < far*train.rows {
-		return false
-	}
+	return train.loss > far*train.rows && train.loss > far*t.measureStart(t.probe).loss
+}
+
+func (t *Trainer[T]) measureStart(rows Rows[T]) errorSums {
 	start := make([]T, len(t.start))
 	kernel.Convert(start, t.start)
-	return train.loss > far*t.problem.measure(t.probe, start).loss
+	return t.problem.measure(rows, start)
+}
+
+// Ruined gives a Divergence if the kept model's SSE is twice that of both the starting weights and the
+// targets' mean. Steps that shrink as the errors grow, and bounded outputs, keep such a run finite.
+func (t *Trainer[T]) Ruined(r Result) error {
+	bound := 2 * t.progress.trivialSSE * t.task.Train.total()
+	if len(t.Curve) < 10 || r.SSE <= bound {
+		return nil
+	}
+	if bound = max(bound, 2*t.measureStart(t.task.Train).sse); r.SSE <= bound {
+		return nil
+	}
+	return Divergence{1 + max(0, slices.IndexFunc(t.Curve, func(p Point) bool { return p.SSE > bound }))}
 }
 
 // measure gives the model's errors on the probe, and on the rows that choose the best epoch.
@@ -279,7 +301,7 @@ func (t *Trainer[T]) Share() float64 { return float64(len(t.Curve)) / float64(t.
 
 // Finished reports whether training must end.
 func (t *Trainer[T]) Finished() bool {
-	return t.progress.reached || t.progress.converged || len(t.Curve) >= t.lastEpoch()
+	return t.progress.reached || len(t.Curve) >= t.lastEpoch()
 }
 
 // Stalled reports whether training has stopped making progress, and is not bound to a number of epochs.
@@ -287,7 +309,7 @@ func (t *Trainer[T]) Stalled() bool {
 	if t.settings.Plan != nil {
 		return len(t.Curve) >= len(t.settings.Plan)
 	}
-	return t.progress.stalled
+	return t.progress.stalled || t.progress.converged && t.settings.Epochs == Unset
 }
 
 // A Result is the model that training keeps: the best on the validation rows, or without any the last.
@@ -298,7 +320,7 @@ type Result struct {
 	Reached   bool // whether StopAt was met
 }
 
-// Result measures the kept model on all training rows, and puts that figure in the curve.
+// Result measures the kept model on all training rows, and corrects a curve of estimates by that figure.
 func (t *Trainer[T]) Result() Result {
 	kept, epoch := t.optimizer.model(), len(t.Curve)
 	if t.validates() {
@@ -309,6 +331,11 @@ func (t *Trainer[T]) Result() Result {
 	if epoch > 0 && t.probe.Len() == t.task.Train.Len() {
 		r.SSE = t.Curve[epoch-1].SSE
 	} else if r.SSE = t.problem.measure(t.task.Train, kept).sse; epoch > 0 {
+		if estimate := t.Curve[epoch-1].SSE; estimate > 0 {
+			for i := range t.Curve {
+				t.Curve[i].SSE *= r.SSE / estimate
+			}
+		}
 		t.Curve[epoch-1].SSE = r.SSE
 	}
 	return r

@@ -104,13 +104,13 @@ func ldpcSized(method Method) *Trainer[float64] {
 func TestAnEpochAllocatesNothing(t *testing.T) {
 	for _, method := range []Method{OGL, SNGL, ANGL, LM, Adam, EKFAC} {
 		trainer := ldpcSized(method)
-		trainer.Curve = make([]Point, 0, 2*20)
+		trainer.Curve = make([]Point, 0, 6*20)
 		epochs := func() {
 			for range 20 {
 				step(t, trainer)
 			}
 		}
-		if allocations := testing.AllocsPerRun(1, epochs); allocations > 0 {
+		if allocations := testing.AllocsPerRun(5, epochs); allocations > 0 {
 			t.Errorf("20 epochs of %s allocate %v times", method, allocations)
 		}
 	}
