@@ -52,7 +52,7 @@ func Defaults(m Method, shape Shape) Settings {
 		s.Rate, s.Batch = 0.003, 128
 	case EKFAC:
 		// With more rows the steps' noise, and not their number, is what holds the error up.
-		s.Rate, s.Batch, s.Shrinks = 0.03*min(max(math.Sqrt(20_000/float64(shape.Rows)), 0.4), 1), 128, !shape.Exact
+		s.Rate, s.Batch, s.Shrinks = 0.035*min(max(math.Sqrt(15_000/float64(shape.Rows)), 0.4), 1), 128, !shape.Exact
 		for _, rows := range []int{2500, 30_000, 300_000} {
 			if shape.Rows > rows {
 				s.Batch *= 2

@@ -68,7 +68,7 @@ func (s side[T]) turnRows(dst kernel.Matrix[T], top int, m kernel.Matrix[T], by 
 }
 
 // emphasise lengthens the steps, in rows from top on, along eigenvectors of more than the mean variance.
-// Among very many inputs most directions are noise, and equal steps along all of them would learn that first.
+// Among many inputs most directions are noise, and equal steps along all of them would learn that first.
 func (s side[T]) emphasise(steps kernel.Matrix[T], top int) {
 	for _, b := range s {
 		for i := max(top, b.from); i < min(top+steps.Rows, b.to) && b.values[i-b.from] > 1; i++ {

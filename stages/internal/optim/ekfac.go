@@ -75,7 +75,7 @@ func (e *bases[T]) update() {
 		if steps > 1 {
 			e.do(2*len(e.net), e.carryJob)
 		}
-		e.next += min(2+steps*2/3, 30)
+		e.next += min(3+steps, 30)
 	}
 	e.do(len(e.groups), e.rightJob)
 	e.do(len(e.groups), e.leftJob)
@@ -126,13 +126,16 @@ func (e *bases[T]) turnRight(_, group int) {
 	}
 }
 
+// manyInputs is the most inputs whose directions all get steps of one length.
+const manyInputs = 32
+
 func (e *bases[T]) turnLeft(_, group int) {
 	for i := range e.layers {
 		l, b := &e.layers[i], &e.groups[group][i]
 		turned := b.view(e.turned)
 		l.inputs.turnRows(turned, b.top, l.half, forth)
 		e.normalise(turned.Data, b, T(leastSecond+float64(e.now.Damping*l.inputs.level()*l.deltas.level()/float64(len(e.batch)))))
-		if i == 0 && len(l.inputs) > 1 {
+		if i == 0 && e.net[0].Inputs > manyInputs {
 			l.inputs.emphasise(turned, b.top)
 		}
 		l.deltas.turn(b.view(e.back), turned, back)

@@ -67,7 +67,7 @@ func newMinibatch[T kernel.Float](p *problem[T], weights []T, s Settings) *minib
 	}
 	m.scoreJob, m.adamJob = m.scoreShard, m.adamGroup
 	if s.Method == EKFAC {
-		m.beta1, m.beta2, m.span, m.bases = 0.8, 0.97, 16, newBases(m)
+		m.beta1, m.beta2, m.span, m.bases = 0.75, 0.97, 16, newBases(m)
 	}
 	return m
 }
@@ -100,7 +100,7 @@ func (m *minibatch[T]) state() [][]byte {
 }
 
 // pauseSteps is the number of steps between pauses.
-const pauseSteps = 12
+const pauseSteps = 6
 
 func (m *minibatch[T]) epoch(at Controls) outcome {
 	m.now = at

@@ -37,7 +37,7 @@ const (
 	firstFirmness = 0.04
 	mostFirmness  = 3
 	// classNoise stands in for the variance of the errors, which classes lack and numbers lack at first.
-	classNoise = 0.2
+	classNoise = 0.25
 )
 
 func newSchedule(s Settings, stepsPerEpoch int, trivialSSE float64) schedule {
