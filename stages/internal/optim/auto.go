@@ -52,8 +52,8 @@ func Defaults(m Method, shape Shape) Settings {
 		s.Rate, s.Batch = 0.003, 128
 	case EKFAC:
 		// With more rows the steps' noise, and not their number, is what holds the error up.
-		s.Rate, s.Batch, s.Shrinks = 0.035*min(max(math.Sqrt(15_000/float64(shape.Rows)), 0.4), 1), 128, !shape.Exact
-		for _, rows := range []int{2500, 30_000, 300_000} {
+		s.Rate, s.Batch, s.Shrinks = 0.035*min(max(math.Sqrt(15_000/float64(shape.Rows)), 0.4), 1), 64, !shape.Exact
+		for _, rows := range []int{1000, 2500, 30_000, 300_000} {
 			if shape.Rows > rows {
 				s.Batch *= 2
 			}
