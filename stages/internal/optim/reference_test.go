@@ -347,6 +347,14 @@ func TestABasisFindsTheEigenvectors(t *testing.T) {
 	if !mat.EqualApprox(&products, identity(n, 1), 1e-9) || !mat.EqualApprox(&diagonal, mat.NewDiagDense(n, values), 1e-6) {
 		t.Fatalf("the moments in the basis are\n%.3f\nbut their eigenvalues %.3f", mat.Formatted(&diagonal), values)
 	}
+
+	steps := kernel.View(n-2, 1, slices.Repeat([]float64{1}, n-2))
+	side[float64]{b}.emphasise(steps, 2)
+	for i, got := range steps.Data {
+		if want := math.Sqrt(max(1, values[i+2]*n/floats.Sum(values))); math.Abs(got-want) > 1e-3 {
+			t.Errorf("the step along eigenvector %d is %v long, want %v", i+2, got, want)
+		}
+	}
 }
 
 func TestSearchesFindTheRidgeSolution(t *testing.T) {

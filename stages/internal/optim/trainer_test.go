@@ -223,18 +223,3 @@ func TestClassErrors(t *testing.T) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
-
-func TestManyNoisyInputsAreLearnedFromFewSteps(t *testing.T) {
-	r := rand.New(rand.NewPCG(1, 2))
-	task := smoothTask(r, 1000, 0, 2*maxBlock, 4)
-	for _, rows := range []Rows[float64]{task.Train, task.Validation} {
-		for row := range rows.Len() {
-			floats.AddConst(rows.Targets.Data[row], rows.Inputs.Row(row)) // each input is the target plus noise
-		}
-	}
-	trainer := NewBatched(task, settingsFor(EKFAC, task, 8), task.Net.Scaled(r), &crew.Crew{})
-	first := trainer.Latest().ValidationError
-	if finish(t, trainer); trainer.Latest().ValidationError > first/3 {
-		t.Errorf("the error goes from %g to %g", first, trainer.Latest().ValidationError)
-	}
-}
