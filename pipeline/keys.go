@@ -52,7 +52,7 @@ type shapeKeys struct {
 
 // variantKeys are the keys of every stage that a sweep may vary.
 type variantKeys struct {
-	Stream string    `toml:"stream" doc:"The name of the random stream; by default the stage's."`
+	Stream string    `toml:"stream" doc:"The name of the random stream; by default the stage's, but data for csv."`
 	CPUs   int       `toml:"cpus" min:"1" max:"4096" doc:"How many cores to reserve for a node."`
 	JS     string    `toml:"js" doc:"Hooks, as JavaScript."`
 	Script string    `toml:"script" doc:"Hooks, as a .js or .ts file."`

@@ -46,6 +46,8 @@ type Kind struct {
 	AnyInput *InputSpec
 	// Gives lists the groups of parts that other stages can count on, besides metrics and tables.
 	Gives []Group
+	// Stream is the name of the random stream where a recipe gives none. With "", it is the stage's name.
+	Stream string
 	// PassesOn says that the kind also gives whatever its inputs give.
 	PassesOn bool
 	Hooks    []HookSpec

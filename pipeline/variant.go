@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -70,7 +71,7 @@ func (s *stage) variantAt(point int) *variant {
 // partial, they wait for a setup to inherit, and the kind's own Check is left until then.
 func (p *Plan) bind(s *stage, keys *tree.Value, script *scripting.Bundle, partial bool, faults *tree.Faults) *variant {
 	common, own := defaultVariantKeys, s.kind.New()
-	common.Stream, common.Slurm = s.name, p.resources
+	common.Stream, common.Slurm = cmp.Or(s.kind.Stream, s.name), p.resources
 	sound := settings.Binder{Faults: faults, Owner: s.name, Others: keys.Keys()}.Bind(keys, &common)
 	sound = settings.Binder{Faults: faults, Owner: s.name, Others: commonKeys, Partial: partial}.Bind(keys, own) && sound
 

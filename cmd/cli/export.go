@@ -38,10 +38,7 @@ func (a *app) exportCommand() *cobra.Command {
 		Example: "  ngpipe export wine.toml fit > model.json\n  ngpipe export wine.toml fit -o model.onnx",
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, args []string) error {
-			if extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(f.output), ".")); slices.Contains(formats, extension) {
-				format = cmp.Or(format, extension)
-			}
-			format = cmp.Or(format, "json")
+			format = cmp.Or(format, strings.ToLower(strings.TrimPrefix(filepath.Ext(f.output), ".")), "json")
 			write := exportFormats[format]
 			if write == nil {
 				return misused("there is no format %q%s", format, pipeline.Suggest(format, formats))
@@ -53,7 +50,7 @@ func (a *app) exportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return f.write(a, func(out io.Writer) error { return write(out, m) })
+			return f.write(a, args, func(out io.Writer) error { return write(out, m) })
 		},
 	}
 	f.register(a, command)
@@ -73,10 +70,17 @@ func (f *modelFlags) register(a *app, command *cobra.Command) {
 	command.Flags().StringVarP(&f.output, "output", "o", "", "write to this `file`, which appears only when it is whole, instead of standard output")
 }
 
-// write leaves an earlier file as it was if the work fails.
-func (f *modelFlags) write(a *app, work func(io.Writer) error) error {
+// write leaves an earlier file as it was if the work fails, and never replaces one that args name.
+func (f *modelFlags) write(a *app, args []string, work func(io.Writer) error) error {
 	if f.output == "" || f.output == "-" {
 		return work(a.stdout)
+	}
+	if target, err := os.Stat(f.output); err == nil {
+		for _, arg := range args {
+			if source, err := os.Stat(arg); err == nil && os.SameFile(source, target) {
+				return misused("-o would replace %s, which this command reads: name another file", arg)
+			}
+		}
 	}
 	path := f.output
 	if info, err := os.Lstat(path); err != nil || info.Mode().IsRegular() { // a link or a device is written through
@@ -98,6 +102,9 @@ func (a *app) findModel(ctx context.Context, args []string, f recipeFlags) (*mod
 	if len(args) == 1 {
 		if _, err := os.Stat(args[0]); filepath.Ext(args[0]) == ".toml" || err != nil && filepath.Ext(args[0]) == "" {
 			return nil, misused("name the stage with the model after the recipe %s", args[0])
+		}
+		if extension := filepath.Ext(args[0]); extension == ".onnx" || extension == ".npz" {
+			return nil, misused("%s is for other programs: ngpipe reads the model that --format json exports", args[0])
 		}
 		m, err := model.Load(args[0])
 		if err != nil {

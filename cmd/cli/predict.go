@@ -32,7 +32,7 @@ func (a *app) predictCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return f.write(a, func(out io.Writer) error {
+			return f.write(a, args, func(out io.Writer) error {
 				return a.predict(command, m, out, args[len(args)-1], options, keep)
 			})
 		},

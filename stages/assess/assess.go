@@ -8,11 +8,13 @@ import (
 	"github.com/ngpipe/ngpipe/stages/parts"
 )
 
+const evaluateKind = "evaluate"
+
 // Kinds lists the package's kinds.
 func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{
 		{
-			Name: "evaluate", Version: 1,
+			Name: evaluateKind, Version: 1,
 			Doc: "A model's error on a dataset's test rows, beside that of always answering the training rows' mean or commonest class.",
 			New: func() pipeline.Stage { return &evaluate{Rows: autoRows} },
 			Inputs: []pipeline.InputSpec{

@@ -146,12 +146,21 @@ func TestBestTakesTheMeanOverFolds(t *testing.T) {
 	}
 }
 
+func TestBestOfEvaluationsGivesTheirModel(t *testing.T) {
+	run := project(t, "x,y\n1,3\n2,6\n3,9\n", "x,y\n1,1\n").Run(choosing,
+		"data.folds=2", "test.inputs.model=trials", "test.rows=validation", "best.inputs.scores=test", "best.metric=mae")
+	if m, err := parts.Model.Get(run.Result("best")); err != nil || m.Network[0].Weights[0] != 3 {
+		t.Error(m, err)
+	}
+}
+
 func TestBestRefuses(t *testing.T) {
 	p := project(t, "x,y\n0,1\n9,3\n", "x,y\n1,2\n")
 	for want, overrides := range map[string][]string{
-		"measured on test rows": {"best.inputs.runs=test", "best.metric=error"},
-		`no metric "acuracy"`:   {"best.metric=acuracy"},
-		"returned null":         {"best.js=export const select = () => null"},
+		"measured on test rows":   {"best.inputs.runs=test", "best.metric=error"},
+		"which must play no part": {"best.inputs.runs=test", "best.metric=error", "test.rows=all"},
+		`no metric "acuracy"`:     {"best.metric=acuracy"},
+		"returned null":           {"best.js=export const select = () => null"},
 	} {
 		if got := p.Try(t.Context(), choosing, overrides...).Failures(); !strings.Contains(got, want) {
 			t.Errorf("%v gave %q", overrides, got)

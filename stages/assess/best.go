@@ -66,8 +66,15 @@ func (b *best) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output)
 	}
 	winner := candidates[picked]
 	leader := slices.MinFunc(winner.runs, func(x, y run) int { return b.compare(x.metrics[b.Metric], y.metrics[b.Metric]) })
-	out.Pass(leader.result, parts.Model.Group)
-	out.Choose(leader.result)
+	source := leader.result
+	if winner.isEvaluation() {
+		if source = modelAt(node.Inputs(), source.Point); source == nil {
+			source = leader.result
+			out.Say("the winner is an evaluation; to pass on its model too, add the model's stage to the inputs")
+		}
+	}
+	out.Pass(source, parts.Model.Group)
+	out.Choose(source)
 	for name, value := range winner.Metrics {
 		out.Metric(name, value)
 	}
@@ -81,6 +88,24 @@ func (b *best) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output)
 	return nil
 }
 
+func (c candidate) isEvaluation() bool { return c.runs[0].result.Setup().Kind == evaluateKind }
+
+// modelAt finds the result with a model that an evaluation at a point was made of, or nil if there is not just one.
+func modelAt(inputs []pipeline.Input, point pipeline.Point) (found *pipeline.Result) {
+	elsewhere := func(c pipeline.Coordinate) bool { return !slices.Contains(point, c) }
+	for _, input := range inputs {
+		for _, result := range input.Results {
+			if !result.Has(parts.Model.Group) || slices.ContainsFunc(result.Point, elsewhere) {
+				continue
+			} else if found != nil {
+				return nil
+			}
+			found = result
+		}
+	}
+	return found
+}
+
 // compare orders the better value first.
 func (b *best) compare(x, y float64) int {
 	if b.Goal == "max" || b.Goal == autoGoal && slices.Contains(higherIsBetter, b.Metric) {
@@ -89,7 +114,8 @@ func (b *best) compare(x, y float64) int {
 	return cmp.Compare(x, y)
 }
 
-// candidates groups the inputs' runs. With a hook, an input that lacks the metric is only there for the hook to read.
+// candidates groups the inputs' runs. An input may lack the metric if it is there for a hook to read,
+// or has the models that the others evaluate.
 func (b *best) candidates(inputs []pipeline.Input, hooked bool) (all []candidate, err error) {
 	var lacking error
 	for _, input := range inputs {
@@ -107,7 +133,8 @@ func (b *best) candidates(inputs []pipeline.Input, hooked bool) (all []candidate
 				pipeline.Suggest(b.Metric, slices.Sorted(maps.Keys(c.Metrics))))
 		}
 	}
-	if lacking != nil && (!hooked || all == nil) {
+	onlyEvaluations := !slices.ContainsFunc(all, func(c candidate) bool { return !c.isEvaluation() })
+	if lacking != nil && (all == nil || !hooked && !onlyEvaluations) {
 		return nil, lacking
 	}
 	return all, nil
@@ -121,7 +148,7 @@ func group(input pipeline.Input) (candidates []candidate, err error) {
 		if err := cmp.Or(metricsErr, notesErr); err != nil {
 			return nil, err
 		}
-		if notes[rowsNote] == testRows {
+		if notes[rowsNote] == testRows || notes[testRowsNote] != "" {
 			return nil, fmt.Errorf("the input %q was measured on test rows, which must play no part in choosing: "+
 				`choose among the trained models by validation_error, or evaluate them with rows = "validation"`, input.Name)
 		}

@@ -17,6 +17,9 @@ const (
 	allRows  = "all"
 )
 
+// testRowsNote marks a measurement on all rows of a dataset that has test rows.
+const testRowsNote = "test_rows"
+
 type evaluate struct {
 	Rows string `toml:"rows" enum:"auto,test,validation,train,all" doc:"Which rows to measure on. With auto, the test rows, or all rows of a dataset without any."`
 }
@@ -39,6 +42,12 @@ func (e *evaluate) Run(_ context.Context, node *pipeline.Node, out *pipeline.Out
 		return err
 	}
 	out.Note(rowsNote, which)
+	if which == allRows && d.Test.Len() > 0 {
+		out.Note(testRowsNote, "included")
+	}
+	if which == testRows || which == allRows && d.Test.Len() > 0 {
+		out.Withhold("they were measured on test rows")
+	}
 	out.Metric("rows", float64(rows.Len()))
 	measure := measureNumbers
 	if trial.Classes != nil {

@@ -2,6 +2,7 @@ package data
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -49,6 +50,14 @@ func (c Column) IsMissing(row int) bool {
 		return c.Codes[row] == Missing
 	}
 	return math.IsNaN(c.Numbers[row])
+}
+
+// CheckFinite reports an infinite number.
+func (c Column) CheckFinite() error {
+	if row := slices.IndexFunc(c.Numbers, func(x float64) bool { return math.IsInf(x, 0) }); row >= 0 {
+		return fmt.Errorf("column %q is infinite in row %d", c.Name, row+1)
+	}
+	return nil
 }
 
 // Text is a row's value as text, and "" if it is missing.

@@ -4,7 +4,6 @@ package data
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/internal/smlp"
@@ -81,8 +80,8 @@ func (r Rows) check() error {
 		if c.Len() != r.Len() {
 			return fmt.Errorf("column %q has %d rows, but %q has %d", c.Name, c.Len(), r.Targets[0].Name, r.Len())
 		}
-		if row := slices.IndexFunc(c.Numbers, func(x float64) bool { return math.IsInf(x, 0) }); row >= 0 {
-			return fmt.Errorf("column %q is infinite in row %d", c.Name, row+1)
+		if err := c.CheckFinite(); err != nil {
+			return err
 		}
 	}
 	for _, c := range r.Targets {

@@ -170,17 +170,29 @@ func (e Encoder[T]) Encode(matrix []T, stride, first, end int) {
 	}
 }
 
-// A Gap counts the values of a column that a model has to fill in.
+// FarDeviations is the distance at which a value may well be in another unit than in training.
+const FarDeviations = 5
+
+// A Gap counts the values of a column that a model has to fill in, or knows little of.
 type Gap struct {
 	Missing, Unseen int
+	Far             int    // numbers over FarDeviations from the training mean
 	Example         string // of the unseen categories
 }
 
 // Gap counts a matching column's missing values and unseen categories.
 func (f Field) Gap(c Column) (gap Gap) {
+	reach := FarDeviations * f.Spread
+	if f.Spread == 0 || f.Spread == 1 && f.Center == 0 { // constant, or not scaled
+		reach = math.Inf(1)
+	}
 	for _, x := range c.Numbers {
-		if math.IsNaN(x) {
+		if math.Abs(x-f.Center) <= reach {
+			continue
+		} else if math.IsNaN(x) {
 			gap.Missing++
+		} else {
+			gap.Far++
 		}
 	}
 	if !c.Categorical {
@@ -199,7 +211,7 @@ func (f Field) Gap(c Column) (gap Gap) {
 
 // Add counts a later piece of the column too.
 func (g *Gap) Add(later Gap) {
-	*g = Gap{g.Missing + later.Missing, g.Unseen + later.Unseen, cmp.Or(g.Example, later.Example)}
+	*g = Gap{g.Missing + later.Missing, g.Unseen + later.Unseen, g.Far + later.Far, cmp.Or(g.Example, later.Example)}
 }
 
 // UnseenNote tells people of the column's unseen categories, or is "" if there were none.

@@ -22,6 +22,7 @@ type csv struct {
 	Features    columns `toml:"features" type:"column or list" doc:"The only columns to predict from. If not set, all others but identifiers and dates."`
 	Ignore      columns `toml:"ignore" type:"column or list" doc:"Columns to leave out."`
 	Categorical columns `toml:"categorical" type:"column, list or \"all\"" doc:"Columns, the target too, whose values are categories even if they look like numbers or identifiers."`
+	TwoClasses  bool    `toml:"two_classes" doc:"Take a single target that has just two whole numbers, such as 0 and 1, as classes."`
 	Validation  holdout `toml:"validation" type:"share or path" doc:"The rows for stopping and choosing: a share of the table, 0 for none, or another file."`
 	Test        holdout `toml:"test" type:"share or path" doc:"The rows that only evaluate sees: a share of the table, 0 for none, or another file."`
 	Folds       int     `toml:"folds" min:"2" max:"1000" doc:"Cross-validation in place of validation: the axis fold, on which each of this many parts is in turn the validation rows."`
@@ -56,7 +57,7 @@ func (k *csv) Check(c *pipeline.Check) {
 	if k.Folds > 0 {
 		c.Axis(parts.FoldAxis, k.Folds)
 		if k.Validation != defaultValidation && k.Validation != (holdout{}) {
-			c.Fail("validation", "folds makes the validation rows: set folds or validation, not both")
+			c.Fail("validation", "folds makes the validation rows: set folds or validation, not both (validation = 0 turns it off)")
 		}
 	} else {
 		checkShares(c, k.Validation.share, k.Test.share)

@@ -86,7 +86,7 @@ func TestDoubtfulTablesAreRefused(t *testing.T) {
 		{"x,y\n1,u\n2,u\n", nil, `the target is "u" in every row`},
 		{"x,y\n1,\n2,NA\n", nil, "no row has a value"},
 		{"x,y\n", nil, "no rows"},
-		{"x,weight\n1,2\n", func(k *csv) { k.Target = columns{{name: "wieght"}} }, `no column "wieght" for target; the table (separated by commas) has the columns "weight", "x"`},
+		{"x,weight\n1,2\n", func(k *csv) { k.Target = columns{{name: "wieght"}} }, `no column "wieght" for target; the table (separated by commas) has the columns "x", "weight"; did you mean "weight"?`},
 		{plain, func(k *csv) { k.Target = columns{{number: 4}} }, "columns 1 to 3"},
 		{plain, func(k *csv) { k.Target = columns{{number: 1}, {number: 3}} }, "several targets must all be numbers"},
 		{plain, func(k *csv) { k.Ignore = columns{{name: "y"}} }, "the target cannot also be in ignore"},
@@ -185,6 +185,16 @@ func TestGatheredFoldsAreAllRowsButTheTestRows(t *testing.T) {
 		if visible, _ := parts.Dataset.Get(results[0]); visible.Test.Len() != 0 {
 			t.Error("the part that training reads has test rows")
 		}
+	}
+}
+
+func TestTwoStagesOfOneTableHoldOutTheSameRows(t *testing.T) {
+	p := project(t)
+	p.Write("t.csv", rowsOf("x,z,y", 40, func(i int) string { return fmt.Sprintf("%d.5,1,%d", i, i%2) }))
+	run := p.Run(csvRecipe + "test = 0.3\ntwo_classes = true\n" + strings.Replace(csvRecipe, "data", "other", 1) + "test = 0.3\nfeatures = 'x'\ncategorical = 'y'")
+	one, other := get(t, run.Result("data")).Test, get(t, run.Result("other")).Test
+	if !slices.Equal(one.Inputs[0].Numbers, other.Inputs[0].Numbers) || !slices.Equal(one.Targets[0].Labels, []string{"0", "1"}) {
+		t.Error(one, other)
 	}
 }
 

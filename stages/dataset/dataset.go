@@ -13,7 +13,8 @@ func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{
 		{
 			Name: "csv", Version: 1, Gives: gives, New: newCSV,
-			Doc: "A table of text, with the columns to predict and its training, validation and test rows.",
+			Stream: "data", // or one stage's test rows would be another's training rows
+			Doc:    "A table of text, with the columns to predict and its training, validation and test rows.",
 			Inputs: []pipeline.InputSpec{{
 				Name: filesInput, Needs: pipeline.Files, Optional: true,
 				Doc: "A stage that writes files, among which the paths then lie.",

@@ -32,10 +32,17 @@ func (t *table) review() error {
 			continue
 		}
 		if f.use == asInput && !f.listed {
-			if f.remark = f.objection(len(t.fields) > len(t.targets)+1); f.remark != "" {
+			hasOthers := len(t.fields) > len(t.targets)+1
+			if f.remark = f.objection(hasOthers); f.remark != "" {
 				f.use = leftOut
 				continue
 			}
+			if hasOthers {
+				f.remark = f.doubt()
+			}
+		}
+		if f.use == asTarget && t.keys.TwoClasses && len(t.targets) == 1 && fewWholeNumbers(f.Numbers) == 2 {
+			f.Column.Column, f.categorical = f.AsCategories(), true
 		}
 		if f.Categorical {
 			if err := t.reviewCategories(f); err != nil {
@@ -82,6 +89,22 @@ func (f *field) countsRows() bool {
 	sorted := slices.Clone(f.Numbers)
 	slices.Sort(sorted)
 	return len(slices.Compact(sorted)) == len(f.Numbers)
+}
+
+// doubt says why a column of numbers that is an input may be no quantity, or is "".
+func (f *field) doubt() string {
+	inOrder := len(f.Numbers) >= 20 && (f.Numbers[0] == 0 || f.Numbers[0] == 1)
+	for row := 1; inOrder && row < len(f.Numbers); row++ {
+		inOrder = f.Numbers[row] == f.Numbers[row-1]+1
+	}
+	switch {
+	case f.listed || f.Categorical:
+	case inOrder:
+		return "counts the rows; if it is no input, name it in ignore"
+	case counterName.MatchString(f.Name):
+		return "is named as an id but used as a quantity; name it in group, categorical or ignore"
+	}
+	return ""
 }
 
 func (t *table) reviewCategories(f *field) error {

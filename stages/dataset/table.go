@@ -259,7 +259,11 @@ func dropUnlabelled(r *sheet.Reader, targets []data.Column, remove func(drop []b
 		return nil, r.Fault(0, sheet.NoColumn, "no row has a value in the target "+sheet.ListColumns(data.Names(targets)))
 	}
 	remove(drop)
-	return []string{fmt.Sprintf("left out %s whose target is missing", data.Count(count, "row"))}, nil
+	note := fmt.Sprintf("left out %s whose target is missing", data.Count(count, "row"))
+	if targets[0].Categorical {
+		note += `; if NA or the like is a class, set literal = ["NA"]`
+	}
+	return []string{note}, nil
 }
 
 // without removes rows in place.

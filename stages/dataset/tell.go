@@ -43,6 +43,8 @@ func (t *table) tell(d *data.Dataset, repeated int, out *pipeline.Output, aloud 
 		case count > 1 && f.use == asTarget && len(t.targets) == 1:
 			row.Remark = fmt.Sprintf("has %d different whole numbers", count)
 			notes = append(notes, fmt.Sprintf("the target %q has only %d different whole numbers, which train predicts as a quantity; if they are classes, set categorical = [%[1]q]", f.Name, count))
+		case f.use == asInput && f.remark != "":
+			notes = append(notes, fmt.Sprintf("%q %s", f.Name, f.remark))
 		case count > 2 && f.use == asInput:
 			row.Remark, few = fmt.Sprintf("has %d different whole numbers", count), append(few, f.Name)
 		}

@@ -37,6 +37,13 @@ func table(random *rand.Rand, extra ...string) map[string]data.Column {
 		}
 		columns[name] = data.Numbers(name, values)
 	}
+	for _, name := range []string{"stamp", "y3"} {
+		values := make([]float64, rows)
+		for row := range values {
+			values[row] = 1.7e9 + 50*random.NormFloat64()
+		}
+		columns[name] = data.Numbers(name, values)
+	}
 	for _, labels := range [][]string{{"pair", "no", "yes"}, {"tint", "grün", "", "<b>", "=red"}, {"class", "c", "=a", "bé"}} {
 		values, choices := make([]string, rows), slices.Concat(labels[1:], extra)
 		for row := range values {
@@ -94,6 +101,7 @@ func TestONNXRuntimeAgreesWithPredict(t *testing.T) {
 		randomModel(random, mixed, "class", model.Logistic, model.Softmax),
 		randomModel(random, "tint pair", "class", model.Tanh, model.Tanh),
 		randomModel(random, "tint gappy huge", "pair"),
+		randomModel(random, "stamp gappy", "y3", model.Tanh, model.Linear),
 	}
 	type job struct {
 		File  string                `json:"file"`

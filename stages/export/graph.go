@@ -33,6 +33,7 @@ const (
 	float32s elementType = 1
 	int64s   elementType = 7
 	texts    elementType = 8
+	float64s elementType = 11
 )
 
 const mlDomain = "ai.onnx.ml"
@@ -114,6 +115,22 @@ func (g *graph) constant(values []float64, shape ...int) string {
 		shape = []int{len(values)}
 	}
 	return g.initializer(float32s, raw, shape)
+}
+
+// vector is a constant of either precision.
+func (g *graph) vector(element elementType, values []float64) string {
+	if element == float32s {
+		return g.constant(values)
+	}
+	raw, _ := binary.Append(nil, binary.LittleEndian, values) // their size is fixed
+	return g.initializer(float64s, raw, []int{len(values)})
+}
+
+func (g *graph) cast(tensor string, from, to elementType) string {
+	if from == to {
+		return tensor
+	}
+	return g.node("", "Cast", g.fresh("Cast"), []string{tensor}, intAttribute("to", int(to)))
 }
 
 func (g *graph) scalar(x float64) string { return g.constant([]float64{x}) }

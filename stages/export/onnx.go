@@ -12,7 +12,7 @@ import (
 	"github.com/ngpipe/ngpipe/stages/model"
 )
 
-// ONNX writes a graph that goes from raw values to predictions, in float32, which every runtime has.
+// ONNX writes a graph that goes from raw values to predictions, in float32 where that is precise enough.
 // Its inputs are the matrices "numbers" and "categories", as far as the model has such columns. Its outputs
 // are "prediction", or "probabilities" and "label". The metadata lists the columns and classes as JSON.
 func ONNX(out io.Writer, m *model.Model) error {
@@ -66,7 +66,7 @@ func (g *graph) firstSums(fields data.Fields, l model.Layer) string {
 	weights, sums := byInput(l), g.constant(bias(l))
 	numbers, categories := byType(fields)
 	if numbers != nil {
-		g.input("numbers", float32s, len(numbers))
+		g.input("numbers", precision(numbers), len(numbers))
 	}
 	if categories != nil {
 		g.input("categories", texts, len(categories))
@@ -91,10 +91,19 @@ func (g *graph) firstSums(fields data.Fields, l model.Layer) string {
 	if numbers == nil {
 		return sums
 	}
-	scaling := describe(numbers)
-	x := g.op("Where", g.op("IsNaN", "numbers"), g.constant(scaling.fill), "numbers")
-	x = g.op("Mul", g.op("Sub", x, g.constant(scaling.center)), g.constant(scaling.factor))
+	scaling, element := describe(numbers), precision(numbers)
+	kernel.AddScaled(scaling.fill, -1, scaling.center)
+	x := g.cast(g.op("Sub", "numbers", g.vector(element, scaling.center)), element, float32s)
+	x = g.op("Mul", g.op("Where", g.op("IsNaN", x), g.constant(scaling.fill), x), g.constant(scaling.factor))
 	return g.op("Add", g.op("MatMul", x, g.constant(ofNumbers, len(numbers), l.Units)), sums)
+}
+
+// precision is float64 if a column, such as a timestamp, varies only in digits that float32 lacks.
+func precision(numbers data.Fields) elementType {
+	if slices.ContainsFunc(numbers, func(f data.Field) bool { return f.Spread > 0 && math.Abs(f.Center) > 1e4*f.Spread }) {
+		return float64s
+	}
+	return float32s
 }
 
 var operators = map[model.Activation]string{model.Tanh: "Tanh", model.Logistic: "Sigmoid", model.ReLU: "Relu", model.Softmax: "Softmax"}
@@ -144,8 +153,9 @@ func (g *graph) averageOverStates(firing string, output model.Layer) string {
 func (g *graph) decode(outputs string, m *model.Model) {
 	classes := m.Encoding.Classes()
 	if classes == nil {
-		scaling := describe(m.Encoding.Targets)
-		g.output("prediction", g.op("Add", g.op("Mul", outputs, g.constant(scaling.spread)), g.constant(scaling.center)), float32s, len(scaling.center))
+		scaling, element := describe(m.Encoding.Targets), precision(m.Encoding.Targets)
+		deviations := g.cast(g.op("Mul", outputs, g.constant(scaling.spread)), float32s, element)
+		g.output("prediction", g.op("Add", deviations, g.vector(element, scaling.center)), element, len(scaling.center))
 		return
 	}
 	likeliest := g.node("", "ArgMax", g.fresh("ArgMax"), []string{outputs}, intAttribute("axis", 1), intAttribute("keepdims", 0))

@@ -110,16 +110,16 @@ func predictTable(t *testing.T, modelText, table string, keep ...string) (column
 }
 
 func TestTablesAreBoundByNameAndReadAsInTraining(t *testing.T) {
-	columns, notes := predictTable(t, handMade, "y;Tint;other;x\nup;red;?;12,5\nup;NA;b;-999\n@a;blue;c;8\n", "y")
+	columns, notes := predictTable(t, handMade, "y;Tint;other;x\nup;red;?;12,5\nup;NA;b;-999\n@a;blue;c;-8\n", "y")
 	if got := fmt.Sprint(data.Names(columns)); got != "[y_given y p_up p_=down]" || columns[0].Text(2) != "'@a" {
 		t.Fatal(got, notes)
 	}
-	for row, want := range []float64{chanceOfUp(12.5, 1), chanceOfUp(11, 0), chanceOfUp(8, 0.25)} {
+	for row, want := range []float64{chanceOfUp(12.5, 1), chanceOfUp(11, 0), chanceOfUp(-8, 0.25)} {
 		if got := columns[2].Numbers[row]; math.Abs(got-want) > 1e-14 {
 			t.Errorf("row %d gave %v, not %v", row, got, want)
 		}
 	}
-	for _, want := range []string{`"x" has no value in 1 row`, `such as "blue", stands in 1 row`, `took column "Tint" as "tint"`} {
+	for _, want := range []string{`"x" has no value in 1 row`, `such as "blue", stands in 1 row`, `"x" lies over 5 standard deviations`, `took column "Tint" as "tint"`} {
 		if !strings.Contains(notes, want) {
 			t.Errorf("the notes lack %s:\n%s", want, notes)
 		}

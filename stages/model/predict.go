@@ -24,6 +24,11 @@ type Prediction struct {
 // Predict applies the model to raw rows, on all cores. It takes the columns that it needs by name.
 // It is safe for concurrent use.
 func (m *Model) Predict(columns []data.Column) (Prediction, error) {
+	for _, c := range columns {
+		if err := c.CheckFinite(); err != nil {
+			return Prediction{}, err
+		}
+	}
 	return m.Predictor().Predict(columns, runtime.GOMAXPROCS(0))
 }
 

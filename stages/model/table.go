@@ -60,6 +60,7 @@ type tableJob struct {
 	out    io.Writer
 	header []byte // until it has been written
 	gaps   []data.Gap
+	rows   int
 }
 
 // headerLine gives the targets their own names, and marks any other column that has one of them.
@@ -96,6 +97,11 @@ func (j *tableJob) notes() []string {
 		}
 		if gap := j.gaps[i]; gap.Missing > 0 {
 			notes = append(notes, fmt.Sprintf("%q has no value in %s", f.Name, data.Count(gap.Missing, "row")))
+		}
+		// Long tails have a few such values in any table.
+		if gap := j.gaps[i]; 20*gap.Far > j.rows {
+			notes = append(notes, fmt.Sprintf("%q lies over %d standard deviations from its training mean, %.4g, in %s; is it in the same unit?",
+				f.Name, data.FarDeviations, f.Center, data.Count(gap.Far, "row")))
 		}
 		if gap := j.gaps[i]; gap.Unseen > 0 {
 			notes = append(notes, gap.UnseenNote(f.Name))
@@ -159,6 +165,7 @@ func (w *tableWorker) predictMore(b *sheet.Block) error {
 }
 
 func (w *tableWorker) Commit(b *sheet.Block) error {
+	w.rows += len(b.Lines)
 	for i, gap := range w.blockGaps {
 		w.gaps[i].Add(gap)
 	}

@@ -72,7 +72,7 @@ func (r *Reader) nameByPosition(optional []string) error {
 		}
 		return r.Fault(r.dataLine, NoColumn, fmt.Sprintf("%s, and no empty cell at the end; they have %d", cause, len(r.Names)))
 	}
-	r.guesses = resized(r.guesses, len(r.Names))
+	r.guesses, r.spelling.units = resized(r.guesses, len(r.Names)), resized(r.spelling.units, len(r.Names))
 	return nil
 }
 
@@ -88,13 +88,12 @@ func (r *Reader) Locate(key, name string) (int, error) {
 	cause := fmt.Sprintf("there is no column %.60q for %s; the table (%s) has ", name, key, r.Layout())
 	switch {
 	case r.HasHeader && err != nil:
-		// The names that are most like it come first.
-		distances := map[string]int{}
-		for _, other := range r.Names {
-			distances[other] = levenshtein.ComputeDistance(nameGist(name), nameGist(other))
+		distance := func(other string) int { return levenshtein.ComputeDistance(nameGist(name), nameGist(other)) }
+		cause += "the " + ListColumns(r.Names)
+		if nearest := slices.MinFunc(r.Names, func(a, b string) int { return distance(a) - distance(b) }); 2*distance(nearest) <= len(name) {
+			cause += fmt.Sprintf("; did you mean %q?", nearest)
 		}
-		names := slices.SortedStableFunc(slices.Values(r.Names), func(a, b string) int { return distances[a] - distances[b] })
-		return 0, r.Fault(0, NoColumn, cause+"the "+ListColumns(names))
+		return 0, r.Fault(0, NoColumn, cause)
 	case err != nil:
 		return 0, r.Fault(0, NoColumn, cause+"columns 1 to "+strconv.Itoa(len(r.Names)), Fix{"its first row names them", "header", "true"})
 	}

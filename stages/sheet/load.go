@@ -147,11 +147,11 @@ func (c *collector) appendCodes(codes []int32, column int, b *Block) []int32 {
 }
 
 // asNumbers converts a column of text, or returns the first of its labels that is no number. Else stray is -1.
-func (r *Reader) asNumbers(c Column) (numbers Column, stray int) {
+func (r *Reader) asNumbers(c Column, column int) (numbers Column, stray int) {
 	values := []float64{math.NaN()}
 	for i, label := range c.Labels {
 		x, ok := r.spelling.number([]byte(label))
-		if !ok {
+		if !ok || !r.spelling.inUnit(column, []byte(label), x) {
 			return c, i
 		}
 		if slices.Contains(r.spelling.sentinels, x) {
@@ -174,7 +174,7 @@ const fewValues = 12
 
 // settle decides on a column whose first rows were not plain numbers.
 func (r *Reader) settle(c Column, column int) (Column, error) {
-	numbers, stray := r.asNumbers(c)
+	numbers, stray := r.asNumbers(c, column)
 	if stray < 0 {
 		return numbers, nil
 	}
@@ -184,13 +184,14 @@ func (r *Reader) settle(c Column, column int) (Column, error) {
 	}
 	type tally struct{ rows, distinct int }
 	var plain, adorned, words tally
-	fractions := false
+	fractions, affixes := false, map[string]bool{}
 	for i, label := range c.Labels {
 		sort := &words
 		if isNumber([]byte(label)) {
 			sort = &plain
 		} else if hasNumeral(label) {
 			sort, fractions = &adorned, fractions || fraction.MatchString(label)
+			affixes[numeral.ReplaceAllString(label, "")] = true
 		} else if r.spelling.isMissingNumber([]byte(label)) {
 			continue
 		}
@@ -198,13 +199,13 @@ func (r *Reader) settle(c Column, column int) (Column, error) {
 	}
 	if plain.rows > adorned.rows+words.rows ||
 		plain.distinct > max(fewValues, adorned.distinct+words.distinct) ||
-		plain.rows+adorned.rows > words.rows && (fractions || plain.distinct+adorned.distinct > fewValues) {
+		plain.rows+adorned.rows > words.rows && (fractions || len(affixes) == 1 && adorned.distinct > 2 || plain.distinct+adorned.distinct > fewValues) {
 		return c, r.notANumber(c.Lines[stray], column, c.Labels[stray])
 	}
 	return c, nil
 }
 
-var fraction = regexp.MustCompile(`\d[.,]\d`)
+var fraction, numeral = regexp.MustCompile(`\d[.,]\d`), regexp.MustCompile(`-?\d+`)
 
 // hasNumeral reports whether a word is one number with something around it, as in 12 kg, <5, (3) or USD 9.50.
 // Codes such as P12 are not.
@@ -214,7 +215,7 @@ func hasNumeral(word string) bool {
 	if start < 0 || len(word)-(end-start) > 12 || !isNumber([]byte(word[start:end])) {
 		return false
 	}
-	return strings.Trim(word[:start], "<>≤≥=~≈(+-−$€£. ") == "" || strings.ContainsAny(word[start:end], ".,")
+	return strings.Trim(word[:start], `<>≤≥="~≈(+-−$€£. `) == "" || strings.ContainsAny(word[start:end], ".,")
 }
 
 // endsWithSums reports whether each number in the last row is the sum of those above it.
@@ -232,7 +233,11 @@ func endsWithSums(columns []Column) bool {
 				sum, largest = sum+x, max(largest, math.Abs(x))
 			}
 		}
-		if math.Abs(sum-last) > 1e-4*math.Abs(last) {
+		tolerance := 1e-4
+		if math.Abs(last) > 4*largest { // rows may have been edited since it was added up
+			tolerance = 0.1
+		}
+		if math.Abs(sum-last) > tolerance*math.Abs(last) {
 			return false
 		}
 		if math.Abs(last) > largest {

@@ -67,7 +67,7 @@ func (r *Reader) newParser(types []Type, verbatim []int) *parser {
 	}
 	for i, t := range types {
 		p.Columns[i] = data.Column{Name: r.Names[i], Categorical: t == Text}
-		if p.plain[i] = t == Number && p.Verbatim[i] == nil; t == Text {
+		if p.plain[i] = t == Number && p.Verbatim[i] == nil && r.spelling.units[i] != '%'; t == Text {
 			p.codes[i] = map[string]int32{}
 		}
 	}
@@ -198,7 +198,7 @@ func (p *parser) store(cell []byte, column, row int) (ok bool) {
 	switch c := &p.Columns[column]; p.types[column] {
 	case Number:
 		c.Numbers[row], ok = p.spelling.number(cell)
-		return ok
+		return ok && p.spelling.inUnit(column, cell, c.Numbers[row])
 	case Text:
 		if p.abandoned[column].Load() {
 			c.Codes[row] = data.Missing
@@ -256,7 +256,10 @@ func (r *Reader) explain(row record, column int) error {
 
 func (r *Reader) notANumber(line, column int, word string) error {
 	categorical := Fix{"the column holds categories", "categorical", r.Names[column]}
+	x, isNumber := r.spelling.number([]byte(word))
 	switch reading := readBothWays([]byte(word)); {
+	case isNumber && !r.spelling.inUnit(column, []byte(word), x):
+		return r.Fault(line, column, fmt.Sprintf("%q is not in the unit of the column's other values; give all of them the same percent or currency sign, or none", word))
 	case reading.doubtful():
 		small, large := min(reading.byPoint, reading.byComma), max(reading.byPoint, reading.byComma)
 		return r.Fault(line, column, fmt.Sprintf("%q may be %v or %v, and the first rows do not show which", word, small, large),
@@ -307,7 +310,9 @@ func (p *parser) isFooter(row record, before []byte) bool {
 	if len(p.types) == 1 || isNumber(label) || p.spelling.isMissingNumber(label) {
 		return false
 	}
-	if totalLabel.Match(label) && slices.ContainsFunc(row.cells, isNumber) && !bytes.Contains(before, label) {
+	// A row with other words, or with nothing above it to add up, is a row of values.
+	hasWords := slices.ContainsFunc(row.cells[first+1:], func(c []byte) bool { return !isNumber(c) && !p.spelling.isMissingNumber(c) })
+	if totalLabel.Match(label) && slices.ContainsFunc(row.cells, isNumber) && !hasWords && len(before) > 0 && !bytes.Contains(before, label) {
 		return true
 	}
 	return row.filled() == 1 && first == 0 && (len(row.cells) == 1 || p.guesses[0] == Number)

@@ -13,7 +13,7 @@ import (
 // missingWords stand for a missing value in any column, and missingNumbers only among numbers,
 // since elsewhere they are often categories.
 var (
-	missingWords   = []string{"", "?", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null", `\N`}
+	missingWords   = []string{"", "?", "NA", "N/A", "n/a", "#N/A", "#NA", "#NV", "#N/B", "#N/D", "<NA>", "NaN", "nan", "NULL", "null", `\N`}
 	missingNumbers = []string{"-", "--", "–", "—", ".", "..", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "missing"}
 )
 
@@ -23,6 +23,7 @@ type spelling struct {
 	// settled says that the mark is certain, so that the other one groups thousands.
 	settled   bool
 	missing   map[string]bool
+	units     []rune    // for each column, the percent or currency sign in its first rows, or 0
 	sentinels []float64 // numbers that stand for a missing value
 }
 
@@ -89,7 +90,26 @@ func (s *spelling) number(cell []byte) (x float64, ok bool) {
 			return r.byComma, true
 		}
 	}
+	if unit := unitOf(cell); unit != 0 && string(bytes.Trim(cell, string(unit)+" \u00a0")) == "-" {
+		return 0, true // as accountants write it
+	}
 	return math.NaN(), s.isMissingNumber(cell)
+}
+
+// unitOf returns a cell's percent or currency sign, or 0.
+func unitOf(cell []byte) rune {
+	for _, r := range string(cell) {
+		if r == '%' || r == '$' || r > unicode.MaxASCII && unicode.Is(unicode.Sc, r) {
+			return r
+		}
+	}
+	return 0
+}
+
+// inUnit reports whether a number is in its column's unit. Accounts often give the currency only once.
+func (s *spelling) inUnit(column int, cell []byte, x float64) bool {
+	unit, usual := unitOf(cell), s.units[column]
+	return unit == usual || x == 0 || math.IsNaN(x) || unit != '%' && usual != '%' && (unit == 0 || usual == 0)
 }
 
 // markVotes counts the cells that only one decimal mark explains.
@@ -102,6 +122,7 @@ type markVotes struct {
 // learn settles the decimal mark by the first rows, and returns what each column seems to hold: Number, or else Text.
 func (s *spelling) learn(rows []record, width int, separator byte) []Type {
 	guesses := make([]Type, width)
+	s.units = make([]rune, width)
 	var all markVotes
 	for column := range guesses {
 		numbers, words, votes := s.examine(rows, column)
@@ -135,7 +156,9 @@ func (s *spelling) examine(rows []record, column int) (numbers, words int, votes
 		point := slices.Index(c, '.')
 		_, end, plain := parsePlain(c, 0, '.')
 		if r.withPoint = plain && end == len(c) && (point < 0 || len(c)-point != len(".000")); !r.withPoint {
-			r = readBothWays(c)
+			if r = readBothWays(c); s.units[column] == 0 && (r.withPoint || r.withComma) {
+				s.units[column] = unitOf(c)
+			}
 		}
 		switch marked := point >= 0 || slices.Contains(c, ','); {
 		case !r.withPoint && !r.withComma:

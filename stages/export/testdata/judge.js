@@ -8,11 +8,11 @@ async function main() {
   for (const { file, feeds } of JSON.parse(fs.readFileSync(0, "utf8"))) {
     const session = await ort.InferenceSession.create(fs.readFileSync(file));
     const tensors = {};
-    for (const name of session.inputNames) {
+    for (const { name, type } of session.inputMetadata) {
       const rows = feeds[name];
       const shape = [rows.length, rows[0].length];
       tensors[name] = name === "numbers"
-        ? new ort.Tensor("float32", Float32Array.from(rows.flat(), (text) => (text === "" ? NaN : Number(text))), shape)
+        ? new ort.Tensor(type, rows.flat().map((text) => (text === "" ? NaN : Number(text))), shape)
         : new ort.Tensor("string", rows.flat(), shape);
     }
     const outputs = await session.run(tensors);
