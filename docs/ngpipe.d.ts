@@ -207,7 +207,7 @@ export interface ScoreHooks {
     /** The change in question. */
     candidate: ScoreChange;
   }): boolean;
-  /** Picks one of the candidates, or null to leave the model as it is, which ends a search. Its value is the first. */
+  /** Picks one of the candidates, or null to leave the model as it is, which ends a search. Its value is the first. A refitted candidate may hold more changes than the one that it names, so forbid with allow. */
   select(call: Call<ScoreCandidate | null> & {
     /** The scored changes, best first. */
     candidates: ReadonlyArray<ScoreCandidate>;

@@ -35,7 +35,7 @@ func TestScoresDoNotDependOnKnowingTheTeacher(t *testing.T) {
 	p := newProject(t)
 	taught := p.Run(round, with(strongTeacher, "data.rows=300")...)
 	p.Write("rows.csv", trainingRows(t, taught))
-	blind := p.Run(round, with(strongTeacher[2:], "data.kind=csv", "data.path="+p.Dir+"/rows.csv", "data.target=y", "data.validation=0", "data.scale=false")...)
+	blind := p.Run(round, with(strongTeacher[2:], "data.kind=csv", "data.path="+p.Dir+"/rows.csv", "data.target=y", "data.validation=0")...)
 	expect(t, "candidates", blind.Table("grow", "candidates"), taught.Table("grow", "candidates"))
 	_, known := blind.Metrics("grow")["correct"]
 	expect(t, "whether there is a metric correct", known, false)

@@ -30,7 +30,7 @@ var scoreHooks = []pipeline.HookSpec{
 	},
 	{
 		Name: selectHook, Arg: reflect.TypeFor[selectArg](), Returns: "Candidate | null",
-		Doc: "Picks one of the candidates, or null to leave the model as it is, which ends a search. Its value is the first.",
+		Doc: "Picks one of the candidates, or null to leave the model as it is, which ends a search. Its value is the first. A refitted candidate may hold more changes than the one that it names, so forbid with allow.",
 	},
 }
 
@@ -75,7 +75,7 @@ func allMoves() []smlp.Move {
 
 type score struct {
 	Criterion string       `toml:"criterion" enum:"refit,score_test,ikeda,ikeda_em,gradient,random" doc:"How to score: by fitting each candidate, by Rao's score test, by Ikeda's eq. 14 or eq. 15, by the size of the gradient, or by chance."`
-	Moves     []smlp.Move  `toml:"moves" enum:"connect,disconnect,add_unit,drop_unit" doc:"The changes that refit may make. The other criteria only connect."`
+	Moves     []smlp.Move  `toml:"moves" enum:"connect,disconnect,add_unit,drop_unit" doc:"The changes that refit may make. With disconnect or connect among them, it also prunes or rewires the model after a move. The other criteria only connect."`
 	Penalty   smlp.Penalty `toml:"penalty" enum:"auto,aic,bic" doc:"What refit ranks by. auto suits a check by either: it prefers a change that lowers both, and else goes by AIC."`
 	Starts    *int         `toml:"starts" min:"0" max:"10000" doc:"How many fits from random weights refit gives each connection, and twice as many a new unit. By default, as many as keep a round short."`
 	Sample    int          `toml:"sample" min:"100" doc:"With more distinct inputs than this, refit tries adding and dropping units on so many of them, and fits the best results to all."`
@@ -127,6 +127,9 @@ func (s *score) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 	if before, known := t.distance(p); known {
 		after, _ := t.distance(moved)
 		out.Metric("correct", flag(after < before))
+		if after >= before && moved.Connections() < p.Connections() && t.rows.Exact {
+			out.Say(`correct is 0 where refit shrank the model, since at this number of rows some true weights are not worth their price; to compare it with the criteria that only connect, set moves = ["connect"]`)
+		}
 	}
 	return nil
 }

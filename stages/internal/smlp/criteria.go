@@ -67,7 +67,8 @@ func ScoreTest(p *Perceptron, d *Data, connections []int) []float64 {
 
 // Ikeda scores by eq. 14: the cosine, in the metric of the complete data's
 // Fisher matrix G, between the gradient with every candidate and the gradient
-// with just one. G has a block for each unit and one for the output.
+// with just one. G has a block for each unit and one for the output. One-hot
+// features and a bias make a block singular, and its pseudo-inverse is then used.
 func Ikeda(p *Perceptron, d *Data, connections []int) []float64 {
 	f := examine(p, d)
 	defer f.release()
@@ -82,10 +83,12 @@ func Ikeda(p *Perceptron, d *Data, connections []int) []float64 {
 	weights := full.existing()
 	for unit := range p.Units + 1 {
 		block := weightsOf(full, weights, unit)
-		factor := factorSingular(f.completeInformation(unit, block), 1e-12)
-		scatter(natural, block, solved(factor, gather(gradient, block)))
-		scatter(naturalExisting, block, solved(factor, gather(existing, block)))
-		scatter(diagonal, block, inverseDiagonal(factor))
+		inverse := pseudoInverse(f.completeInformation(unit, block))
+		slopes, existingSlopes := gather(gradient, block), gather(existing, block)
+		for i, at := range block {
+			row := inverse.Row(i)
+			natural[at], naturalExisting[at], diagonal[at] = kernel.Dot(row, slopes), kernel.Dot(row, existingSlopes), row[i]
+		}
 	}
 	whole, cross, base := kernel.Dot(natural, gradient), kernel.Dot(natural, existing), kernel.Dot(naturalExisting, existing)
 	scores := make([]float64, len(connections))

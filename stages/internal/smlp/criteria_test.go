@@ -145,3 +145,20 @@ func TestScoreTestEqualsRaosStatistic(t *testing.T) {
 		})
 	})
 }
+
+func TestOneHotFeaturesDoNotHideTheBestConnection(t *testing.T) {
+	rng := seeded(9)
+	var inputs, outputs []float64
+	for range 600 {
+		row, category := []float64{float64(rng.IntN(2)), 0, 0, 0}, rng.IntN(3)
+		row[1+category] = 1
+		inputs, outputs = append(inputs, row...), append(outputs, math.Floor(rng.Float64()+[]float64{0.3, 0.9, 0.3}[category]))
+	}
+	d := NewData(4, inputs, outputs, nil)
+	fit := maximize(t, randomModel(rng, 1, 4, true, 0, 1), d, Options{Iterations: 100})
+	for i, criterion := range []Criterion{Gradient, ScoreTest, Ikeda, IkedaEM} {
+		if best := neighbours(t, fit.Perceptron, everyMove, nil).Rank(d, criterion)[0]; best.Feature != 2 {
+			t.Errorf("criterion %d picks %+v", i, best)
+		}
+	}
+}

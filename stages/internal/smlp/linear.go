@@ -87,19 +87,36 @@ func factorSingular(a matrix, ridge float64) matrix {
 	return factor
 }
 
-func solved(factor matrix, x []float64) []float64 {
-	kernel.Solve(factor, x)
-	return x
+// inverseRoot is the W of WᵀW, the inverse of the matrix that was factored.
+func inverseRoot(factor matrix) matrix {
+	root := kernel.New[float64](factor.Rows, factor.Rows)
+	root.AddDiagonal(1)
+	kernel.SolveLower(factor, root)
+	return root
 }
 
 // inverseDiagonal is the diagonal of the inverse of the matrix that was factored.
 func inverseDiagonal(factor matrix) []float64 {
-	inverse := kernel.New[float64](factor.Rows, factor.Rows)
-	inverse.AddDiagonal(1)
-	kernel.SolveLower(factor, inverse)
 	diagonal := make([]float64, factor.Rows)
-	addSquares(diagonal, inverse)
+	addSquares(diagonal, inverseRoot(factor))
 	return diagonal
+}
+
+// pseudoInverse inverts a Fisher matrix. If that is singular it gives B·a·B, where B
+// inverts a with a ridge, which leaves out the directions that a knows nothing of.
+func pseudoInverse(a matrix) matrix {
+	inverse, half := kernel.New[float64](a.Rows, a.Rows), kernel.New[float64](a.Rows, a.Rows)
+	kernel.Gram(inverse, inverseRoot(factorSingular(a, 1e-12)))
+	for i := range a.Rows {
+		if inverse.Row(i)[i]*a.Row(i)[i] > 1e8 {
+			ridged := kernel.New[float64](a.Rows, a.Rows)
+			kernel.Gram(ridged, inverseRoot(factorSingular(a, 1e-5)))
+			kernel.Mul(half, ridged, a)
+			kernel.Mul(inverse, half, ridged)
+			break
+		}
+	}
+	return inverse
 }
 
 // addSquares adds to each sum the squares in its column of m.
