@@ -67,8 +67,8 @@ func (n Noise) Apply(d *Dataset, random *rand.Rand) error {
 	return nil
 }
 
-// twoValues gives a column's numbers, if it has exactly two.
-func (c Column) twoValues() (a, b float64, ok bool) {
+// TwoValues gives a column's numbers, if it has exactly two.
+func (c Column) TwoValues() (low, high float64, ok bool) {
 	values := make([]float64, 0, 2)
 	for _, x := range c.Numbers {
 		if math.IsNaN(x) || slices.Contains(values, x) {
@@ -82,18 +82,18 @@ func (c Column) twoValues() (a, b float64, ok bool) {
 	if len(values) < 2 {
 		return 0, 0, false
 	}
-	return values[0], values[1], true
+	return slices.Min(values), slices.Max(values), true
 }
 
 func (c Column) isBinary() bool {
-	_, _, ok := c.twoValues()
+	_, _, ok := c.TwoValues()
 	return ok || len(c.Labels) == 2
 }
 
 // flipped exchanges the training column's two values at random, overwriting c's memory.
 func (c Column) flipped(training Column, rate float64, random *rand.Rand) Column {
 	if !c.Categorical {
-		a, b, _ := training.twoValues()
+		a, b, _ := training.TwoValues()
 		exchange(c.Numbers, a, b, rate, random)
 		return c
 	}
@@ -132,7 +132,7 @@ func (fields Fields) Bits(columns []Column) []Bit {
 	var bits []Bit
 	index := 0
 	for i, f := range fields {
-		if a, b, ok := columns[i].twoValues(); ok {
+		if a, b, ok := columns[i].TwoValues(); ok {
 			bits = append(bits, Bit{index: index, sum: ((a - f.Center) + (b - f.Center)) * f.Factor()})
 		} else if len(columns[i].Labels) == 2 {
 			bits = append(bits, Bit{index: index, pair: f.Type == OneHot, sum: 1})

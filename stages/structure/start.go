@@ -95,27 +95,11 @@ func twoClassEncoding(d *data.Dataset) (data.Encoding, error) {
 	classed.Train.Targets = []data.Column{target}
 	encoding := data.Learn(&classed)
 	for i, c := range d.Train.Inputs {
-		if low, high, ok := twoNumbers(c); ok && d.Scale && encoding.Inputs[i].Spread != 0 && !math.IsInf(high-low, 0) {
+		if low, high, ok := c.TwoValues(); ok && d.Scale && encoding.Inputs[i].Spread != 0 && !math.IsInf(high-low, 0) {
 			encoding.Inputs[i].Center, encoding.Inputs[i].Spread = low, high-low
 		}
 	}
 	return encoding, nil
-}
-
-// twoNumbers returns the values of a column that has just two. The model's binary inputs are 0 and 1.
-func twoNumbers(c data.Column) (low, high float64, ok bool) {
-	var values []float64
-	for _, x := range c.Numbers {
-		if !math.IsNaN(x) && !slices.Contains(values, x) {
-			if values = append(values, x); len(values) > 2 {
-				return 0, 0, false
-			}
-		}
-	}
-	if len(values) < 2 {
-		return 0, 0, false
-	}
-	return slices.Min(values), slices.Max(values), true
 }
 
 func (s *start) perceptron(features []data.Feature) (*smlp.Perceptron, error) {
