@@ -19,6 +19,11 @@ type epochArg struct {
 	Losses []float64 `json:"losses"`
 }
 
+func TestMain(m *testing.M) {
+	memoryLimit = 32 << 20
+	os.Exit(m.Run())
+}
+
 func start(t testing.TB, ctx context.Context, source Source, log *strings.Builder) *Runtime {
 	t.Helper()
 	bundle, err := Build(source, func(path string) (string, error) {
@@ -62,7 +67,6 @@ func TestHookSeesItsArgument(t *testing.T) {
 }
 
 func TestFaultsNameTheirPlaceAndCause(t *testing.T) {
-	memoryLimit = 32 << 20
 	for body, want := range map[string]string{
 		"throw new Error('boom')":         "hook.js:3:9: rate: Error: boom",
 		"return missing + 1":              "hook.js:3:10: rate: ReferenceError: missing is not defined",
@@ -87,7 +91,6 @@ func TestFaultsNameTheirPlaceAndCause(t *testing.T) {
 }
 
 func TestRunawayMemoryIsStopped(t *testing.T) {
-	memoryLimit = 32 << 20
 	r := start(t, t.Context(), Source{Name: "hook.js", Text: "const kept = []\nexport function rate() { for (;;) kept.push(new Float64Array(1e4)) }"}, nil)
 	if _, err := r.Hook("rate").Number(epochArg{}, 0, Finite); err == nil || !strings.Contains(err.Error(), "MiB of memory") {
 		t.Error(err)
