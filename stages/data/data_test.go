@@ -37,6 +37,41 @@ func TestNumbersAreStandardisedAtAnyScale(t *testing.T) {
 	}
 }
 
+func TestEachColumnIsEncodedAsItWouldBeAlone(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		rows, columns := 1+r.IntN(2*tileRows+20), make([]Column, 1+r.IntN(3*tileColumns))
+		for i := range columns {
+			values := make([]float64, rows)
+			for row := range values {
+				if values[row] = float64(r.IntN(3)); r.IntN(20) == 0 {
+					values[row] = math.NaN()
+				}
+			}
+			if columns[i] = Numbers(fmt.Sprint(i), values); r.IntN(12) == 0 {
+				columns[i] = columns[i].AsCategories()
+			}
+		}
+		fields := Learn(mustNew(t, append(columns, Numbers("y", make([]float64, rows)))...)).Inputs
+		features, width, at := Encode[float32](fields, columns), fields.Width(), 0
+		for i, f := range fields {
+			want := Encode[float32](fields[i:i+1], columns[i:i+1])
+			for row, x := range columns[i].Numbers {
+				if math.IsNaN(x) {
+					x = f.Fill
+				}
+				want[row] = float32((x - f.Center) * f.Factor())
+			}
+			for row := range rows {
+				if got, want := features[row*width+at:][:f.Width()], want[row*f.Width():][:f.Width()]; !slices.Equal(got, want) {
+					t.Fatalf("row %d of column %d became %v, not %v", row, i, got, want)
+				}
+			}
+			at += f.Width()
+		}
+	})
+}
+
 func TestGapsGetTheTrainingMeans(t *testing.T) {
 	nan := math.NaN()
 	d := mustNew(t, Numbers("x", []float64{1, 3, nan, 2}), Categories("pair", []string{"no", "no", "no", "yes"}),

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"golang.org/x/text/width"
+
+	"github.com/ngpipe/ngpipe/stages/internal/kernel"
 )
 
 // Unseen is the index of a category that the training rows did not have.
@@ -139,7 +141,20 @@ type Encoder[T Float] struct {
 	fields  Fields
 	columns []Column
 	places  [][]int32
+	tiles   *sync.Pool // of *tile[T]
 }
+
+// A tile holds the features of some neighbouring columns of numbers, a column to a row, until they are transposed.
+type tile[T Float] struct {
+	exact    kernel.Matrix[float64]
+	features kernel.Matrix[T]
+}
+
+// A tile stays in the first-level cache, reads long runs of each column, and writes a cache line or two of each row.
+const (
+	tileRows    = 256
+	tileColumns = 16
+)
 
 // NewEncoder takes columns that match the fields, as Encode does.
 func NewEncoder[T Float](fields Fields, columns []Column) Encoder[T] {
@@ -149,25 +164,38 @@ func NewEncoder[T Float](fields Fields, columns []Column) Encoder[T] {
 			places[i] = f.Places(columns[i].Labels)
 		}
 	}
-	return Encoder[T]{fields, columns, places}
+	return Encoder[T]{fields, columns, places, &sync.Pool{New: func() any { return new(tile[T]) }}}
 }
 
 // Encode writes the features of rows first to end-1 to a matrix whose rows begin stride apart.
 func (e Encoder[T]) Encode(matrix []T, stride, first, end int) {
-	// A block of rows stays in the first-level cache while the columns take turns at it.
-	const block = 64
-	for from := first; from < end; from += block {
-		to, at := min(from+block, end), (from-first)*stride
-		for i := range e.fields {
-			f := &e.fields[i]
-			if f.Type == Number {
-				encodeNumbers(matrix[at:], stride, f, e.columns[i].Numbers[from:to])
-			} else {
+	t := e.tiles.Get().(*tile[T])
+	defer e.tiles.Put(t)
+	for from := first; from < end; from += tileRows {
+		to, at := min(from+tileRows, end), (from-first)*stride
+		for i := 0; i < len(e.fields); {
+			if f := &e.fields[i]; f.Type != Number {
 				encodeCategories(matrix[at:], stride, f, e.columns[i].Codes[from:to], e.places[i])
+				i, at = i+1, at+f.Width()
+				continue
 			}
-			at += f.Width()
+			n := e.fill(t, i, from, to)
+			kernel.Transpose(kernel.Matrix[T]{Rows: to - from, Cols: n, Stride: stride, Data: matrix[at:]}, t.features.RowRange(0, n))
+			i, at = i+n, at+n
 		}
 	}
+}
+
+// fill encodes some rows of the columns of numbers that begin at one field, and gives how many columns it took.
+func (e Encoder[T]) fill(t *tile[T], field, from, to int) (n int) {
+	t.exact.Resize(1, to-from)
+	t.features.Resize(min(tileColumns, len(e.fields)-field), to-from)
+	for ; n < t.features.Rows && e.fields[field+n].Type == Number; n++ {
+		f := &e.fields[field+n]
+		kernel.Standardize(t.exact.Data, e.columns[field+n].Numbers[from:to], f.Center, f.Factor(), f.Fill)
+		kernel.Convert(t.features.Row(n), t.exact.Data)
+	}
+	return n
 }
 
 // FarDeviations is the distance at which a value may well be in another unit than in training.
@@ -229,17 +257,6 @@ func Count(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprint(n, " ", noun)
-}
-
-func encodeNumbers[T Float](matrix []T, stride int, f *Field, values []float64) {
-	center, factor, fill, at := f.Center, f.Factor(), f.Fill, 0
-	for _, x := range values {
-		if math.IsNaN(x) {
-			x = fill
-		}
-		matrix[at] = T((x - center) * factor)
-		at += stride
-	}
 }
 
 func encodeCategories[T Float](matrix []T, stride int, f *Field, codes, places []int32) {

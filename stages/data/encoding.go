@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/ngpipe/ngpipe/stages/internal/crew"
 )
 
 // An Encoding turns raw rows into a model's features, and its outputs back into targets.
@@ -40,19 +42,20 @@ type Field struct {
 }
 
 // Learn derives an encoding from the dataset's training rows. A target of classes is always one-hot.
-func Learn(d *Dataset) Encoding {
-	learn := func(columns []Column) Fields {
-		fields := make(Fields, len(columns))
-		for i, c := range columns {
-			if c.Categorical {
-				fields[i] = learnCategories(c, d.Train)
-			} else {
-				fields[i] = learnNumbers(c, d.Train, d.Scale)
-			}
+func Learn(d *Dataset) Encoding { return LearnWith(d, new(crew.Crew)) }
+
+// LearnWith is Learn on a crew's cores.
+func LearnWith(d *Dataset, workers *crew.Crew) Encoding {
+	columns, inputs := d.Train.Columns(), len(d.Train.Inputs)
+	fields := make(Fields, len(columns))
+	workers.Do(len(columns), func(_, i int) {
+		if c := columns[i]; c.Categorical {
+			fields[i] = learnCategories(c, d.Train)
+		} else {
+			fields[i] = learnNumbers(c, d.Train, d.Scale)
 		}
-		return fields
-	}
-	e := Encoding{Inputs: learn(d.Train.Inputs), Targets: learn(d.Train.Targets), Source: d.Source}
+	})
+	e := Encoding{Inputs: fields[:inputs:inputs], Targets: fields[inputs:], Source: d.Source}
 	for i, f := range e.Inputs {
 		if len(f.Categories) == 2 {
 			e.Inputs[i].Type = Binary

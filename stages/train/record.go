@@ -12,11 +12,18 @@ import (
 
 func (j *job) record(out *pipeline.Output, result optim.Result, curve []optim.Point) (err error) {
 	m, judged := newModel(j.encoding, j.net, result.Weights), result.SSE
-	if j.data.Validation.Len() > 0 {
-		// Measured as evaluate will measure it, so that the two agree to the last bit.
-		if judged, err = m.Error(j.data.Validation, j.node.Cores()); err != nil {
-			return fmt.Errorf("among the validation rows, %w", err)
+	j.crew.Do(2, func(_, task int) {
+		if task == 0 {
+			parts.Model.Put(out, m)
+		} else if j.data.Validation.Len() > 0 {
+			// Measured as evaluate will measure it, so that the two agree to the last bit.
+			judged, err = m.Error(j.data.Validation, j.node.Cores())
 		}
+	})
+	if err != nil {
+		return fmt.Errorf("among the validation rows, %w", err)
+	}
+	if j.data.Validation.Len() > 0 {
 		out.Metric("validation_error", judged)
 		for i := range curve {
 			if i+1 == result.BestEpoch || curve[i].ValidationError < judged { // below it by rounding alone
@@ -45,7 +52,6 @@ func (j *job) record(out *pipeline.Output, result optim.Result, curve []optim.Po
 	out.Note("optimizer", name)
 	out.Table("curve", j.curveTable(curve))
 	out.Timing("curve", j.seconds)
-	parts.Model.Put(out, m)
 	return nil
 }
 

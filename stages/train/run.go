@@ -58,7 +58,8 @@ func (s *stage) prepare(j *job) (err error) {
 	if j.data, err = parts.GetDataset(j.node.Gathered(parts.DataInput.Name)...); err != nil {
 		return err
 	}
-	j.encoding = data.Learn(j.data)
+	j.claimCores()
+	j.encoding = data.LearnWith(j.data, &j.crew)
 	if j.net, err = s.network(j.encoding); err != nil {
 		return err
 	}
@@ -83,7 +84,7 @@ func (s *stage) prepare(j *job) (err error) {
 
 // claimCores takes the cores that are free now, unless the job may well be over before another thread would be of use.
 func (j *job) claimCores() {
-	if j.data.Train.Len()*len(j.start) > 2e6 || time.Since(j.began) > time.Millisecond {
+	if rows := j.data.Train; rows.Len()*len(rows.Inputs) > 5e4 || rows.Len()*len(j.start) > 2e6 || time.Since(j.began) > time.Millisecond {
 		j.crew.Resize(j.node.Cores())
 	}
 }
@@ -132,7 +133,6 @@ func run[T kernel.Float](ctx context.Context, j *job, out *pipeline.Output, star
 	if err := trainer.Ruined(result); err != nil {
 		return fmt.Errorf("%w, and ended far worse than it began: %s", err, j.remedy(trainer.Latest().Controls))
 	}
-	j.crew.Resize(1)
 	return j.record(out, result, trainer.Curve)
 }
 

@@ -50,7 +50,7 @@ func encode[T kernel.Float](e data.Encoding, raw data.Rows, c *crew.Crew) (rows 
 	}
 	rows.Inputs, rows.Targets = kernel.New[T](raw.Len(), e.Inputs.Width()), kernel.New[T](raw.Len(), e.Targets.Width())
 	inputs, targets := data.NewEncoder[T](e.Inputs, raw.Inputs), data.NewEncoder[T](e.Targets, raw.Targets)
-	piece := max(1<<16/rows.Inputs.Cols, 64)
+	piece := max(1<<14/rows.Inputs.Cols, 256)
 	c.Do((raw.Len()+piece-1)/piece, func(_, task int) {
 		from, to := task*piece, min((task+1)*piece, raw.Len())
 		inputs.Encode(rows.Inputs.RowRange(from, to).Data, rows.Inputs.Cols, from, to)

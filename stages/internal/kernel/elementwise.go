@@ -1,5 +1,7 @@
 package kernel
 
+import "unsafe"
+
 // The functions here run over the length of their first slice. It may be the same slice as another argument.
 
 // Exp sets dst to eˣ.
@@ -28,6 +30,11 @@ func ReLUSlope[T Float](delta, y []T) { code[T]().reluSlope(delta, y[:len(delta)
 
 // Scale sets dst to a·x.
 func Scale[T Float](dst []T, a T, x []T) { code[T]().scale(dst, x[:len(dst)], a) }
+
+// Standardize sets dst to (x − center)·factor, with fill in place of an x that is NaN.
+func Standardize[T Float](dst, x []T, center, factor, fill T) {
+	code[T]().standardize(dst, x[:len(dst)], center, factor, fill)
+}
 
 // MulElem sets dst to x·y.
 func MulElem[T Float](dst, x, y []T) { code[T]().multiply(dst, x[:len(dst)], y[:len(dst)]) }
@@ -88,7 +95,16 @@ func Dot[T Float](x, y []T) T {
 
 // Convert copies src to dst in another precision.
 func Convert[To, From Float](dst []To, src []From) {
-	for i, v := range src[:len(dst)] {
+	src = src[:len(dst)]
+	if unsafe.Sizeof(To(0)) == unsafe.Sizeof(From(0)) {
+		copy(dst, unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(src))), len(src)))
+		return
+	}
+	if convert, fours := code[To]().convert, len(dst)/4; convert != nil && fours > 0 {
+		convert(&dst[0], (*byte)(unsafe.Pointer(&src[0])), fours)
+		dst, src = dst[4*fours:], src[4*fours:]
+	}
+	for i, v := range src {
 		dst[i] = To(v)
 	}
 }

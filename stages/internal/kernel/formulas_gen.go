@@ -9,6 +9,7 @@ type routines[T Float] struct {
 	one           [1]T
 	tiles         []tile[T]
 	transpose     func(dst, src *T, dstRow, srcRow int)
+	convert       func(dst *T, src *byte, fours int)
 	exp           func(dst, x []T)
 	log           func(dst, x []T)
 	tanh          func(dst, x []T)
@@ -24,6 +25,7 @@ type routines[T Float] struct {
 	relativeExp   func(x, sum, top []T)
 	complexMul    func(re, im, xRe, xIm, yRe, yIm []T)
 	combine       func(y, x []T, keep, a T)
+	standardize   func(dst, x []T, center, factor, fill T)
 	adam          func(step, first, second []T, gain1, gain2, floor T)
 }
 
@@ -45,6 +47,7 @@ var portableF32 = routines[float32]{
 	relativeExp:   relativeExpF32,
 	complexMul:    complexMulF32,
 	combine:       combineF32,
+	standardize:   standardizeF32,
 	adam:          adamF32,
 }
 
@@ -466,6 +469,22 @@ func combineF32(y, x []float32, keep, a float32) {
 	}
 }
 
+func standardizeF32(dst, x []float32, center, factor, fill float32) {
+	for i := range dst {
+		v1 := x[i]
+		v2 := math.Float32frombits(0x3f800000)
+		v3 := math.Float32frombits(0x0)
+		v4 := fill
+		v5 := choose(v3 < v1, v1, v4)
+		v6 := choose(v1 < v2, v1, v5)
+		v7 := center
+		v8 := float32(v6 - v7)
+		v9 := factor
+		v10 := float32(v8 * v9)
+		dst[i] = v10
+	}
+}
+
 func adamF32(step, first, second []float32, gain1, gain2, floor float32) {
 	for i := range step {
 		v1 := step[i]
@@ -509,6 +528,7 @@ var portableF64 = routines[float64]{
 	relativeExp:   relativeExpF64,
 	complexMul:    complexMulF64,
 	combine:       combineF64,
+	standardize:   standardizeF64,
 	adam:          adamF64,
 }
 
@@ -985,6 +1005,22 @@ func combineF64(y, x []float64, keep, a float64) {
 		v5 := float64(v3 * v4)
 		v6 := math.FMA(v1, v2, v5)
 		y[i] = v6
+	}
+}
+
+func standardizeF64(dst, x []float64, center, factor, fill float64) {
+	for i := range dst {
+		v1 := x[i]
+		v2 := math.Float64frombits(0x3ff0000000000000)
+		v3 := math.Float64frombits(0x0)
+		v4 := fill
+		v5 := choose(v3 < v1, v1, v4)
+		v6 := choose(v1 < v2, v1, v5)
+		v7 := center
+		v8 := float64(v6 - v7)
+		v9 := factor
+		v10 := float64(v8 * v9)
+		dst[i] = v10
 	}
 }
 

@@ -222,12 +222,19 @@ func checkUpdates[T Float](t *rapid.T) {
 		kernel func(y, x, z []T)
 		want   func(y, x T) T
 	}{
-		"scale":    {func(y, x, _ []T) { Scale(y, 3, x) }, func(_, x T) T { return 3 * x }},
-		"multiply": {func(y, x, _ []T) { MulElem(y, y, x) }, func(y, x T) T { return y * x }},
-		"combine":  {func(y, x, _ []T) { Combine(0.3, y, 3, x) }, func(y, x T) T { return 0.3*y + 3*x }},
-		"tanh":     {func(y, x, _ []T) { TanhSlope(y, x) }, func(y, x T) T { return y * (1 - x*x) }},
-		"logistic": {func(y, x, _ []T) { LogisticSlope(y, x) }, func(y, x T) T { return y * x * (1 - x) }},
-		"relu":     {func(y, x, _ []T) { ReLUSlope(y, x) }, func(y, x T) T { return choose(x > 0, y, 0) }},
+		"scale":       {func(y, x, _ []T) { Scale(y, 3, x) }, func(_, x T) T { return 3 * x }},
+		"multiply":    {func(y, x, _ []T) { MulElem(y, y, x) }, func(y, x T) T { return y * x }},
+		"combine":     {func(y, x, _ []T) { Combine(0.3, y, 3, x) }, func(y, x T) T { return 0.3*y + 3*x }},
+		"tanh":        {func(y, x, _ []T) { TanhSlope(y, x) }, func(y, x T) T { return y * (1 - x*x) }},
+		"logistic":    {func(y, x, _ []T) { LogisticSlope(y, x) }, func(y, x T) T { return y * x * (1 - x) }},
+		"relu":        {func(y, x, _ []T) { ReLUSlope(y, x) }, func(y, x T) T { return choose(x > 0, y, 0) }},
+		"standardize": {func(y, x, _ []T) { Standardize(y, x, 1, 3, 7) }, func(_, x T) T { return 3 * (x - 1) }},
+		"convert": {func(y, x, _ []T) {
+			narrow, wide := make([]float32, len(x)), make([]float64, len(x))
+			Convert(narrow, x)
+			Convert(wide, narrow)
+			Convert(y, wide)
+		}, func(_, x T) T { return T(float32(x)) }},
 		"adam": {func(y, x, z []T) { clear(z); Adam(y, x, z, 0.1, 0.5, 1) },
 			func(y, x T) T { return (0.9*x + 0.1*y) / T(math.Sqrt(float64(0.5*(y*y+1)))) }},
 	} {

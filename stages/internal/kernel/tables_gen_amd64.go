@@ -10,6 +10,7 @@ var avx2F32 = routines[float32]{
 		{8, 8, true, tile8x1AVX2F32},
 	},
 	transpose:     transposeAVX2F32,
+	convert:       convertAVX2F32,
 	exp:           expAVX2F32,
 	log:           logAVX2F32,
 	tanh:          tanhAVX2F32,
@@ -25,6 +26,7 @@ var avx2F32 = routines[float32]{
 	relativeExp:   relativeExpAVX2F32,
 	complexMul:    complexMulAVX2F32,
 	combine:       combineAVX2F32,
+	standardize:   standardizeAVX2F32,
 	adam:          adamAVX2F32,
 }
 
@@ -39,6 +41,7 @@ var avx512F32 = routines[float32]{
 		{8, 16, true, tile8x1AVX512F32},
 	},
 	transpose:     transposeAVX2F32,
+	convert:       convertAVX2F32,
 	exp:           expAVX512F32,
 	log:           logAVX512F32,
 	tanh:          tanhAVX512F32,
@@ -54,6 +57,7 @@ var avx512F32 = routines[float32]{
 	relativeExp:   relativeExpAVX512F32,
 	complexMul:    complexMulAVX512F32,
 	combine:       combineAVX512F32,
+	standardize:   standardizeAVX512F32,
 	adam:          adamAVX512F32,
 }
 
@@ -65,6 +69,7 @@ var avx2F64 = routines[float64]{
 		{8, 4, true, tile8x1AVX2F64},
 	},
 	transpose:     transposeAVX2F64,
+	convert:       convertAVX2F64,
 	exp:           expAVX2F64,
 	log:           logAVX2F64,
 	tanh:          tanhAVX2F64,
@@ -80,6 +85,7 @@ var avx2F64 = routines[float64]{
 	relativeExp:   relativeExpAVX2F64,
 	complexMul:    complexMulAVX2F64,
 	combine:       combineAVX2F64,
+	standardize:   standardizeAVX2F64,
 	adam:          adamAVX2F64,
 }
 
@@ -94,6 +100,7 @@ var avx512F64 = routines[float64]{
 		{8, 8, true, tile8x1AVX512F64},
 	},
 	transpose:     transposeAVX2F64,
+	convert:       convertAVX2F64,
 	exp:           expAVX512F64,
 	log:           logAVX512F64,
 	tanh:          tanhAVX512F64,
@@ -109,5 +116,6 @@ var avx512F64 = routines[float64]{
 	relativeExp:   relativeExpAVX512F64,
 	complexMul:    complexMulAVX512F64,
 	combine:       combineAVX512F64,
+	standardize:   standardizeAVX512F64,
 	adam:          adamAVX512F64,
 }

@@ -6,6 +6,8 @@ package kernel
 
 func transposeAVX2F32(dst *float32, src *float32, dstRow int, srcRow int)
 
+func convertAVX2F32(dst *float32, src *byte, fours int)
+
 func tile6x2AVX2F32(c *float32, start *float32, a *float32, b *float32, cRow int, startRow int, aRow int, aCol int, bRow int, rows int, cols int, depth int, negate bool)
 
 func tile4x2AVX2F32(c *float32, start *float32, a *float32, b *float32, cRow int, startRow int, aRow int, aCol int, bRow int, rows int, cols int, depth int, negate bool)
@@ -41,6 +43,8 @@ func relativeExpAVX2F32(x []float32, sum []float32, top []float32)
 func complexMulAVX2F32(re []float32, im []float32, xRe []float32, xIm []float32, yRe []float32, yIm []float32)
 
 func combineAVX2F32(y []float32, x []float32, keep float32, a float32)
+
+func standardizeAVX2F32(dst []float32, x []float32, center float32, factor float32, fill float32)
 
 func adamAVX2F32(step []float32, first []float32, second []float32, gain1 float32, gain2 float32, floor float32)
 
@@ -86,9 +90,13 @@ func complexMulAVX512F32(re []float32, im []float32, xRe []float32, xIm []float3
 
 func combineAVX512F32(y []float32, x []float32, keep float32, a float32)
 
+func standardizeAVX512F32(dst []float32, x []float32, center float32, factor float32, fill float32)
+
 func adamAVX512F32(step []float32, first []float32, second []float32, gain1 float32, gain2 float32, floor float32)
 
 func transposeAVX2F64(dst *float64, src *float64, dstRow int, srcRow int)
+
+func convertAVX2F64(dst *float64, src *byte, fours int)
 
 func tile6x2AVX2F64(c *float64, start *float64, a *float64, b *float64, cRow int, startRow int, aRow int, aCol int, bRow int, rows int, cols int, depth int, negate bool)
 
@@ -125,6 +133,8 @@ func relativeExpAVX2F64(x []float64, sum []float64, top []float64)
 func complexMulAVX2F64(re []float64, im []float64, xRe []float64, xIm []float64, yRe []float64, yIm []float64)
 
 func combineAVX2F64(y []float64, x []float64, keep float64, a float64)
+
+func standardizeAVX2F64(dst []float64, x []float64, center float64, factor float64, fill float64)
 
 func adamAVX2F64(step []float64, first []float64, second []float64, gain1 float64, gain2 float64, floor float64)
 
@@ -169,5 +179,7 @@ func relativeExpAVX512F64(x []float64, sum []float64, top []float64)
 func complexMulAVX512F64(re []float64, im []float64, xRe []float64, xIm []float64, yRe []float64, yIm []float64)
 
 func combineAVX512F64(y []float64, x []float64, keep float64, a float64)
+
+func standardizeAVX512F64(dst []float64, x []float64, center float64, factor float64, fill float64)
 
 func adamAVX512F64(step []float64, first []float64, second []float64, gain1 float64, gain2 float64, floor float64)

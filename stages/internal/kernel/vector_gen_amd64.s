@@ -72,6 +72,23 @@ TEXT ·transposeAVX2F32(SB), NOSPLIT, $0-32
 	VZEROUPPER
 	RET
 
+// func convertAVX2F32(dst *float32, src *byte, fours int)
+// Requires: AVX
+TEXT ·convertAVX2F32(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ fours+16(FP), DX
+
+loop:
+	VCVTPD2PSY (CX), X0
+	VMOVUPS    X0, (AX)
+	ADDQ       $0x20, CX
+	ADDQ       $0x10, AX
+	DECQ       DX
+	JNZ        loop
+	VZEROUPPER
+	RET
+
 // func tile6x2AVX2F32(c *float32, start *float32, a *float32, b *float32, cRow int, startRow int, aRow int, aCol int, bRow int, rows int, cols int, depth int, negate bool)
 // Requires: AVX, CMOV, FMA3
 TEXT ·tile6x2AVX2F32(SB), NOSPLIT, $0-97
@@ -1955,6 +1972,72 @@ tail:
 	VMOVAPS      Y3, Y3
 	VFMADD231PS  Y1, Y2, Y3
 	VMASKMOVPS   Y3, Y0, (CX)(AX*4)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func standardizeAVX2F32(dst []float32, x []float32, center float32, factor float32, fill float32)
+// Requires: AVX, CMOV
+TEXT ·standardizeAVX2F32(SB), NOSPLIT, $0-60
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ         BX, $0x10
+	JL           tail
+	VMOVUPS      (DX)(AX*4), Y0
+	VMOVUPS      32(DX)(AX*4), Y1
+	VBROADCASTSS x3f800000<>+0(SB), Y2
+	VBROADCASTSS x0<>+0(SB), Y3
+	VBROADCASTSS fill+56(FP), Y4
+	VCMPPS       $0x11, Y0, Y3, Y5
+	VBLENDVPS    Y5, Y0, Y4, Y5
+	VCMPPS       $0x11, Y1, Y3, Y3
+	VBLENDVPS    Y3, Y1, Y4, Y3
+	VCMPPS       $0x11, Y2, Y0, Y4
+	VBLENDVPS    Y4, Y0, Y5, Y0
+	VCMPPS       $0x11, Y2, Y1, Y2
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VBROADCASTSS center+48(FP), Y2
+	VSUBPS       Y2, Y0, Y0
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS factor+52(FP), Y2
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JMP          loop
+
+tail:
+	TESTQ        BX, BX
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*4), Y0
+	VMASKMOVPS   (DX)(AX*4), Y0, Y1
+	VBROADCASTSS x3f800000<>+0(SB), Y2
+	VBROADCASTSS x0<>+0(SB), Y3
+	VBROADCASTSS fill+56(FP), Y4
+	VCMPPS       $0x11, Y1, Y3, Y3
+	VBLENDVPS    Y3, Y1, Y4, Y3
+	VCMPPS       $0x11, Y2, Y1, Y2
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VBROADCASTSS center+48(FP), Y2
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS factor+52(FP), Y2
+	VMULPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(AX*4)
 	ADDQ         $0x08, AX
 	SUBQ         $0x08, BX
 	JMP          tail
@@ -4881,6 +4964,88 @@ done:
 	VZEROUPPER
 	RET
 
+// func standardizeAVX512F32(dst []float32, x []float32, center float32, factor float32, fill float32)
+// Requires: AVX, AVX512F, BMI2, CMOV
+TEXT ·standardizeAVX512F32(SB), NOSPLIT, $0-60
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ         BX, $0x40
+	JL           tail
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VMOVUPS      128(DX)(AX*4), Z2
+	VMOVUPS      192(DX)(AX*4), Z3
+	VBROADCASTSS x3f800000<>+0(SB), Z4
+	VBROADCASTSS x0<>+0(SB), Z5
+	VBROADCASTSS fill+56(FP), Z6
+	VCMPPS       $0x11, Z0, Z5, K1
+	VBLENDMPS    Z0, Z6, K1, Z7
+	VCMPPS       $0x11, Z1, Z5, K1
+	VBLENDMPS    Z1, Z6, K1, Z8
+	VCMPPS       $0x11, Z2, Z5, K1
+	VBLENDMPS    Z2, Z6, K1, Z9
+	VCMPPS       $0x11, Z3, Z5, K1
+	VBLENDMPS    Z3, Z6, K1, Z10
+	VCMPPS       $0x11, Z4, Z0, K1
+	VBLENDMPS    Z0, Z7, K1, Z11
+	VCMPPS       $0x11, Z4, Z1, K1
+	VBLENDMPS    Z1, Z8, K1, Z12
+	VCMPPS       $0x11, Z4, Z2, K1
+	VBLENDMPS    Z2, Z9, K1, Z13
+	VCMPPS       $0x11, Z4, Z3, K1
+	VBLENDMPS    Z3, Z10, K1, Z14
+	VBROADCASTSS center+48(FP), Z0
+	VSUBPS       Z0, Z11, Z1
+	VSUBPS       Z0, Z12, Z2
+	VSUBPS       Z0, Z13, Z3
+	VSUBPS       Z0, Z14, Z0
+	VBROADCASTSS factor+52(FP), Z4
+	VMULPS       Z4, Z1, Z1
+	VMULPS       Z4, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VMULPS       Z4, Z0, Z0
+	VMOVUPS      Z1, (CX)(AX*4)
+	VMOVUPS      Z2, 64(CX)(AX*4)
+	VMOVUPS      Z3, 128(CX)(AX*4)
+	VMOVUPS      Z0, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
+	JMP          loop
+
+tail:
+	TESTQ        BX, BX
+	JLE          done
+	MOVQ         $0x00000010, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
+	VMOVUPS.Z    (DX)(AX*4), K1, Z0
+	VBROADCASTSS x3f800000<>+0(SB), Z1
+	VBROADCASTSS x0<>+0(SB), Z2
+	VBROADCASTSS fill+56(FP), Z3
+	VCMPPS       $0x11, Z0, Z2, K2
+	VBLENDMPS    Z0, Z3, K2, Z15
+	VCMPPS       $0x11, Z1, Z0, K2
+	VBLENDMPS    Z0, Z15, K2, Z16
+	VBROADCASTSS center+48(FP), Z0
+	VSUBPS       Z0, Z16, Z0
+	VBROADCASTSS factor+52(FP), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JMP          tail
+
+done:
+	VZEROUPPER
+	RET
+
 // func adamAVX512F32(step []float32, first []float32, second []float32, gain1 float32, gain2 float32, floor float32)
 // Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·adamAVX512F32(SB), NOSPLIT, $0-84
@@ -5047,6 +5212,23 @@ TEXT ·transposeAVX2F64(SB), NOSPLIT, $0-32
 	ADDQ        CX, AX
 	VMOVUPS     Y1, (AX)
 	ADDQ        CX, AX
+	VZEROUPPER
+	RET
+
+// func convertAVX2F64(dst *float64, src *byte, fours int)
+// Requires: AVX
+TEXT ·convertAVX2F64(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ fours+16(FP), DX
+
+loop:
+	VCVTPS2PD (CX), Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $0x10, CX
+	ADDQ      $0x20, AX
+	DECQ      DX
+	JNZ       loop
 	VZEROUPPER
 	RET
 
@@ -7184,6 +7366,72 @@ tail:
 	VMOVAPD      Y3, Y3
 	VFMADD231PD  Y1, Y2, Y3
 	VMASKMOVPD   Y3, Y0, (CX)(AX*8)
+	ADDQ         $0x04, AX
+	SUBQ         $0x04, BX
+	JMP          tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func standardizeAVX2F64(dst []float64, x []float64, center float64, factor float64, fill float64)
+// Requires: AVX, CMOV
+TEXT ·standardizeAVX2F64(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ         BX, $0x08
+	JL           tail
+	VMOVUPS      (DX)(AX*8), Y0
+	VMOVUPS      32(DX)(AX*8), Y1
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Y2
+	VBROADCASTSD x0<>+0(SB), Y3
+	VBROADCASTSD fill+64(FP), Y4
+	VCMPPD       $0x11, Y0, Y3, Y5
+	VBLENDVPD    Y5, Y0, Y4, Y5
+	VCMPPD       $0x11, Y1, Y3, Y3
+	VBLENDVPD    Y3, Y1, Y4, Y3
+	VCMPPD       $0x11, Y2, Y0, Y4
+	VBLENDVPD    Y4, Y0, Y5, Y0
+	VCMPPD       $0x11, Y2, Y1, Y2
+	VBLENDVPD    Y2, Y1, Y3, Y1
+	VBROADCASTSD center+48(FP), Y2
+	VSUBPD       Y2, Y0, Y0
+	VSUBPD       Y2, Y1, Y1
+	VBROADCASTSD factor+56(FP), Y2
+	VMULPD       Y2, Y0, Y0
+	VMULPD       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*8)
+	VMOVUPS      Y1, 32(CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          loop
+
+tail:
+	TESTQ        BX, BX
+	JLE          done
+	MOVQ         $0x00000004, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*8), Y0
+	VMASKMOVPD   (DX)(AX*8), Y0, Y1
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Y2
+	VBROADCASTSD x0<>+0(SB), Y3
+	VBROADCASTSD fill+64(FP), Y4
+	VCMPPD       $0x11, Y1, Y3, Y3
+	VBLENDVPD    Y3, Y1, Y4, Y3
+	VCMPPD       $0x11, Y2, Y1, Y2
+	VBLENDVPD    Y2, Y1, Y3, Y1
+	VBROADCASTSD center+48(FP), Y2
+	VSUBPD       Y2, Y1, Y1
+	VBROADCASTSD factor+56(FP), Y2
+	VMULPD       Y2, Y1, Y1
+	VMASKMOVPD   Y1, Y0, (CX)(AX*8)
 	ADDQ         $0x04, AX
 	SUBQ         $0x04, BX
 	JMP          tail
@@ -10426,6 +10674,88 @@ tail:
 	VMOVAPD      Z2, Z2
 	VFMADD231PD  Z0, Z1, Z2
 	VMOVUPD      Z2, K1, (CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func standardizeAVX512F64(dst []float64, x []float64, center float64, factor float64, fill float64)
+// Requires: AVX, AVX512F, BMI2, CMOV
+TEXT ·standardizeAVX512F64(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ         BX, $0x20
+	JL           tail
+	VMOVUPS      (DX)(AX*8), Z0
+	VMOVUPS      64(DX)(AX*8), Z1
+	VMOVUPS      128(DX)(AX*8), Z2
+	VMOVUPS      192(DX)(AX*8), Z3
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Z4
+	VBROADCASTSD x0<>+0(SB), Z5
+	VBROADCASTSD fill+64(FP), Z6
+	VCMPPD       $0x11, Z0, Z5, K1
+	VBLENDMPD    Z0, Z6, K1, Z7
+	VCMPPD       $0x11, Z1, Z5, K1
+	VBLENDMPD    Z1, Z6, K1, Z8
+	VCMPPD       $0x11, Z2, Z5, K1
+	VBLENDMPD    Z2, Z6, K1, Z9
+	VCMPPD       $0x11, Z3, Z5, K1
+	VBLENDMPD    Z3, Z6, K1, Z10
+	VCMPPD       $0x11, Z4, Z0, K1
+	VBLENDMPD    Z0, Z7, K1, Z11
+	VCMPPD       $0x11, Z4, Z1, K1
+	VBLENDMPD    Z1, Z8, K1, Z12
+	VCMPPD       $0x11, Z4, Z2, K1
+	VBLENDMPD    Z2, Z9, K1, Z13
+	VCMPPD       $0x11, Z4, Z3, K1
+	VBLENDMPD    Z3, Z10, K1, Z14
+	VBROADCASTSD center+48(FP), Z0
+	VSUBPD       Z0, Z11, Z1
+	VSUBPD       Z0, Z12, Z2
+	VSUBPD       Z0, Z13, Z3
+	VSUBPD       Z0, Z14, Z0
+	VBROADCASTSD factor+56(FP), Z4
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z4, Z2, Z2
+	VMULPD       Z4, Z3, Z3
+	VMULPD       Z4, Z0, Z0
+	VMOVUPS      Z1, (CX)(AX*8)
+	VMOVUPS      Z2, 64(CX)(AX*8)
+	VMOVUPS      Z3, 128(CX)(AX*8)
+	VMOVUPS      Z0, 192(CX)(AX*8)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
+	JMP          loop
+
+tail:
+	TESTQ        BX, BX
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
+	VMOVUPD.Z    (DX)(AX*8), K1, Z0
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Z1
+	VBROADCASTSD x0<>+0(SB), Z2
+	VBROADCASTSD fill+64(FP), Z3
+	VCMPPD       $0x11, Z0, Z2, K2
+	VBLENDMPD    Z0, Z3, K2, Z15
+	VCMPPD       $0x11, Z1, Z0, K2
+	VBLENDMPD    Z0, Z15, K2, Z16
+	VBROADCASTSD center+48(FP), Z0
+	VSUBPD       Z0, Z16, Z0
+	VBROADCASTSD factor+56(FP), Z1
+	VMULPD       Z1, Z0, Z0
+	VMOVUPD      Z0, K1, (CX)(AX*8)
 	ADDQ         $0x08, AX
 	SUBQ         $0x08, BX
 	JMP          tail

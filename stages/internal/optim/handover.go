@@ -36,7 +36,7 @@ type doubled[T kernel.Float] struct {
 // handOver replaces the optimizer by LM.
 func (t *Trainer[T]) handOver() {
 	rows := t.task.Train
-	wide := Rows[float64]{widenMatrix(rows.Inputs), widenMatrix(rows.Targets), widen(rows.Counts)}
+	wide := Rows[float64]{Inputs: widenMatrix(rows.Inputs), Targets: widenMatrix(rows.Targets), Counts: widen(rows.Counts)}
 	p := &problem[float64]{&meter[float64]{team: newTeam[float64](t.task.Net, t.problem.crew), units: t.task.Units}, wide, false, t.settings.Prior, t.abandoned}
 	t.optimizer = doubled[T]{newLM(newFullBatch(p, widen(t.optimizer.model())), t.task.Reach), make([]T, len(t.best))}
 	t.settings.Method = LM

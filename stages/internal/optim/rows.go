@@ -10,10 +10,12 @@ import (
 type Rows[T kernel.Float] struct {
 	Inputs, Targets kernel.Matrix[T]
 	Counts          []T // how many times each row counts; nil for once each
+	// picks, which only a sample has, says which rows of Inputs are its own. Only a sweep can read them.
+	picks []int32
 }
 
 // Len is the number of rows.
-func (r Rows[T]) Len() int { return r.Inputs.Rows }
+func (r Rows[T]) Len() int { return r.Targets.Rows }
 
 // total is the sum of the counts.
 func (r Rows[T]) total() float64 {
@@ -28,7 +30,11 @@ func (r Rows[T]) total() float64 {
 }
 
 func (r Rows[T]) slice(from, to int) Rows[T] {
-	r.Inputs, r.Targets = r.Inputs.RowRange(from, to), r.Targets.RowRange(from, to)
+	if r.Targets = r.Targets.RowRange(from, to); r.picks == nil {
+		r.Inputs = r.Inputs.RowRange(from, to)
+	} else {
+		r.picks = r.picks[from:to]
+	}
 	if r.Counts != nil {
 		r.Counts = r.Counts[from:to]
 	}
@@ -38,6 +44,10 @@ func (r Rows[T]) slice(from, to int) Rows[T] {
 // gather fills r with the picked rows of source, reusing its memory.
 func (r *Rows[T]) gather(source Rows[T], picked []int32) {
 	gatherRows(&r.Inputs, source.Inputs, picked)
+	r.gatherTargets(source, picked)
+}
+
+func (r *Rows[T]) gatherTargets(source Rows[T], picked []int32) {
 	gatherRows(&r.Targets, source.Targets, picked)
 	if source.Counts != nil {
 		counts := kernel.Matrix[T]{Data: r.Counts}
@@ -60,7 +70,7 @@ func gatherRows[T kernel.Float](dst *kernel.Matrix[T], source kernel.Matrix[T], 
 	}
 }
 
-// sample gives at most n rows, evenly spread.
+// sample gives at most n rows, evenly spread. It copies no inputs, since fresh memory costs more than gathering them.
 func (r Rows[T]) sample(n int) Rows[T] {
 	if r.Len() <= n {
 		return r
@@ -69,8 +79,8 @@ func (r Rows[T]) sample(n int) Rows[T] {
 	for i := range picked {
 		picked[i] = int32(share(r.Len(), i, n))
 	}
-	var sample Rows[T]
-	sample.gather(r, picked)
+	sample := Rows[T]{Inputs: r.Inputs, picks: picked}
+	sample.gatherTargets(r, picked)
 	return sample
 }
 
@@ -143,6 +153,10 @@ func (t *team[T]) sweepShard(worker, shard int) {
 	b, end := t.benches[worker], share(t.rows.Len(), shard+1, t.shards)
 	for from := share(t.rows.Len(), shard, t.shards); from < end; from += blockRows {
 		block := t.rows.slice(from, min(from+blockRows, end))
+		if block.picks != nil {
+			gatherRows(&b.batch.Inputs, block.Inputs, block.picks)
+			block.Inputs, block.picks = b.batch.Inputs, nil
+		}
 		b.Forward(t.weights, block.Inputs)
 		t.visitor.visit(shard, b, block)
 	}

@@ -213,7 +213,7 @@ func TestALongEpochEndsAtTheGoal(t *testing.T) {
 func TestClassErrors(t *testing.T) {
 	net := mlp.Network{{Inputs: 3, Units: 3, Activation: mlp.Softmax}}
 	chances := []float64{0.7, 0.2, 0.1, 0.4, 0.4, 0.2, 0.4, 0.4, 0.2, 0.1, 0.1, 0.8}
-	rows := Rows[float64]{kernel.New[float64](4, 3), kernel.View(4, 3, []float64{1, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 0}), []float64{1, 2, 4, 8}}
+	rows := Rows[float64]{Inputs: kernel.New[float64](4, 3), Targets: kernel.View(4, 3, []float64{1, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 0}), Counts: []float64{1, 2, 4, 8}}
 	kernel.Log(rows.Inputs.Data, chances)
 	m := meter[float64]{team: newTeam[float64](net, &crew.Crew{})}
 	got := m.measure(rows, []float64{1, 0, 0, 0, 1, 0, 0, 0, 1})

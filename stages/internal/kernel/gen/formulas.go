@@ -94,6 +94,11 @@ var formulas = []formula{
 	{"combine", "y, x", "keep, a", func(m calc) {
 		m.write("y", m.fma(m.scalar("a"), m.read("x"), m.apply(mul, m.scalar("keep"), m.read("y"))))
 	}},
+	{"standardize", "dst, x", "center, factor, fill", func(m calc) {
+		x := m.read("x")
+		x = m.ifLess(x, m.number(1), x, m.ifLess(m.number(0), x, x, m.scalar("fill"))) // only NaN fails both
+		m.write("dst", m.apply(mul, m.apply(sub, x, m.scalar("center")), m.scalar("factor")))
+	}},
 	{"adam", "step, first, second", "gain1, gain2, floor", adam},
 }
 

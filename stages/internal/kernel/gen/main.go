@@ -20,6 +20,7 @@ func main() {
 	for _, p := range []precision{single, double} {
 		writePortable(&portable, p)
 		emitTranspose(p)
+		emitConvert(p)
 		for _, t := range []target{{p, 256}, {p, 512}} {
 			for _, s := range t.shapes() {
 				emitTile(t, s)
@@ -36,7 +37,7 @@ func main() {
 }
 
 func writeRoutinesType(w *bytes.Buffer) {
-	fmt.Fprintln(w, "// routines holds the code for one instruction set and precision.\ntype routines[T Float] struct {\none [1]T\ntiles []tile[T]\ntranspose func(dst, src *T, dstRow, srcRow int)")
+	fmt.Fprintln(w, "// routines holds the code for one instruction set and precision.\ntype routines[T Float] struct {\none [1]T\ntiles []tile[T]\ntranspose func(dst, src *T, dstRow, srcRow int)\nconvert func(dst *T, src *byte, fours int)")
 	for _, f := range formulas {
 		fmt.Fprintf(w, "%s func%s\n", f.name, f.signature("T"))
 	}
@@ -48,7 +49,7 @@ func writeTable(w *bytes.Buffer, t target) {
 	for _, s := range t.shapes() {
 		fmt.Fprintf(w, "{%d, %d, %t, %s},\n", s.rows, s.vectors*t.lanes(), s.masked, s.name(t))
 	}
-	fmt.Fprintf(w, "},\ntranspose: %s,\n", transposeName(t.precision))
+	fmt.Fprintf(w, "},\ntranspose: %s,\nconvert: %s,\n", transposeName(t.precision), convertName(t.precision))
 	for _, f := range formulas {
 		fmt.Fprintf(w, "%s: %[1]s%s,\n", f.name, t.set()+t.suffix())
 	}
