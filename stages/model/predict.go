@@ -51,6 +51,9 @@ func (m *Model) Predictor() *Predictor {
 	p := &Predictor{model: m}
 	for _, l := range m.Network {
 		p.network = append(p.network, mlp.Layer{Inputs: l.Inputs, Units: l.Units, Activation: mlp.Activation(l.Activation), Bias: l.Bias != nil})
+	}
+	p.weights = make([]float64, 0, p.network.Size())
+	for _, l := range m.Network {
 		p.weights = mlp.AppendLayer(p.weights, kernel.View(l.Units, l.Inputs, l.Weights), l.Bias)
 	}
 	p.spare.New = func() any { return &workspace{pass: mlp.NewPass[float64](p.network)} }

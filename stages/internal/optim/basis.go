@@ -59,10 +59,11 @@ func (s side[T]) turn(dst, m kernel.Matrix[T], by turning) {
 }
 
 // turnRows sets dst to the rows from top on of the transpose of the side's matrix, times m.
+// The side may be some of another's blocks, and then m has only their rows.
 func (s side[T]) turnRows(dst kernel.Matrix[T], top int, m kernel.Matrix[T], by turning) {
 	for _, b := range s {
 		if from, to := max(top, b.from), min(top+dst.Rows, b.to); from < to {
-			kernel.MulT(dst.RowRange(from-top, to-top), b.by[by].Block(0, b.to-b.from, from-b.from, to-b.from), m.RowRange(b.from, b.to))
+			kernel.MulT(dst.RowRange(from-top, to-top), b.by[by].Block(0, b.to-b.from, from-b.from, to-b.from), m.RowRange(b.from-s[0].from, b.to-s[0].from))
 		}
 	}
 }

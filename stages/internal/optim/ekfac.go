@@ -15,11 +15,20 @@ type bases[T kernel.Float] struct {
 	*minibatch[T]
 	layers []layerBases[T]
 	all    []*basis[T]
+	slabs  []slab[T]
 	next   int // the step that renews them
 
-	stiffness                                     []T // of the prior on each weight
-	half, turned, back                            []T // G·D, Aᵀ·G·D, and Adam's step times Dᵀ
-	renewJob, carryJob, rightJob, leftJob, endJob crew.Job
+	stiffness                   []T // of the prior on each weight
+	half, turned, back          []T // G·D, Aᵀ·G·D, and Adam's step times Dᵀ
+	renewJob, carryJob, slabJob crew.Job
+	bandJobs                    [3]crew.Job
+}
+
+// A slab is the weights from one block of a wide layer's inputs. Its step needs no other weights, so one core
+// takes it from start to end within its cache. Other layers are shared out as bands, which wait for each other twice.
+type slab[T kernel.Float] struct {
+	band[T]
+	inputs side[T]
 }
 
 type layerBases[T kernel.Float] struct {
@@ -37,10 +46,23 @@ func newBases[T kernel.Float](m *minibatch[T]) *bases[T] {
 		if i == len(m.net)-1 {
 			pace *= 0.75
 		}
+		for k, block := range inputs {
+			if len(inputs) > 1 {
+				e.slabs = append(e.slabs, slab[T]{m.band(i, block.from, block.to), inputs[k : k+1]})
+			}
+		}
 		e.all = slices.Concat(e.all, inputs, deltas)
 		e.layers = append(e.layers, layerBases[T]{inputs, deltas, mlp.Part(m.net, e.half, i), mlp.Part(m.net, e.back, i), kernel.View(1, l.Units, slices.Repeat([]T{1}, l.Units)), pace})
 	}
-	e.renewJob, e.carryJob, e.rightJob, e.leftJob, e.endJob = e.renew, e.carry, e.turnRight, e.turnLeft, e.turnBack
+	for group, bands := range m.groups {
+		m.groups[group] = slices.DeleteFunc(bands, func(b band[T]) bool { return len(e.layers[b.layer].inputs) > 1 })
+	}
+	e.renewJob, e.carryJob, e.slabJob = e.renew, e.carry, e.stepSlab
+	e.bandJobs = [...]crew.Job{
+		e.onBands(func(b *band[T], _ *layerBases[T]) { e.turnRight(b, b.view(e.half), b.view(e.turned)) }),
+		e.onBands(func(b *band[T], l *layerBases[T]) { e.turnLeft(b, l.inputs, b.view(e.back), l.half, b.view(e.turned)) }),
+		e.onBands(func(b *band[T], l *layerBases[T]) { e.turnBack(b, l.inputs, l.back, b.view(e.turned)) }),
+	}
 	return e
 }
 
@@ -77,9 +99,31 @@ func (e *bases[T]) update() {
 		}
 		e.next += min(3+steps, 30)
 	}
-	e.do(len(e.groups), e.rightJob)
-	e.do(len(e.groups), e.leftJob)
-	e.do(len(e.groups), e.endJob)
+	if len(e.slabs) > 0 {
+		e.do(len(e.slabs), e.slabJob)
+	}
+	for _, job := range e.bandJobs {
+		e.do(len(e.groups), job)
+	}
+}
+
+func (e *bases[T]) onBands(do func(*band[T], *layerBases[T])) crew.Job {
+	return func(_, group int) {
+		for i := range e.groups[group] {
+			b := &e.groups[group][i]
+			do(b, &e.layers[b.layer])
+		}
+	}
+}
+
+func (e *bases[T]) stepSlab(worker, task int) {
+	s, scratch := &e.slabs[task], &e.benches[worker].scratch
+	rows := s.bottom - s.top
+	scratch.Resize(2*rows, s.links.Cols)
+	half, turned := scratch.RowRange(0, rows), scratch.RowRange(rows, 2*rows)
+	e.turnRight(&s.band, half, turned)
+	e.turnLeft(&s.band, s.inputs, half, half, turned)
+	e.turnBack(&s.band, s.inputs, half, turned)
 }
 
 // weigh sets the stiffness of the prior on each input's weights, in inverse proportion to their mean square
@@ -115,38 +159,30 @@ func (e *bases[T]) carry(worker, task int) {
 	e.layers[layer].inputs.turnRows(moment, 0, *between, by)
 }
 
-func (e *bases[T]) turnRight(_, group int) {
-	for i := range e.layers {
-		l, b := &e.layers[i], &e.groups[group][i]
-		score := e.score(b)
-		pull := b.of(e.turned)
-		kernel.MulElem(pull, b.of(e.stiffness), b.of(e.weights))
-		kernel.AddScaled(score, T(-e.now.Shrink/float64(e.batches)), pull)
-		l.deltas.turn(b.view(e.half), b.view(e.scores[0]), forth)
-	}
+// turnRight sets half to a band of G·D.
+func (e *bases[T]) turnRight(b *band[T], half, scratch kernel.Matrix[T]) {
+	score, pull := e.score(b), scratch.Data
+	kernel.MulElem(pull, b.of(e.stiffness), b.of(e.weights))
+	kernel.AddScaled(score, T(-e.now.Shrink/float64(e.batches)), pull)
+	e.layers[b.layer].deltas.turn(half, b.view(e.scores[0]), forth)
 }
 
 // manyInputs is the most inputs whose directions all get steps of one length.
 const manyInputs = 32
 
-func (e *bases[T]) turnLeft(_, group int) {
-	for i := range e.layers {
-		l, b := &e.layers[i], &e.groups[group][i]
-		turned := b.view(e.turned)
-		l.inputs.turnRows(turned, b.top, l.half, forth)
-		e.normalise(turned.Data, b, T(leastSecond+float64(e.now.Damping*l.inputs.level()*l.deltas.level()/float64(len(e.batch)))))
-		if i == 0 && e.net[0].Inputs > manyInputs {
-			l.inputs.emphasise(turned, b.top)
-		}
-		l.deltas.turn(b.view(e.back), turned, back)
+// turnLeft sets step to a band of Adam's step times Dᵀ, from the rows of G·D that the inputs span.
+func (e *bases[T]) turnLeft(b *band[T], inputs side[T], step, half, scratch kernel.Matrix[T]) {
+	l := &e.layers[b.layer]
+	inputs.turnRows(scratch, b.top, half, forth)
+	e.normalise(scratch.Data, b, T(leastSecond+float64(e.now.Damping*l.inputs.level()*l.deltas.level()/float64(len(e.batch)))))
+	if b.layer == 0 && e.net[0].Inputs > manyInputs {
+		inputs.emphasise(scratch, b.top)
 	}
+	l.deltas.turn(step, scratch, back)
 }
 
-func (e *bases[T]) turnBack(_, group int) {
-	for i := range e.layers {
-		l, b := &e.layers[i], &e.groups[group][i]
-		move := b.view(e.turned)
-		l.inputs.turnRows(move, b.top, l.back, back)
-		e.move(b, move.Data, e.now.Rate*l.pace)
-	}
+// turnBack moves a band of the weights, given the rows of turnLeft's result that the inputs span.
+func (e *bases[T]) turnBack(b *band[T], inputs side[T], steps, scratch kernel.Matrix[T]) {
+	inputs.turnRows(scratch, b.top, steps, back)
+	e.move(b, scratch.Data, e.now.Rate*e.layers[b.layer].pace)
 }

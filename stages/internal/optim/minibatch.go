@@ -40,6 +40,7 @@ type minibatch[T kernel.Float] struct {
 
 // A band is some rows of a layer's matrix.
 type band[T kernel.Float] struct {
+	layer       int
 	top, bottom int
 	from, to    int              // the same, within the weights
 	links       kernel.Matrix[T] // its weights but for the biases
@@ -78,15 +79,19 @@ func batchesOf(rows, batch int) int { return max(1, int(math.Round(float64(rows)
 // cut gives one of several equal shares of each layer.
 func (m *minibatch[T]) cut(part, parts int) (bands []band[T]) {
 	for layer, l := range m.net {
-		top, bottom, start := share(l.Fan(), part, parts), share(l.Fan(), part+1, parts), m.net[:layer].Size()
-		b, end := band[T]{top: top, bottom: bottom, from: start + top*l.Units, to: start + bottom*l.Units}, min(bottom, l.Inputs)
-		b.links = kernel.View(end-top, l.Units, b.of(m.weights))
-		if layer > 0 {
-			b.flipped = mlp.FlippedPart(m.net, m.flipped, layer).Block(0, l.Units, top, end)
-		}
-		bands = append(bands, b)
+		bands = append(bands, m.band(layer, share(l.Fan(), part, parts), share(l.Fan(), part+1, parts)))
 	}
 	return bands
+}
+
+func (m *minibatch[T]) band(layer, top, bottom int) band[T] {
+	l, start := m.net[layer], m.net[:layer].Size()
+	b, end := band[T]{layer: layer, top: top, bottom: bottom, from: start + top*l.Units, to: start + bottom*l.Units}, min(bottom, l.Inputs)
+	b.links = kernel.View(end-top, l.Units, b.of(m.weights))
+	if layer > 0 {
+		b.flipped = mlp.FlippedPart(m.net, m.flipped, layer).Block(0, l.Units, top, end)
+	}
+	return b
 }
 
 func (m *minibatch[T]) model() []T { return m.average }
