@@ -20,6 +20,7 @@ type minibatch[T kernel.Float] struct {
 	groups                    [][]band[T] // the work of an update: each group has a band of each layer
 	bases                     *bases[T]
 	beta1, beta2, span        float64
+	warms                     bool // whether β₁ starts from 0
 	clock                     struct {
 		steps          int
 		faded1, faded2 float64 // β₁ and β₂ to the power of steps
@@ -69,6 +70,7 @@ func newMinibatch[T kernel.Float](p *problem[T], weights []T, s Settings) *minib
 	m.scoreJob, m.adamJob = m.scoreShard, m.adamGroup
 	if s.Method == EKFAC {
 		m.beta1, m.beta2, m.span, m.bases = 0.75, 0.97, 16, newBases(m)
+		m.warms = s.StopAt != Unset
 	}
 	return m
 }
@@ -122,11 +124,18 @@ func (m *minibatch[T]) epoch(at Controls) outcome {
 	return outcome{}
 }
 
+// With a goal, EKFAC's momentum grows from none by 1/warmingSteps a step, as its first steps are so long that older
+// scores mislead. That brings an early goal sooner, and does nothing for a long run.
+const warmingSteps = 50
+
 func (m *minibatch[T]) step() {
-	c := &m.clock
-	c.steps, c.faded1, c.faded2 = c.steps+1, fade(c.faded1, m.beta1), fade(c.faded2, m.beta2)
+	c, beta1 := &m.clock, m.beta1
+	if m.warms {
+		beta1 = min(beta1, float64(c.steps)/warmingSteps)
+	}
+	c.steps, c.faded1, c.faded2 = c.steps+1, fade(c.faded1, beta1), fade(c.faded2, m.beta2)
 	// These gains make each running mean free of bias from its first step.
-	m.gain1, m.gain2 = T((1-m.beta1)/(1-c.faded1)), T((1-m.beta2)/(1-c.faded2))
+	m.gain1, m.gain2 = T((1-beta1)/(1-c.faded1)), T((1-m.beta2)/(1-c.faded2))
 	m.gainAverage = T(m.span / (float64(c.steps-1) + m.span))
 	m.do(len(m.scores), m.scoreJob)
 	if m.bases != nil {

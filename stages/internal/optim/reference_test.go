@@ -255,16 +255,16 @@ func TestLMTakesTheDampedGaussNewtonStep(t *testing.T) {
 func TestAdamInABasis(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		task, weights := drawTask(t)
-		checkAdam(t, rapid.SampledFrom([]Method{Adam, EKFAC}).Draw(t, "method"), task, weights)
+		checkAdam(t, rapid.SampledFrom([]Method{Adam, EKFAC}).Draw(t, "method"), rapid.SampledFrom([]float64{Unset, 0}).Draw(t, "stopAt"), task, weights)
 	})
 	r := rand.New(rand.NewPCG(1, 2))
 	wide := tanhTask(r, 3, 1, maxBlock+5, 1)
-	checkAdam(t, EKFAC, wide, wide.Net.Scaled(r))
+	checkAdam(t, EKFAC, Unset, wide, wide.Net.Scaled(r))
 }
 
-func checkAdam(t rapid.TB, method Method, task Task[float64], weights []float64) {
+func checkAdam(t rapid.TB, method Method, stopAt float64, task Task[float64], weights []float64) {
 	s := settingsFor(method, task, 5)
-	s.Prior, s.Cools, s.Shrinks = 0.1, false, false
+	s.Prior, s.Cools, s.Shrinks, s.StopAt = 0.1, false, false, stopAt
 	trainer := NewBatched(task, s, slices.Clone(weights), &crew.Crew{})
 	m, average := trainer.optimizer.(*minibatch[float64]), slices.Clone(weights)
 	layers := make([]plainAdam, len(task.Net))
@@ -277,7 +277,11 @@ func checkAdam(t rapid.TB, method Method, task Task[float64], weights []float64)
 				own := m.bases.layers[k]
 				left, right, rate = whole(own.inputs), whole(own.deltas), rate*own.pace
 			}
-			move := layers[k].step(dense(mlp.Part(task.Net, score, k)), left, right, m.beta1, m.beta2, epoch)
+			beta1 := m.beta1
+			if method == EKFAC && stopAt != Unset {
+				beta1 = (epoch - 1) / warmingSteps
+			}
+			move := layers[k].step(dense(mlp.Part(task.Net, score, k)), left, right, beta1, m.beta2, epoch)
 			floats.AddScaled(mlp.Part(task.Net, weights, k).Data, rate, move.RawMatrix().Data)
 		}
 		for i, w := range weights {
@@ -303,12 +307,15 @@ func whole(s side[float64]) *mat.Dense {
 }
 
 // plainAdam keeps the first moment in the weights' own coordinates.
-type plainAdam struct{ first, second, left, right *mat.Dense }
+type plainAdam struct {
+	first, second, left, right *mat.Dense
+	bias                       float64 // the product of every β₁ so far
+}
 
 func (a *plainAdam) step(g, left, right *mat.Dense, beta1, beta2, t float64) *mat.Dense {
 	if a.first == nil {
 		rows, cols := g.Dims()
-		*a = plainAdam{mat.NewDense(rows, cols, nil), mat.NewDense(rows, cols, nil), left, right}
+		*a = plainAdam{mat.NewDense(rows, cols, nil), mat.NewDense(rows, cols, nil), left, right, 1}
 	}
 	var l, r, turned, first, move mat.Dense
 	l.Mul(left.T(), a.left)
@@ -316,14 +323,14 @@ func (a *plainAdam) step(g, left, right *mat.Dense, beta1, beta2, t float64) *ma
 	r.Mul(a.right.T(), right)
 	r.MulElem(&r, &r)
 	a.second.Product(&l, mat.DenseCopyOf(a.second), &r)
-	a.left, a.right = left, right
+	a.left, a.right, a.bias = left, right, a.bias*beta1
 
 	turned.Product(left.T(), g, right)
 	a.first.Apply(func(i, j int, v float64) float64 { return beta1*v + (1-beta1)*g.At(i, j) }, a.first)
 	a.second.Apply(func(i, j int, v float64) float64 { return beta2*v + (1-beta2)*math.Pow(turned.At(i, j), 2) }, a.second)
 	first.Product(left.T(), a.first, right)
 	first.Apply(func(i, j int, v float64) float64 {
-		return v / (1 - math.Pow(beta1, t)) / math.Sqrt(a.second.At(i, j)/(1-math.Pow(beta2, t))+1e-16)
+		return v / (1 - a.bias) / math.Sqrt(a.second.At(i, j)/(1-math.Pow(beta2, t))+1e-16)
 	}, &first)
 	move.Product(left, &first, right.T())
 	return &move
