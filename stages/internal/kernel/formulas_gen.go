@@ -30,8 +30,10 @@ type routines[T Float] struct {
 }
 
 var portableF32 = routines[float32]{
-	one:           [1]float32{1},
-	tiles:         []tile[float32]{{portableRows, portableCols, true, tileF32}},
+	one: [1]float32{1},
+	tiles: []tile[float32]{
+		{4, 4, true, tileF32},
+	},
 	exp:           expF32,
 	log:           logF32,
 	tanh:          tanhF32,
@@ -50,8 +52,6 @@ var portableF32 = routines[float32]{
 	standardize:   standardizeF32,
 	adam:          adamF32,
 }
-
-const portableRows, portableCols = 4, 4
 
 func tileF32(c, start, a, b *float32, cRow, startRow, aRow, aCol, bRow, rows, cols, depth int, negate bool) {
 	sign := choose[float32](negate, -1, 1)
@@ -511,8 +511,10 @@ func adamF32(step, first, second []float32, gain1, gain2, floor float32) {
 }
 
 var portableF64 = routines[float64]{
-	one:           [1]float64{1},
-	tiles:         []tile[float64]{{portableRows, portableCols, true, tileF64}},
+	one: [1]float64{1},
+	tiles: []tile[float64]{
+		{4, 4, true, tileF64},
+	},
 	exp:           expF64,
 	log:           logF64,
 	tanh:          tanhF64,

@@ -1,5 +1,5 @@
-// Package kernel does dense linear algebra and elementwise functions on AVX-512, AVX2 or portable Go,
-// whichever the processor has. All three round in the same order, so they give the same bits.
+// Package kernel does dense linear algebra and elementwise functions on AVX-512, AVX2, NEON or portable Go,
+// whichever the processor has. All four round in the same order, so they give the same bits.
 //
 // GODEBUG=cpu.avx512f=off or cpu.avx2=off turns an instruction set off.
 package kernel

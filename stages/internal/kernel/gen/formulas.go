@@ -21,6 +21,9 @@ func (f formula) signature(element string) string {
 }
 
 func (f formula) sliceNames() []string { return strings.Split(f.slices, ", ") }
+func (f formula) scalarNames() []string {
+	return strings.Fields(strings.ReplaceAll(f.scalars, ",", ""))
+}
 
 // value names an intermediate result of a machine.
 type value int

@@ -13,11 +13,11 @@ type goMachine struct {
 }
 
 func writePortable(w *bytes.Buffer, p precision) {
-	fmt.Fprintf(w, "\nvar portable%s = routines[%s]{\none: [1]%[2]s{1},\ntiles: []tile[%[2]s]{{portableRows, portableCols, true, tile%[1]s}},\n", p.suffix(), p.goType())
+	var functions []string
 	for _, f := range formulas {
-		fmt.Fprintf(w, "%s: %[1]s%s,\n", f.name, p.suffix())
+		functions = append(functions, f.name+": "+f.name+p.suffix())
 	}
-	fmt.Fprintln(w, "}")
+	writeTable(w, "portable", p, []string{tileEntry(portableSide, portableSide, true, "tile"+p.suffix())}, functions)
 	writePortableTile(w, p)
 	for _, f := range formulas {
 		fmt.Fprintf(w, "\nfunc %s%s%s {\nfor i := range %s {\n", f.name, p.suffix(), f.signature(p.goType()), f.sliceNames()[0])
@@ -74,18 +74,17 @@ func (m *goMachine) ifLess(a, b, then, otherwise value) value {
 	return m.let("choose(v%d < v%d, v%d, v%d)", a, b, then, otherwise)
 }
 
+const portableSide = 4
+
 // writePortableTile writes a tile with a variable for each sum, which the compiler keeps in registers.
 func writePortableTile(w *bytes.Buffer, p precision) {
-	const side = 4
+	const side = portableSide
 	each := func(format string) {
 		for i := range side * side {
 			fmt.Fprintf(w, format+"\n", i/side, i%side)
 		}
 	}
-	if p == single {
-		fmt.Fprintf(w, "\nconst portableRows, portableCols = %d, %[1]d\n", side)
-	}
-	fmt.Fprintf(w, "\nfunc tile%s(c, start, a, b *%s, cRow, startRow, aRow, aCol, bRow, rows, cols, depth int, negate bool) {\n", p.suffix(), p.goType())
+	fmt.Fprintf(w, "\nfunc tile%s%s {\n", p.suffix(), tileSignature(p))
 	fmt.Fprintf(w, "sign := choose[%s](negate, -1, 1)\n", p.goType())
 	for i := range side {
 		fmt.Fprintf(w, "i%d, j%[1]d := min(%[1]d, rows-1), min(%[1]d, cols-1)\n", i)

@@ -36,8 +36,7 @@ type tileEmitter struct {
 }
 
 func emitTile(t target, s shape) {
-	build.TEXT(s.name(t), attr.NOSPLIT, fmt.Sprintf(
-		"func(c, start, a, b *%s, cRow, startRow, aRow, aCol, bRow, rows, cols, depth int, negate bool)", t.goType()))
+	build.TEXT(s.name(t), attr.NOSPLIT, "func"+tileSignature(t.precision))
 	e := tileEmitter{target: t, shape: s}
 	if s.masked {
 		n := loadArgument("cols")

@@ -1,5 +1,3 @@
-//go:build !arm64
-
 package kernel
 
 import "math"
