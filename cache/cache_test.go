@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -88,6 +89,9 @@ func TestReadingMakesNoCache(t *testing.T) {
 }
 
 func TestDamagedIndexNeverGivesAWrongEntry(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("bbolt leaves a damaged file mapped, which Windows cannot replace until the process ends")
+	}
 	const count = 60
 	dir, random := filled(t, count), rand.New(rand.NewPCG(1, 1))
 	path := filepath.Join(dir, indexFile)
