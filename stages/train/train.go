@@ -13,7 +13,7 @@ func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{{
 		Name:    "train",
 		Doc:     "Trains a multilayer perceptron. Gives the model, the table `curve`, and the metrics `sse`, `min_sse`, `epochs`, `best_epoch`, `reached`, `validation_error`, `parameters` and `optimizer_bytes`.",
-		Version: 1,
+		Version: 2,
 		New: func() pipeline.Stage {
 			return &stage{Hidden: []int{32}, Activation: mlp.Tanh, Output: auto, OutputBias: true, AdaptPrior: true, Optimizer: auto, Form: auto}
 		},
@@ -40,7 +40,7 @@ type stage struct {
 	LearningRate *float64     `toml:"learning_rate" min:"0" doc:"The learning rate η₀. By default it suits the method and the table, and ekfac and sngl lower it as they go. lm and lbfgs have none."`
 	Anneal       float64      `toml:"anneal" min:"0" doc:"τ: the rate of epoch t is min(η₀, τ/t). 0 leaves the rate as learning_rate has it."`
 	Prior        *float64     `toml:"prior" min:"0" doc:"α: training lowers the loss summed over the rows plus α/2 times the squared weights. By default 0.001 for sngl, and else 0."`
-	AdaptPrior   bool         `toml:"adapt_prior" doc:"Whether ekfac adds a prior of its own, which it fits to the noise and tightens when the model overfits."`
+	AdaptPrior   bool         `toml:"adapt_prior" doc:"Whether ekfac adds a prior of its own, which it fits to the noise and tightens when the model overfits. Without it, auto does not hand over to lm."`
 	Damping      *float64     `toml:"damping" min:"0" doc:"What is added to the Fisher matrix's diagonal: by sngl (by default the prior), by lm in its first epoch, and by ekfac as a share of the mean."`
 	Batch        *int         `toml:"batch" min:"1" doc:"About how many rows a step of ekfac or adam takes. By default it suits the table."`
 	Form         optim.Form   `toml:"angl_form" enum:"auto,jacobian,score,printed" doc:"How angl estimates the Fisher matrix: from each row's Jacobian, from the summed score, or by eq. 15 of Bastian, Gunther and Moon as printed. auto is score if bits are flipped, and else jacobian."`

@@ -241,7 +241,7 @@ export const stop = ({ epoch }) => epoch == 40"""`))
 func TestHooksThatReturnTheirValueChangeNothing(t *testing.T) {
 	p := newProject(t)
 	writeTable(p, "table.csv", "a,b,y", 100, func(a, b, _ float64) string { return smoothRow(a, b, 0) })
-	text := recipe(table+"validation = 0", "hidden = [12]\nadapt_prior = false\npatience = 100\n")
+	text := recipe(table+"validation = 0", "hidden = [12]\npatience = 100\n")
 	want, got := p.Run(text), p.Run(text+"js = 'export const stop = ({ value }) => value, damping = stop'")
 	if picked(t, got) != "ekfac, then lm" || !slices.Equal(column(got, "sse"), column(want, "sse")) {
 		t.Errorf("with hooks %s ends with %v, and without them with %v", picked(t, got), got.Metrics("fit"), want.Metrics("fit"))

@@ -18,7 +18,7 @@ type bases[T kernel.Float] struct {
 	slabs  []slab[T]
 	next   int // the step that renews them
 
-	stiffness                   []T // of the prior on each weight
+	stiffness                   stiffness[T]
 	half, turned, back          []T // G·D, Aᵀ·G·D, and Adam's step times Dᵀ
 	renewJob, carryJob, slabJob crew.Job
 	bandJobs                    [3]crew.Job
@@ -32,9 +32,9 @@ type slab[T kernel.Float] struct {
 }
 
 type layerBases[T kernel.Float] struct {
-	inputs, deltas   side[T]
-	half, back, ones kernel.Matrix[T]
-	pace             float64 // its share of the learning rate
+	inputs, deltas side[T]
+	half, back     kernel.Matrix[T]
+	pace           float64 // its share of the learning rate
 }
 
 func newBases[T kernel.Float](m *minibatch[T]) *bases[T] {
@@ -52,7 +52,7 @@ func newBases[T kernel.Float](m *minibatch[T]) *bases[T] {
 			}
 		}
 		e.all = slices.Concat(e.all, inputs, deltas)
-		e.layers = append(e.layers, layerBases[T]{inputs, deltas, mlp.Part(m.net, e.half, i), mlp.Part(m.net, e.back, i), kernel.View(1, l.Units, slices.Repeat([]T{1}, l.Units)), pace})
+		e.layers = append(e.layers, layerBases[T]{inputs, deltas, mlp.Part(m.net, e.half, i), mlp.Part(m.net, e.back, i), pace})
 	}
 	for group, bands := range m.groups {
 		m.groups[group] = slices.DeleteFunc(bands, func(b band[T]) bool { return len(e.layers[b.layer].inputs) > 1 })
@@ -93,7 +93,7 @@ func (e *bases[T]) observe(shard int, b *bench[T]) {
 func (e *bases[T]) update() {
 	if steps := e.clock.steps; steps == e.next {
 		e.do(len(e.all), e.renewJob)
-		e.weigh()
+		e.stiffness.weigh(e.net, e.average)
 		if steps > 1 {
 			e.do(2*len(e.net), e.carryJob)
 		}
@@ -124,25 +124,6 @@ func (e *bases[T]) stepSlab(worker, task int) {
 	e.turnRight(&s.band, half, turned)
 	e.turnLeft(&s.band, s.inputs, half, half, turned)
 	e.turnBack(&s.band, s.inputs, half, turned)
-}
-
-// weigh sets the stiffness of the prior on each input's weights, in inverse proportion to their mean square
-// (and their layer's). The prior thus leaves alone what the data has made large, and silences useless inputs.
-func (e *bases[T]) weigh() {
-	for i, l := range e.net {
-		weights, stiffness := mlp.Part(e.net, e.average, i).RowRange(0, l.Inputs), mlp.Part(e.net, e.stiffness, i)
-		squares, byInput := kernel.View(l.Inputs, l.Units, e.turned), e.half[:l.Inputs]
-		kernel.MulElem(squares.Data, weights.Data, weights.Data)
-		kernel.RowSums(byInput, squares)
-		var all T
-		for _, sum := range byInput {
-			all += sum
-		}
-		for input, sum := range byInput {
-			byInput[input] = 1 / ((T(0.7*sum)+T(0.3*all/T(l.Inputs)))/T(l.Units) + 0.2/T(l.Inputs))
-		}
-		kernel.Mul(stiffness.RowRange(0, l.Inputs), kernel.View(l.Inputs, 1, byInput), e.layers[i].ones)
-	}
 }
 
 func (e *bases[T]) renew(_, task int) { e.all[task].renew(e.clock.steps == 1) }

@@ -14,12 +14,13 @@ func lmWork(net mlp.Network, rows int) float64 {
 // cheapLMWork is the most that a method chosen for the user may spend on such an epoch.
 const cheapLMWork = 2e9
 
-// dueForLM reports whether LM should go on from EKFAC's weights. On a target with hardly any noise, mini-batches
-// creep where LM converges. It waits until EKFAC has spent what a few epochs of LM will, in case that is enough.
+// dueForLM reports whether LM should go on from EKFAC's weights. On a target with little noise, mini-batches
+// creep where LM converges; but without the adaptive prior it would overfit. It waits until EKFAC has spent
+// what a few epochs of LM will, in case that is enough.
 func (t *Trainer[T]) dueForLM(watched errorSums) bool {
 	work := lmWork(t.task.Net, t.task.Train.Len())
-	return t.settings.HandsOver && t.validates() && t.task.Units != nil && work < cheapLMWork &&
-		watched.sse/watched.rows < 0.002*t.progress.trivialSSE && float64(len(t.Curve))*t.batchWork() > 2*work
+	return t.settings.HandsOver && t.settings.Shrinks && t.validates() && t.task.Units != nil && work < cheapLMWork &&
+		watched.sse/watched.rows < 0.04*t.progress.trivialSSE && float64(len(t.Curve))*t.batchWork() > 2*work
 }
 
 // batchWork is about what an epoch of any other method costs, in LM's multiplications.

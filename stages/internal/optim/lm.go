@@ -13,10 +13,11 @@ type lm struct {
 	terms       *gaussNewton
 	move, trial []float64
 	reach       []float64 // as in Task
+	stiffness   stiffness[float64]
 }
 
 func newLM(f fullBatch, reach []float64) *lm {
-	l := &lm{fullBatch: f, reach: reach, fisher: newFisher(square(f.net)), move: make([]float64, len(f.weights)), trial: make([]float64, len(f.weights))}
+	l := &lm{fullBatch: f, reach: reach, stiffness: make([]float64, len(f.weights)), fisher: newFisher(square(f.net)), move: make([]float64, len(f.weights)), trial: make([]float64, len(f.weights))}
 	l.terms = newGaussNewton(&l.fullBatch, l.fisher.Matrix)
 	return l
 }
@@ -28,11 +29,25 @@ func (l *lm) stretch(v []float64) {
 	}
 }
 
+// cost is the objective with the adaptive prior, which LM has only where it goes on from EKFAC.
+func (l *lm) cost(weights []float64, shrink float64) float64 {
+	cost := l.objective(l.measure(l.rows, weights), weights)
+	for i, stiffness := range l.stiffness {
+		cost += float64(shrink * stiffness / 2 * weights[i] * weights[i])
+	}
+	return cost
+}
+
 func (l *lm) epoch(s Controls) outcome {
-	current, score := l.objective(l.measure(l.rows, l.weights), l.weights), l.score(l.weights, l)
+	l.stiffness.weigh(l.net, l.weights)
+	current, score := l.cost(l.weights, s.Shrink), l.score(l.weights, l)
 	clear(l.fisher.Data)
 	l.terms.add()
 	l.fisher.AddDiagonal(l.prior)
+	for i, stiffness := range l.stiffness {
+		l.fisher.Row(i)[i] += float64(s.Shrink * stiffness)
+		score[i] -= float64(s.Shrink * stiffness * l.weights[i])
+	}
 	l.stretch(score)
 	for i, reach := range l.reach {
 		l.stretch(l.fisher.Row(i))
@@ -50,7 +65,7 @@ func (l *lm) epoch(s Controls) outcome {
 		l.stretch(l.move)
 		copy(l.trial, l.weights)
 		kernel.AddScaled(l.trial, 1, l.move)
-		if gain := (current - l.objective(l.measure(l.rows, l.trial), l.trial)) / promised; gain > 0 {
+		if gain := (current - l.cost(l.trial, s.Shrink)) / promised; gain > 0 {
 			copy(l.weights, l.trial)
 			// Nielsen's rule: the better the quadratic model held, the less damping.
 			surplus := float64(2*gain) - 1

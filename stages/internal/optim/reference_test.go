@@ -251,6 +251,32 @@ func TestLMTakesTheDampedGaussNewtonStep(t *testing.T) {
 	})
 }
 
+func TestLMWithTheAdaptivePrior(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		const shrink, damping = 0.3, 50
+		task, weights := drawTask(t)
+		trainer, want := NewFullBatch(task, settingsFor(LM, task, 1), weights, &crew.Crew{}), transcribe(task, weights, 0)
+		if err := trainer.Epoch(Controls{Epoch: 1, Method: LM, Damping: damping, Shrink: shrink}); err != nil {
+			t.Fatal(err)
+		}
+		meanSquare := func(w []float64) float64 { return floats.Dot(w, w) / float64(len(w)) }
+		for k, l := range task.Net {
+			links := mlp.Part(task.Net, weights, k).RowRange(0, l.Inputs)
+			for i, w := range links.Data {
+				variance := 0.7*meanSquare(links.Row(i/l.Units)) + 0.3*meanSquare(links.Data) + 0.2/float64(l.Inputs)
+				at := task.Net[:k].Size() + i
+				want.fisher.SetSym(at, at, want.fisher.At(at, at)+shrink/variance)
+				want.score.SetVec(at, want.score.AtVec(at)-shrink/variance*w)
+			}
+		}
+		want.fisher.AddSym(want.fisher, identity(len(weights), damping))
+		got := trainer.Result().Weights
+		if floats.Add(weights, product(inverse(t, want.fisher), want.score)); !floats.EqualApprox(got, weights, 1e-10) {
+			t.Fatalf("got %v, want %v", got, weights)
+		}
+	})
+}
+
 // Adam is Kingma and Ba's algorithm 1. EKFAC is the same in each layer's eigenbasis, into which it carries its moments.
 func TestAdamInABasis(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

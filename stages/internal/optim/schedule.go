@@ -62,13 +62,18 @@ func newSchedule(s Settings, stepsPerEpoch int, trivialSSE float64) schedule {
 	return c
 }
 
+// suitLM restarts the count of stalls for LM. It has no noise of batches to keep it from overfitting, so its prior starts firmer.
+func (c *schedule) suitLM() {
+	c.leastWindow, c.stalls, c.stalled, c.firmness = searchWindow, 0, false, 4*firstFirmness
+}
+
 // rate is the share of the first rate that an epoch has.
 func (c *schedule) rate(epoch int) float64 {
 	steps := float64(epoch-1) * float64(c.stepsPerEpoch)
 	return c.cooling / math.Sqrt(1+steps/10_000)
 }
 
-// shrink is the strength of EKFAC's own prior. As in a Bayesian fit, it is in proportion to the errors' variance.
+// shrink is the strength of the adaptive prior. As in a Bayesian fit, it is in proportion to the errors' variance.
 func (c *schedule) shrink() float64 { return c.firmness * c.noiseLevel }
 
 func (c *schedule) observe(epoch int, now reading) {

@@ -30,7 +30,7 @@ type Settings struct {
 	Anneal    float64 // τ of the rate min(η₀, τ/epoch); 0 for none
 	Cools     bool    // whether the rate falls as progress does, unless it is annealed
 	Prior     float64
-	Shrinks   bool    // whether EKFAC adds a prior of its own, which it adapts
+	Shrinks   bool    // whether EKFAC, and LM after it, add a prior that they adapt
 	Damping   float64 // for LM, the first
 	Batch     int
 	Epochs    int     // exactly this many, unless Unset
@@ -50,7 +50,7 @@ type Controls struct {
 	Epoch                       int
 	Method                      Method
 	Rate, Damping, BitErrorRate float64
-	Shrink                      float64 // the strength of EKFAC's own prior
+	Shrink                      float64 // the strength of the adaptive prior
 }
 
 // A Point is the record of one epoch.
@@ -199,7 +199,7 @@ func (t *Trainer[T]) Epoch(at Controls) error {
 	if t.settings.Method == LM {
 		t.progress.damping = outcome.damping
 	}
-	t.progress.converged = outcome.converged && !t.problem.noisy
+	t.progress.converged = outcome.converged && !t.problem.noisy && at.Shrink == 0
 
 	point, train, watched := t.measure(at)
 	if t.diverged(train) {
@@ -292,7 +292,8 @@ func (t *Trainer[T]) judge(point Point, train, watched errorSums) {
 	}
 	p.observe(point.Epoch, reading{err, watched.loss / watched.rows, train.loss / train.rows, train.sse / train.rows})
 	if p.handedOver == 0 && t.dueForLM(watched) {
-		p.handedOver, p.damping, p.leastWindow, p.stalls, p.stalled = point.Epoch, 1e-4*train.rows, searchWindow, 0, false
+		p.handedOver, p.damping = point.Epoch, 1e-4*train.rows
+		p.suitLM()
 	}
 }
 

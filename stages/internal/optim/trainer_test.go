@@ -55,7 +55,7 @@ func TestRestoringChangesNoBit(t *testing.T) {
 		cases = append(cases, settingsFor(method, task, 40))
 	}
 	score, handsOver := settingsFor(ANGL, task, 40), settingsFor(EKFAC, task, 250)
-	score.Form, handsOver.HandsOver, handsOver.Shrinks = Score, true, false
+	score.Form, handsOver.HandsOver, handsOver.Shrinks = Score, true, true
 	for _, s := range append(cases, score, handsOver) {
 		s.Batch = 50
 		start := task.Net.Scaled(r)
