@@ -154,7 +154,9 @@ func (t *table) loadLike(ctx context.Context, in io.Reader, options sheet.Option
 	inputs := len(d.Train.Inputs)
 	dropped, err := dropUnlabelled(r, columns[inputs:], func(drop []bool) {
 		for i := range columns {
-			columns[i] = without(columns[i], drop)
+			kept := sheet.Column{Column: columns[i]}
+			kept.Drop(drop)
+			columns[i] = kept.Column
 		}
 	})
 	for _, note := range slices.Concat(r.Notes(), dropped) {

@@ -161,7 +161,7 @@ func (t *table) assignUses() (err error) {
 func (t *table) dataset() (d *data.Dataset, split data.Split, err error) {
 	dropped, err := dropUnlabelled(t.reader, plain(t.targets), func(drop []bool) {
 		for _, f := range t.fields {
-			f.Column.Column = without(f.Column.Column, drop)
+			f.Drop(drop)
 		}
 	})
 	if err != nil {
@@ -267,17 +267,3 @@ func dropUnlabelled(r *sheet.Reader, targets []data.Column, remove func(drop []b
 }
 
 // without removes rows in place.
-func without(c data.Column, drop []bool) data.Column {
-	c.Numbers, c.Codes = compact(c.Numbers, drop), compact(c.Codes, drop)
-	return c
-}
-
-func compact[T any](values []T, drop []bool) []T {
-	kept := values[:0]
-	for row, value := range values {
-		if !drop[row] {
-			kept = append(kept, value)
-		}
-	}
-	return kept
-}

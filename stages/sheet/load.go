@@ -20,6 +20,38 @@ type Column struct {
 	Abandoned bool
 }
 
+// Drop removes the marked rows in place, and the labels that only they had.
+func (c *Column) Drop(rows []bool) {
+	c.Numbers, c.Codes = compact(c.Numbers, rows), compact(c.Codes, rows)
+	if len(c.Codes) == 0 {
+		return
+	}
+	unused := slices.Repeat([]bool{true}, len(c.Labels)+1)
+	for _, code := range c.Codes {
+		unused[code+1] = false
+	}
+	recode, kept := make([]int32, len(unused)), int32(0)
+	for label := range c.Labels {
+		if recode[label+1] = kept; !unused[label+1] {
+			kept++
+		}
+	}
+	recode[0], c.Labels, c.Lines = data.Missing, compact(c.Labels, unused[1:]), compact(c.Lines, unused[1:])
+	for row, code := range c.Codes {
+		c.Codes[row] = recode[code+1]
+	}
+}
+
+func compact[T any](values []T, drop []bool) []T {
+	kept := values[:0]
+	for i, value := range values {
+		if !drop[i] {
+			kept = append(kept, value)
+		}
+	}
+	return kept
+}
+
 // Load reads all rows, with a type for each column. A column that is skipped has only its name.
 // An Auto column becomes numbers or text, and is refused if it is numbers with words among them.
 func (r *Reader) Load(ctx context.Context, types []Type, cores int) ([]Column, error) {
@@ -41,14 +73,7 @@ func (r *Reader) Load(ctx context.Context, types []Type, cores int) ([]Column, e
 	if err != nil {
 		return nil, err
 	}
-	if endsWithSums(columns) {
-		r.notes = append(r.notes, "passed over the last row, which holds the sums of the columns")
-		for i, c := range columns {
-			if c.Len() > 0 {
-				columns[i].Column = c.Slice(0, c.Len()-1)
-			}
-		}
-	}
+	r.dropTotals(columns)
 	return columns, nil
 }
 
@@ -216,33 +241,4 @@ func hasNumeral(word string) bool {
 		return false
 	}
 	return strings.Trim(word[:start], `<>≤≥="~≈(+-−$€£. `) == "" || strings.ContainsAny(word[start:end], ".,")
-}
-
-// endsWithSums reports whether each number in the last row is the sum of those above it.
-// Against chance, two of them must be the largest of their columns, or one twice the next largest.
-func endsWithSums(columns []Column) bool {
-	standsOut := 0
-	for _, c := range columns {
-		if len(c.Numbers) < 4 || c.IsMissing(len(c.Numbers)-1) {
-			continue
-		}
-		above, last := c.Numbers[:len(c.Numbers)-1], c.Numbers[len(c.Numbers)-1]
-		sum, largest := 0.0, 0.0
-		for _, x := range above {
-			if !math.IsNaN(x) {
-				sum, largest = sum+x, max(largest, math.Abs(x))
-			}
-		}
-		tolerance := 1e-4
-		if math.Abs(last) > 4*largest { // rows may have been edited since it was added up
-			tolerance = 0.1
-		}
-		if math.Abs(sum-last) > tolerance*math.Abs(last) {
-			return false
-		}
-		if math.Abs(last) > largest {
-			standsOut += min(2, int(math.Abs(last)/largest))
-		}
-	}
-	return standsOut >= 2
 }
