@@ -199,7 +199,7 @@ func (t *Trainer[T]) Epoch(at Controls) error {
 	if t.settings.Method == LM {
 		t.progress.damping = outcome.damping
 	}
-	t.progress.converged = outcome.converged && !t.problem.noisy && at.Shrink == 0
+	t.progress.converged = outcome.converged && !t.problem.noisy && at.Shrink == 0 // noise and the adaptive prior move the optimum
 
 	point, train, watched := t.measure(at)
 	if t.diverged(train) {

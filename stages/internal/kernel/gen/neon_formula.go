@@ -56,8 +56,8 @@ func (m *neonMachine) use(v value) vreg {
 	return m.registers[v]
 }
 
-// make has emit compute the next value in a register that holds nothing of use, not even to emit.
-func (m *neonMachine) make(emit func(to vreg)) value {
+// define has emit compute the next value in a register that holds nothing of use, not even to emit.
+func (m *neonMachine) define(emit func(to vreg)) value {
 	var taken [vregs]bool
 	for v, register := range m.registers {
 		taken[register] = taken[register] || !m.rehearsal && m.lastUse[value(v)] >= m.next()
@@ -66,10 +66,10 @@ func (m *neonMachine) make(emit func(to vreg)) value {
 	if free < 0 {
 		log.Fatalf("%s needs too many registers", m.formula.name)
 	}
-	return m.makeIn(vreg(free), emit)
+	return m.defineIn(vreg(free), emit)
 }
 
-func (m *neonMachine) makeIn(register vreg, emit func(to vreg)) value {
+func (m *neonMachine) defineIn(register vreg, emit func(to vreg)) value {
 	emit(register)
 	m.registers = append(m.registers, register)
 	return m.next() - 1
@@ -78,13 +78,13 @@ func (m *neonMachine) makeIn(register vreg, emit func(to vreg)) value {
 func (m *neonMachine) address(slice string) int { return slices.Index(m.formula.sliceNames(), slice) }
 
 func (m *neonMachine) read(slice string) value {
-	return m.make(func(to vreg) { m.load(to, m.address(slice), 0) })
+	return m.define(func(to vreg) { m.load(to, m.address(slice), 0) })
 }
 
 func (m *neonMachine) write(slice string, v value) { m.store(m.use(v), m.address(slice), 0) }
 
 func (m *neonMachine) scalar(name string) value {
-	return m.make(func(to vreg) {
+	return m.define(func(to vreg) {
 		offset := 24*len(m.formula.sliceNames()) + m.size()*slices.Index(m.formula.scalarNames(), name)
 		m.line("MOVD $%s+%d(FP), R%d", name, offset, scalarAddress)
 		m.line("VLD1R (R%d), [%s]", scalarAddress, m.numbers(to))
@@ -92,7 +92,7 @@ func (m *neonMachine) scalar(name string) value {
 }
 
 func (m *neonMachine) pattern(bits uint64) value {
-	return m.make(func(to vreg) { m.line("VMOVQ $%#x, $%#[1]x, V%d", by(m.precision, bits<<32|bits, bits), to) })
+	return m.define(func(to vreg) { m.line("VMOVQ $%#x, $%#[1]x, V%d", by(m.precision, bits<<32|bits, bits), to) })
 }
 
 // bitwise writes an instruction that takes registers as bytes. The destination comes last.
@@ -111,23 +111,23 @@ func (m *neonMachine) apply(op operation, a, b value) value {
 	case smaller:
 		return m.ifLess(a, b, a, b)
 	case and, or:
-		return m.make(func(to vreg) { m.bitwise(map[operation]string{and: "VAND", or: "VORR"}[op], m.use(a), m.use(b), to) })
+		return m.define(func(to vreg) { m.bitwise(map[operation]string{and: "VAND", or: "VORR"}[op], m.use(a), m.use(b), to) })
 	}
-	return m.make(func(to vreg) { m.encode(neonArithmetic[op], to, m.use(a), m.use(b)) })
+	return m.define(func(to vreg) { m.encode(neonArithmetic[op], to, m.use(a), m.use(b)) })
 }
 
 func (m *neonMachine) fma(a, b, c value) value {
 	if m.lastUse[c] == m.next() {
-		return m.makeIn(m.use(c), func(sum vreg) { m.addProduct(sum, m.use(a), m.use(b)) })
+		return m.defineIn(m.use(c), func(sum vreg) { m.addProduct(sum, m.use(a), m.use(b)) })
 	}
-	return m.make(func(sum vreg) {
+	return m.define(func(sum vreg) {
 		m.bitwise("VMOV", m.use(c), sum)
 		m.addProduct(sum, m.use(a), m.use(b))
 	})
 }
 
 func (m *neonMachine) sqrt(a value) value {
-	return m.make(func(to vreg) { m.encode(neonRoot, to, m.use(a)) })
+	return m.define(func(to vreg) { m.encode(neonRoot, to, m.use(a)) })
 }
 
 func (m *neonMachine) shift(a value, left int) value {
@@ -135,11 +135,11 @@ func (m *neonMachine) shift(a value, left int) value {
 	if left < 0 {
 		instruction, left = "VUSHR", -left
 	}
-	return m.make(func(to vreg) { m.line("%s $%d, %s, %s", instruction, left, m.numbers(m.use(a)), m.numbers(to)) })
+	return m.define(func(to vreg) { m.line("%s $%d, %s, %s", instruction, left, m.numbers(m.use(a)), m.numbers(to)) })
 }
 
 func (m *neonMachine) ifLess(a, b, then, otherwise value) value {
-	return m.make(func(to vreg) {
+	return m.define(func(to vreg) {
 		m.encode(neonGreater, to, m.use(b), m.use(a))
 		m.bitwise("VBSL", m.use(otherwise), m.use(then), to)
 	})
