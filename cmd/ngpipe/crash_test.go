@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -51,10 +52,14 @@ gather = ["replicate"]
 run = ["sh", "-c", "cat inputs/*/*/*.json > out/all"]
 `
 
+// resumedLog is the one trace that a node may keep of having been stopped.
+var resumedLog = regexp.MustCompile(`,"log":"resumed after epoch \d+\\n"`)
+
 // results is all that a run of fragileRecipe leaves for people.
 func (f folder) results() map[string]string {
 	found := map[string]string{}
-	found["fit"], _ = f.run("ngpipe", "show", "r.toml", "fit", "--json")
+	shown, _ := f.run("ngpipe", "show", "r.toml", "fit", "--json")
+	found["fit"] = resumedLog.ReplaceAllString(shown, "")
 	f.check(fs.WalkDir(os.DirFS(f.dir), "out", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !strings.Contains(path, ".written") {
 			found[path] = f.read(path)
