@@ -265,5 +265,3 @@ func dropUnlabelled(r *sheet.Reader, targets []data.Column, remove func(drop []b
 	}
 	return []string{note}, nil
 }
-
-// without removes rows in place.

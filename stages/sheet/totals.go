@@ -45,12 +45,15 @@ func subtotals(numbers [][]float64) []int {
 		return totals
 	}
 	totals := groupEnds(numbers, last-1)
+	if totals == nil {
+		return nil
+	}
 	for _, column := range numbers {
 		sum := 0.0
 		for _, row := range totals {
 			sum += present(column[row])
 		}
-		if totals == nil || differ(sum, column[last]) {
+		if differ(sum, column[last]) {
 			return nil
 		}
 	}
@@ -119,9 +122,7 @@ func endsWithSums(numbers [][]float64) bool {
 		above, last := column[:len(column)-1], column[len(column)-1]
 		sum, largest := 0.0, 0.0
 		for _, x := range above {
-			if !math.IsNaN(x) {
-				sum, largest = sum+x, max(largest, math.Abs(x))
-			}
+			sum, largest = sum+present(x), max(largest, math.Abs(present(x)))
 		}
 		tolerance := sumTolerance
 		if math.Abs(last) > 4*largest { // rows may have been edited since it was added up

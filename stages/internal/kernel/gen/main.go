@@ -4,7 +4,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"go/format"
 	"log"
@@ -75,7 +74,10 @@ func save(path, body string) {
 	if strings.HasSuffix(path, ".go") {
 		source, err = format.Source(source)
 	}
-	if err = cmp.Or(err, os.WriteFile(path, source, 0o644)); err != nil {
+	if err == nil {
+		err = os.WriteFile(path, source, 0o644)
+	}
+	if err != nil {
 		log.Fatal(err)
 	}
 }

@@ -78,20 +78,19 @@ const portableSide = 4
 
 // writePortableTile writes a tile with a variable for each sum, which the compiler keeps in registers.
 func writePortableTile(w *bytes.Buffer, p precision) {
-	const side = portableSide
 	each := func(format string) {
-		for i := range side * side {
-			fmt.Fprintf(w, format+"\n", i/side, i%side)
+		for i := range portableSide * portableSide {
+			fmt.Fprintf(w, format+"\n", i/portableSide, i%portableSide)
 		}
 	}
 	fmt.Fprintf(w, "\nfunc tile%s%s {\n", p.suffix(), tileSignature(p))
 	fmt.Fprintf(w, "sign := choose[%s](negate, -1, 1)\n", p.goType())
-	for i := range side {
+	for i := range portableSide {
 		fmt.Fprintf(w, "i%d, j%[1]d := min(%[1]d, rows-1), min(%[1]d, cols-1)\n", i)
 	}
 	each("s%d%d := sign * *element(start, i%[1]d*startRow+j%[2]d)")
 	fmt.Fprintln(w, "for k := range depth {")
-	for i := range side {
+	for i := range portableSide {
 		fmt.Fprintf(w, "a%d, b%[1]d := *element(a, i%[1]d*aRow+k*aCol), *element(b, k*bRow+j%[1]d)\n", i)
 	}
 	each("s%d%d = " + p.goFMA() + "(a%[1]d, b%[2]d, s%[1]d%[2]d)")
