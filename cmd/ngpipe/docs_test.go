@@ -110,6 +110,9 @@ func TestImportsRunOneWay(t *testing.T) {
 	forbidden := map[string][]string{
 		"stages":          {"cmd", "recipes"},
 		"stages/internal": {"pipeline", "cache", "scripting"},
+		"stages/kernel":   {"pipeline", "cache", "scripting"},
+		"stages/learn":    {"pipeline", "cache", "scripting"},
+		"stages/mlp":      {"pipeline", "cache", "scripting"},
 		"stages/model":    {"pipeline", "cache", "scripting"},
 		"pipeline":        {"cmd", "stages", "recipes"},
 		"cache":           {"cmd", "stages", "pipeline", "scripting"},

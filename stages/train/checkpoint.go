@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
 	"github.com/ngpipe/ngpipe/stages/internal/optim"
+	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
 // A checkpoint is a job's state between two epochs. It is stored under the node's key, which holds the kind's version.

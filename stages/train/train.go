@@ -3,8 +3,8 @@ package train
 
 import (
 	"github.com/ngpipe/ngpipe/pipeline"
-	"github.com/ngpipe/ngpipe/stages/internal/mlp"
 	"github.com/ngpipe/ngpipe/stages/internal/optim"
+	"github.com/ngpipe/ngpipe/stages/mlp"
 	"github.com/ngpipe/ngpipe/stages/parts"
 )
 

@@ -3,7 +3,7 @@ package optim
 import (
 	"math"
 
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
 // A Form is a way for ANGL to estimate the Fisher matrix.

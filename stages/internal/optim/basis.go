@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
 // A side wider than maxBlock is cut into blocks, since turning a weight costs in proportion to its block's width.

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/internal/crew"
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
-	"github.com/ngpipe/ngpipe/stages/internal/mlp"
+	"github.com/ngpipe/ngpipe/stages/kernel"
+	"github.com/ngpipe/ngpipe/stages/mlp"
 )
 
 // bases take each layer's score G to Aᵀ·G·D, where the columns of A and D are the eigenvectors of the second

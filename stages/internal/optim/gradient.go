@@ -1,8 +1,8 @@
 package optim
 
 import (
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
-	"github.com/ngpipe/ngpipe/stages/internal/mlp"
+	"github.com/ngpipe/ngpipe/stages/kernel"
+	"github.com/ngpipe/ngpipe/stages/mlp"
 )
 
 // fullBatch is what the methods share that see all rows before each step.

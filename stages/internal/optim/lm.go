@@ -3,7 +3,7 @@ package optim
 import (
 	"math"
 
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
 // lm is Levenberg and Marquardt's method: natural gradient with the full Fisher matrix, damped until a step succeeds.

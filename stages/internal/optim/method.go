@@ -6,8 +6,8 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
-	"github.com/ngpipe/ngpipe/stages/internal/mlp"
+	"github.com/ngpipe/ngpipe/stages/kernel"
+	"github.com/ngpipe/ngpipe/stages/mlp"
 )
 
 // A Method names an optimizer.

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/internal/crew"
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
-	"github.com/ngpipe/ngpipe/stages/internal/mlp"
+	"github.com/ngpipe/ngpipe/stages/kernel"
+	"github.com/ngpipe/ngpipe/stages/mlp"
 )
 
 // A minibatch is Adam on shuffled batches, with a running average of the weights as its model.

@@ -2,8 +2,8 @@ package optim
 
 import (
 	"github.com/ngpipe/ngpipe/stages/internal/crew"
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
-	"github.com/ngpipe/ngpipe/stages/internal/mlp"
+	"github.com/ngpipe/ngpipe/stages/kernel"
+	"github.com/ngpipe/ngpipe/stages/mlp"
 )
 
 // Rows are encoded examples, without gaps between rows.

@@ -1,6 +1,6 @@
 package optim
 
-import "github.com/ngpipe/ngpipe/stages/internal/kernel"
+import "github.com/ngpipe/ngpipe/stages/kernel"
 
 // A scout looks within an epoch for the moment that StopAt is met, since on a large table that may come in the
 // first. It measures a sample of the validation rows, and all of them only when the sample says that it is time.

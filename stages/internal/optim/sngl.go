@@ -3,8 +3,8 @@ package optim
 import (
 	"math"
 
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
-	"github.com/ngpipe/ngpipe/stages/internal/mlp"
+	"github.com/ngpipe/ngpipe/stages/kernel"
+	"github.com/ngpipe/ngpipe/stages/mlp"
 )
 
 // sngl is simplified natural gradient learning, with a Fisher block of units × units for each layer.

@@ -1,8 +1,8 @@
 package optim
 
 import (
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
-	"github.com/ngpipe/ngpipe/stages/internal/mlp"
+	"github.com/ngpipe/ngpipe/stages/kernel"
+	"github.com/ngpipe/ngpipe/stages/mlp"
 )
 
 // A stiffness says how hard the adaptive prior pulls each weight towards 0, for each unit of Controls.Shrink.

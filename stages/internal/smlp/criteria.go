@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
 // A Criterion scores each of p's absent connections without refitting. The

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
 // Data is a distribution to fit: distinct inputs, how often each occurs, and

@@ -1,6 +1,6 @@
 package smlp
 
-import "github.com/ngpipe/ngpipe/stages/internal/kernel"
+import "github.com/ngpipe/ngpipe/stages/kernel"
 
 // An enumeration averages over the hidden states by visiting them all (eq. 4).
 // It splits the units into two groups. The output's probabilities then form a

@@ -5,7 +5,7 @@ import (
 	"math"
 	"sync"
 
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
 // fisherBlockRows keeps a block of the Jacobian in the first cache level.

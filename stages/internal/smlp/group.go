@@ -1,6 +1,6 @@
 package smlp
 
-import "github.com/ngpipe/ngpipe/stages/internal/kernel"
+import "github.com/ngpipe/ngpipe/stages/kernel"
 
 // A unitGroup is the units from <= j < to, whose states are enumerated together.
 type unitGroup struct {

@@ -3,7 +3,7 @@ package smlp
 import (
 	"math"
 
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
 type matrix = kernel.Matrix[float64]

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
 // maxNewtonSteps ends a regression on separable data, whose optimum is at

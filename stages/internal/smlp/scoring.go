@@ -1,7 +1,7 @@
 package smlp
 
 import (
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
 // maxFactored is the most weights whose Fisher matrix scoring forms and

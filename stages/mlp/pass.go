@@ -3,7 +3,7 @@ package mlp
 import (
 	"math"
 
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
 // A Pass is the memory for taking a block of rows through a network and back. It serves one goroutine.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ngpipe/ngpipe/stages/internal/kernel"
+	"github.com/ngpipe/ngpipe/stages/kernel"
 	"gonum.org/v1/gonum/diff/fd"
 	"gonum.org/v1/gonum/floats"
 	"pgregory.net/rapid"

@@ -1,4 +1,4 @@
-module github.com/ngpipe/ngpipe/stages/internal/kernel/gen
+module github.com/ngpipe/ngpipe/stages/kernel/gen
 
 go 1.26.0
 

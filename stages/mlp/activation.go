@@ -1,6 +1,6 @@
 package mlp
 
-import "github.com/ngpipe/ngpipe/stages/internal/kernel"
+import "github.com/ngpipe/ngpipe/stages/kernel"
 
 // An Activation is the function that a layer applies to its weighted sums.
 type Activation string
