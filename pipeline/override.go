@@ -59,35 +59,17 @@ func (p *planner) overrideKey(keys *tree.Value, path []string, value *tree.Value
 	}
 	switch path[0] {
 	case "sweep":
-		if old := sweepLists(keys.Child("sweep"))[strings.Join(path[1:], ".")]; old.list != nil {
+		axis := strings.Join(path[1:], ".")
+		if old := sweepLists(keys.Child("sweep"))[axis]; old.list != nil {
 			path = append([]string{"sweep"}, old.path...)
 		}
+		value = p.likeSweep(keys, axis, value)
 	case "kind":
 		return p.withKind(keys, value)
 	case "args":
-		value = p.like(keys.Get(dotted), value)
+		value = p.like(recipeValues(keys, dotted), value)
 	}
 	return assign(keys, path, value)
-}
-
-// like gives a flag's value the type of the one that it replaces, if any. No struct says what type one of `args` has.
-func (p *planner) like(old, value *tree.Value) *tree.Value {
-	text, isText := value.Scalar.(string)
-	bare := isText && text == value.Raw
-	switch {
-	case old != nil && old.List != nil || bare && strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]"):
-		if items, ok := value.Items(); ok {
-			return tree.NewList(value.Pos, items...)
-		}
-	case old == nil:
-	case reflect.TypeOf(old.Scalar) == reflect.TypeFor[string]():
-		if text, ok := value.Text(); ok && value.Scalar != nil {
-			return &tree.Value{Scalar: text, Pos: value.Pos, Raw: value.Raw}
-		}
-	case bare:
-		p.faults.Add(value.Pos, "the recipe has %v there, and this is a text; if you mean one, give it TOML's quotes", old)
-	}
-	return value
 }
 
 // stagePaths finds where each stage and loop lies in a recipe that has not been checked yet.
@@ -143,12 +125,16 @@ func (p *planner) narrowSweep(keys *tree.Value, axis string, value *tree.Value) 
 	if len(values) == 0 || find(value) >= 0 || old[0].List != nil && values[0].List == nil {
 		values = []*tree.Value{value}
 	}
+	types := recipeValues(keys, axis)
+	if old[0].List != nil {
+		types = old
+	}
 	kept := tree.NewList(swept.list.Pos, values...)
 	for i, item := range values {
 		if at := find(item); at >= 0 {
 			kept.List[i] = old[at]
-		} else if old[0].List != nil || old[0].Table == nil && strings.Contains("."+axis, ".args.") {
-			kept.List[i] = p.like(old[0], item)
+		} else if old[0].Table == nil {
+			kept.List[i] = p.like(types, item)
 		}
 	}
 	return keys.With(append([]string{"sweep"}, swept.path...), kept), true

@@ -17,7 +17,7 @@ const separator = "\x00"
 // Parse reads a TOML document. It returns nil if that is not valid.
 func Parse(file, text string, faults *Faults) *Value {
 	start := Pos{source: &source{file, text}}
-	offsets, tooDeep := keyOffsets(text)
+	keys, tooDeep := scanKeys(text)
 	if tooDeep >= 0 {
 		faults.Add(start.at(tooDeep), "tables and lists may nest at most %d deep", MaxDepth)
 		return nil
@@ -33,9 +33,14 @@ func Parse(file, text string, faults *Faults) *Value {
 	}
 	// The parser lists keys in the order in which they stand, but keeps their positions to itself.
 	sites := map[string][]Pos{}
-	for i, key := range meta.Keys()[:min(len(offsets), len(meta.Keys()))] {
+	defined := definitions{}
+	for i, key := range meta.Keys()[:min(len(keys), len(meta.Keys()))] {
+		if clash := defined.add(key, keys[i]); clash != nil {
+			faults.Add(start.at(keys[i].offset), "%v is given both a value and keys of its own; keep one of the two", clash)
+			return nil
+		}
 		path := separator + strings.Join(key, separator)
-		sites[path] = append(sites[path], start.at(offsets[i]))
+		sites[path] = append(sites[path], start.at(keys[i].offset))
 	}
 	return build(decoded, "", start, sites)
 }
@@ -74,73 +79,24 @@ func (v *Value) moveToFirstKey() {
 	}
 }
 
-// keyOffsets finds where each key and table header starts, and where the text first nests too deep, or -1.
-func keyOffsets(text string) (offsets []int, tooDeep int) {
-	depth, dots, start, inValue := 0, 0, -1, false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; c {
-		case ' ', '\t', '\r':
-		case '#':
-			comment, _, _ := strings.Cut(text[i:], "\n")
-			i += len(comment) - 1
-		case '=':
-			offsets, start, dots, inValue = append(offsets, max(start, 0)), -1, 0, true
-		case '[', '{':
-			if depth == 0 && !inValue {
-				offsets = append(offsets, i)
-			}
-			depth, start = depth+1, -1
-		case ']', '}':
-			depth--
-		case ',', '\n':
-			start, dots, inValue = -1, 0, inValue && depth > 0
-		default:
-			if start < 0 {
-				start = i
-			}
-			if c == '.' {
-				dots++
-			} else if c == '"' || c == '\'' {
-				i = stringEnd(text, i)
-			}
-		}
-		if depth+dots > MaxDepth {
-			return nil, i
-		}
-	}
-	return offsets, -1
-}
-
-// stringEnd returns the offset of the last byte of the string that starts at start.
-func stringEnd(text string, start int) int {
-	quote := text[start : start+1]
-	if triple := strings.Repeat(quote, 3); strings.HasPrefix(text[start:], triple) {
-		quote = triple
-	}
-	for i := start + len(quote); i < len(text); i++ {
-		switch {
-		case text[i] == '\\' && quote[0] == '"':
-			i++
-		case strings.HasPrefix(text[i:], quote):
-			for i += len(quote) - 1; len(quote) == 3 && i+1 < len(text) && text[i+1] == quote[0]; i++ {
-			}
-			return i
-		}
-	}
-	return len(text)
-}
-
 // ParseFlag reads a flag's value: as TOML if it is that, and else as text.
 func ParseFlag(text string, at Pos) *Value {
 	value := &Value{Scalar: text, Pos: at}
 	var decoded map[string]any
-	if _, tooDeep := keyOffsets(text); tooDeep < 0 && (!strings.Contains(text, "#") || strings.ContainsAny(text[:1], `"'[{`)) {
+	if _, tooDeep := scanKeys(text); tooDeep < 0 && (!strings.Contains(text, "#") || strings.ContainsAny(text[:1], `"'[{`)) {
 		if _, err := toml.Decode("value = "+text, &decoded); err == nil && len(decoded) == 1 {
 			value = build(decoded["value"], "", at, nil)
 		}
 	}
 	if x, err := strconv.ParseFloat(text, 64); err == nil && value.Scalar == text && strings.Contains(text, ".") {
 		value.Scalar = x // as .5 and 5. are to people
+	}
+	if pieces := strings.Split(strings.Trim(text, "[] "), ","); len(pieces) == len(value.List) {
+		for i, item := range value.List {
+			if _, isNumber := item.Number(); isNumber {
+				item.Raw = strings.TrimSpace(pieces[i]) // so that [3.10] can still be the text "3.10"
+			}
+		}
 	}
 	value.Raw = text
 	return value

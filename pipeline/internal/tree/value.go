@@ -256,3 +256,50 @@ func (v *Value) Whole() (int64, bool) {
 	x, ok := v.Scalar.(float64)
 	return int64(x), ok && x == math.Trunc(x) && math.Abs(x) <= 1<<53
 }
+
+// A Type is one of TOML's types.
+type Type int
+
+// The types. A date is a text.
+const (
+	NoType Type = iota
+	TableType
+	ListType
+	TextType
+	BoolType
+	IntegerType
+	FloatType
+)
+
+func (v *Value) typeOf() Type {
+	switch v.Scalar.(type) {
+	case string:
+		return TextType
+	case bool:
+		return BoolType
+	case int64:
+		return IntegerType
+	case float64:
+		return FloatType
+	}
+	if v.List != nil {
+		return ListType
+	}
+	return TableType
+}
+
+// SharedType returns the type that all the values have, or NoType. Integers among floats count as floats.
+func SharedType(values []*Value) Type {
+	shared := NoType
+	for i, v := range values {
+		switch own := v.typeOf(); {
+		case i == 0 || own == shared:
+			shared = own
+		case min(own, shared) == IntegerType:
+			shared = FloatType
+		default:
+			return NoType
+		}
+	}
+	return shared
+}
