@@ -52,7 +52,7 @@ func (k *Kind) keyNames() []string { return settings.Names(reflect.TypeOf(k.New(
 // version is what a key holds of the kind's code.
 func (k *Kind) version(c *cache.Cache) (string, error) {
 	if k.Version != 0 {
-		return strconv.Itoa(k.Version), nil
+		return strconv.Itoa(k.Version) + Arithmetic, nil
 	}
 	return BuildID(c)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/pipeline/pipelinetest"
 	"github.com/ngpipe/ngpipe/stages"
 )
@@ -26,7 +27,7 @@ func TestGoldenOutputs(t *testing.T) {
 	recorded := folder{t, "."}.read(path)
 
 	var lines, covered []string
-	for _, step := range p.Run(f.read("golden.toml")).Steps {
+	for _, step := range slices.Concat(p.Run(f.read("golden.toml")).Steps, p.Run(f.read("training.toml")).Steps) {
 		key, digest := step.Key.String()[:16], step.Digest().String()[:16]
 		if strings.Contains(recorded, key+" ") && !strings.Contains(recorded, key+" "+digest) {
 			t.Errorf("%v gives other bytes under the same key: raise the Version of the kind %s", step, step.Kind().Name)
@@ -41,6 +42,8 @@ func TestGoldenOutputs(t *testing.T) {
 	}
 	switch current := strings.Join(lines, ""); {
 	case t.Failed() || current == recorded:
+	case pipeline.Arithmetic != "":
+		t.Skip("the keys are recorded for a plain build; this one shares none of them with other bytes")
 	case *update:
 		f.check(os.WriteFile(path, []byte(current), 0o666))
 	default:
