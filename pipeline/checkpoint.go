@@ -15,18 +15,25 @@ type Checkpoint struct {
 	store *cache.Store
 	key   cache.Key
 	next  time.Time
+	reads *ScriptReads
 }
 
 // Checkpoint returns the node's checkpoint.
 func (n *Node) Checkpoint() *Checkpoint {
 	if n.checkpoint == nil {
-		n.checkpoint = &Checkpoint{store: n.store.Store, key: n.task.Key, next: time.Now().Add(checkpointInterval)}
+		n.checkpoint = &Checkpoint{store: n.store.Store, key: n.task.Key, next: time.Now().Add(checkpointInterval), reads: &n.scriptReads}
 	}
 	return n.checkpoint
 }
 
 // Load returns the state last saved, or nil.
-func (c *Checkpoint) Load() []byte { return c.store.Checkpoint(c.key) }
+func (c *Checkpoint) Load() []byte {
+	state := c.store.Checkpoint(c.key)
+	if state != nil {
+		c.reads.note(readSettings) // what the script read before is not known
+	}
+	return state
+}
 
 // Due reports whether it is time to Save. A stage should also save when its context ends.
 func (c *Checkpoint) Due() bool { return time.Until(c.next) <= 0 }

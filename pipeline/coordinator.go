@@ -21,12 +21,13 @@ const (
 // All its state belongs to one goroutine.
 type coordinator struct {
 	Options
-	mode  mode
-	plan  *Plan
-	store *partStore
-	keys  *keyMaker
-	local Executor
-	mail  mailbox
+	mode   mode
+	plan   *Plan
+	store  *partStore
+	keys   *keyMaker
+	local  Executor
+	worker *Worker // of local
+	mail   mailbox
 	// done holds the step that ran or failed under each key, in any pass.
 	done map[cache.Key]*Step
 	// twins holds, for each key that a step is about to compute, the other steps that have it.
@@ -156,7 +157,7 @@ func (c *coordinator) lookUp(step *Step) (found bool) {
 		return false
 	}
 	var err error
-	if step.entry, err = c.Cache.Lookup(step.Key); err != nil {
+	if step.entry, err = c.findEntry(step); err != nil {
 		c.abort(err)
 	}
 	return step.entry != nil
@@ -195,8 +196,7 @@ func (c *coordinator) finished(step *Step, outcome Outcome, stored func()) {
 	c.started--
 	c.freeTwins(step)
 	if outcome.Failure == "" && c.mode == running {
-		step.entry = &cache.Entry{Parts: outcome.Parts, Seconds: outcome.Seconds, Origin: step.origin}
-		if err := c.Cache.Add(step.Key, step.entry, stored); err != nil {
+		if err := c.addEntry(step, outcome, stored); err != nil {
 			c.abort(err)
 		}
 		c.done[step.Key] = step
@@ -274,6 +274,7 @@ func (c *coordinator) block(step, cause *Step) {
 }
 
 func (c *coordinator) end(step *Step, status Status) {
+	step.takeStoredKey()
 	if step.Status = status; status != Stale {
 		step.origin = nil
 	}

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 )
 
@@ -47,6 +48,7 @@ type localTask struct {
 	task     *Task
 	executor *local
 	cpus     int
+	again    bool // it was killed, and now runs alone
 }
 
 // NewLocal returns an executor that runs tasks in this process, on at most jobs cores at a time.
@@ -61,7 +63,7 @@ func (l *local) HasRoom() bool {
 func (l *local) Start(ctx context.Context, task *Task, reporter Reporter) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.queue = append(l.queue, &localTask{reporter, ctx, task, l, min(max(task.CPUs, 1), l.jobs)})
+	l.queue = append(l.queue, &localTask{Reporter: reporter, ctx: ctx, task: task, executor: l, cpus: min(max(task.CPUs, 1), l.jobs)})
 	l.spawn()
 }
 
@@ -85,14 +87,23 @@ func (l *local) spawn() {
 // work goes on to further tasks, which saves growing a new stack for each.
 func (l *local) work(t *localTask) {
 	for t != nil {
-		t.Started()
+		if !t.again {
+			t.Started()
+		}
 		outcome, done := l.worker.Run(t.ctx, t.task, t), t
 		l.mu.Lock()
 		l.running, l.used, l.short = l.running-1, l.used-t.cpus, outcome.Seconds < shortSeconds
+		crowded := outcome.Cause == Killed && t.cpus < l.jobs
+		if crowded { // so that whether it has the memory does not depend on the number of jobs
+			t.cpus, t.again = l.jobs, true
+			l.queue = slices.Insert(l.queue, 0, t)
+		}
 		t = l.take()
 		l.spawn()
 		l.mu.Unlock()
-		done.Finished(outcome, nil)
+		if !crowded {
+			done.Finished(outcome, nil)
+		}
 	}
 }
 

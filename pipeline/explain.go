@@ -36,7 +36,7 @@ func (s *Step) Explain(earlier *cache.Entry) string {
 		case label == "records":
 			reasons = append(reasons, "the nodes that it shows changed")
 		case sort == "shown":
-			if before["script"] == now["script"] && before["input "+name] == now["input "+name] {
+			if before["script"] == now["script"] && before["input "+name] == now["input "+name] && !strings.HasPrefix(fresh, old) {
 				reasons = append(reasons, "what the script sees of the input "+name+" changed")
 			}
 		case sort == "fact":

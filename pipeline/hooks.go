@@ -1,42 +1,23 @@
 package pipeline
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/ngpipe/ngpipe/scripting"
 )
 
 // This file shows a node's inputs to its script.
 
-// reflection is how a script can come upon a key without naming it.
-var reflection = []string{"console", "Object.keys", "Object.values", "Object.entries", "JSON.stringify", "Reflect"}
-
-// scriptReads lists the groups of its inputs that a script can see, and that its node's key therefore covers.
-// A script that never names `inputs` is not rerun when only their metrics change, nor one that never
-// names `settings` when other settings give the same bytes.
-func (s *Setup) scriptReads() (groups []Group) {
-	mentions := func(word string) bool {
-		return s.Script != nil && (strings.Contains(s.Script.Code, word) || bytes.Contains(s.Args, []byte(word)))
-	}
-	switch {
-	case mentions(string(Settings)) || slices.ContainsFunc(reflection, mentions):
-		return []Group{Metrics, Tables, Settings}
-	case mentions("inputs"):
-		return []Group{Metrics, Tables}
-	}
-	return nil
-}
-
 func (n *Node) startScript(ctx context.Context, inputs []Input) (err error) {
 	n.script, err = scripting.Start(ctx, n.task.Setup.Script, scripting.Options{
-		Rand: n.Rand(scripts), Log: n.Log(),
-		Shared: map[string]any{"args": json.RawMessage(n.Args()), "inputs": ScriptInputs(inputs, (*Result).hookRecord)},
+		Rand: n.Rand(scripts), Log: n.Log(), Memory: min(scripting.MemoryLimit, nodeMemory()),
+		Abandon: func(err error) { n.abandon(ctx, err) },
+		Shared:  map[string]any{"args": json.RawMessage(n.Args()), "inputs": ScriptInputs(inputs, (*Result).hookRecord)},
 	})
 	return err
 }
@@ -59,9 +40,11 @@ func ScriptInputs[T any](inputs []Input, show func(*Result) T) scripting.Record 
 // ScriptRecord shows a result to a script, with its axes, settings, metrics, notes and tables.
 func (r *Result) ScriptRecord() scripting.Record {
 	keys := []string{"axes", "metrics", "notes", "tables"}
-	if r.setup != nil {
+	setup := cmp.Or(r.scriptSetup, r.setup)
+	if setup != nil {
 		keys = append(keys, "settings")
 	}
+	r.scriptReads.note(readResults)
 	return scripting.Record{Keys: keys, Origin: r, Value: func(i int) any {
 		return scripting.Lazy(func() (any, error) {
 			switch keys[i] {
@@ -75,7 +58,8 @@ func (r *Result) ScriptRecord() scripting.Record {
 			case "tables":
 				return r.scriptTables(), nil
 			}
-			return r.setup.withArgs(), nil
+			r.scriptReads.note(readSettings)
+			return setup.withArgs(), nil
 		})
 	}}
 }

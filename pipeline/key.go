@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"github.com/ngpipe/ngpipe/cache"
+	"github.com/ngpipe/ngpipe/scripting"
 )
 
 // A node's key is the hash of its origin: lines of a label, a tab and a value, which can be compared to say why a node is stale.
@@ -71,13 +72,11 @@ func (k *keyMaker) assign(ctx context.Context, step *Step) (err error) {
 	for i, l := range s.links {
 		sum := k.inputHash(l, step.inputs[i], s.reads(l), s.seesLabels(l))
 		origin = append(hex.AppendEncode(append(append(append(origin, "input "...), l.name...), '\t'), sum[:]), '\n')
-		if shown := step.variant.shown; shown != nil {
-			origin = fmt.Appendf(origin, "shown %s\t%v\n", l.name, k.inputHash(l, step.inputs[i], shown, true))
-		}
 	}
 	if s.kind.View {
 		origin = k.plan.appendViewLines(origin, step)
 	}
+	origin = k.appendScriptLines(origin, step)
 	step.files, step.origin, step.Key = h.files, origin, sha256.Sum256(origin)
 	return nil
 }
@@ -119,7 +118,7 @@ func (k *keyMaker) head(ctx context.Context, kind *Kind, v *variant) (*head, err
 		h.lines = fmt.Appendf(h.lines, "args\t%s\n", abridge(v.Args))
 	}
 	if v.Script != nil {
-		h.lines = fmt.Appendf(h.lines, "script\t%v\n", cache.HashOf([]byte(v.Script.Code)))
+		h.lines = fmt.Appendf(h.lines, "script\t%v %d\n", cache.HashOf([]byte(v.Script.Code)), scripting.Version)
 	}
 	if err := k.appendFiles(h); err != nil {
 		return nil, err

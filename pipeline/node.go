@@ -6,6 +6,7 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/ngpipe/ngpipe/scripting"
@@ -19,11 +20,14 @@ type Node struct {
 	inputs  []Input
 	script  *scripting.Runtime
 	log     nodeLog
+	// scriptReads is what the script has read of the inputs so far.
+	scriptReads ScriptReads
 
 	files        []*File
 	tempDirs     []string
 	lastProgress time.Time
 	checkpoint   *Checkpoint
+	reserved     int64 // bytes of memory
 }
 
 // Inputs returns the node's inputs, sorted by name.
@@ -131,6 +135,7 @@ type UsedFile struct {
 // close gives up what the node holds, and reports a file that changed while it was read.
 func (n *Node) close() (err error) {
 	n.script.Close()
+	n.releaseMemory()
 	for _, dir := range n.tempDirs {
 		n.store.Recycle(dir)
 	}
@@ -147,11 +152,14 @@ const logLimit = 512 << 10
 
 // nodeLog keeps the two ends of what is written.
 type nodeLog struct {
+	mu      sync.Mutex
 	text    []byte
 	dropped int
 }
 
 func (l *nodeLog) Write(data []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.text = append(l.text, data...); len(l.text) > 3*logLimit {
 		l.trim()
 	}
@@ -165,8 +173,10 @@ func (l *nodeLog) trim() {
 }
 
 func (l *nodeLog) bytes() []byte {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.trim(); l.dropped == 0 {
-		return l.text
+		return slices.Clone(l.text)
 	}
 	return slices.Concat(l.text[:logLimit], fmt.Appendf(nil, "\n[%d bytes left out]\n", l.dropped), l.text[logLimit:])
 }

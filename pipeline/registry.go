@@ -16,7 +16,11 @@ import (
 )
 
 // A Registry is the kinds that a binary knows.
-type Registry struct{ kinds map[string]*Kind }
+type Registry struct {
+	kinds map[string]*Kind
+	// isolates says that the binary can serve as its own child: see IsolateScripts.
+	isolates bool
+}
 
 // NewRegistry checks kinds and indexes them by name.
 func NewRegistry(kinds ...Kind) (*Registry, error) {

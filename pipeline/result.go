@@ -47,6 +47,10 @@ type Result struct {
 	store *partStore
 	parts []cache.Part // sorted by name
 	setup *Setup
+
+	// scriptSetup is what only a script may see of the setup, and scriptReads where its reading is noted.
+	scriptSetup *Setup
+	scriptReads *ScriptReads
 }
 
 // A Setup is all that a recipe says of how to run one node.

@@ -52,6 +52,7 @@ const maxPasses = 50
 // the cache cannot be written, Run returns what it has with the error.
 func (p *Plan) Run(ctx context.Context, options Options) (*Run, error) {
 	c := p.newCoordinator(options, running)
+	defer c.worker.Close()
 	for pass := 1; ; pass++ {
 		run, err := c.pass(ctx, pass < maxPasses)
 		if err == nil && !c.damaged && options.Deliver != nil {
@@ -72,7 +73,9 @@ func (p *Plan) Inspect(ctx context.Context, options Options) (*Run, error) {
 // Verify computes the selected nodes that are cached once more, and stores nothing. A node that
 // gives the same bytes ends as Ran, and one that does not as Failed.
 func (p *Plan) Verify(ctx context.Context, options Options) (*Run, error) {
-	return p.newCoordinator(options, verifying).pass(ctx, false)
+	c := p.newCoordinator(options, verifying)
+	defer c.worker.Close()
+	return c.pass(ctx, false)
 }
 
 func (p *Plan) newCoordinator(options Options, mode mode) *coordinator {
@@ -81,7 +84,7 @@ func (p *Plan) newCoordinator(options Options, mode mode) *coordinator {
 	}
 	worker := NewWorker(p.kinds, options.Cache.Store)
 	c := &coordinator{
-		Options: options, mode: mode, plan: p, store: worker.store, keys: newKeyMaker(p, options.Cache),
+		Options: options, mode: mode, plan: p, worker: worker, store: worker.store, keys: newKeyMaker(p, options.Cache),
 		local: NewLocal(worker, cmp.Or(options.Jobs, runtime.GOMAXPROCS(0))),
 		done:  map[cache.Key]*Step{}, twins: map[cache.Key][]*Step{},
 	}

@@ -54,11 +54,15 @@ func TestAnEditToAHookOrItsImportRerunsItsStage(t *testing.T) {
 	}
 }
 
-func TestAHookRerunsForWhatItCanSeeOfItsInputs(t *testing.T) {
+func TestAHookRerunsForWhatItReadOfItsInputs(t *testing.T) {
 	for hook, want := range map[string][2]int{
 		"() => 1":                                {1, 1},
 		"({ inputs }) => inputs.a.metrics.score": {1, 2},
 		"({ inputs }) => inputs.a.settings.sizes.length": {2, 2},
+		// No word in the script's text decides.
+		`(call) => call[["in", "puts"].join("")].a[["set", "tings"].join("")].sizes.length`:            {2, 2},
+		"({ inputs }) => { let n = 0; for (const key in inputs.a) n += !!inputs.a[key]; return n }":    {2, 2},
+		`({ inputs, value }) => { console.log("settings"); return value < 9 ? 1 : inputs.a.settings }`: {1, 1},
 	} {
 		p, recipe := newProject(t), oneStage+secondStage+"js = 'export const score = "+hook+"'"
 		p.Run(recipe)

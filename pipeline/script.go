@@ -44,14 +44,10 @@ func (p *Plan) script(c *Check, keys variantKeys) *scripting.Bundle {
 		built.bundle, built.err = p.bundle(site)
 		p.scripts[site] = built
 	}
-	if joined, ok := built.err.(interface{ Unwrap() []error }); ok {
-		for _, err := range joined.Unwrap() {
-			if fault, ok := errors.AsType[*scripting.Error](err); ok {
-				c.faults.AddText(site.at, fault.Place, "%s: %s", c.stage.name, fault.Message)
-				p.watchMissing(fault.Missing)
-			} else {
-				c.Fail(key, "%v", err)
-			}
+	if faults, ok := errors.AsType[scripting.Errors](built.err); ok {
+		for _, fault := range faults {
+			c.faults.AddText(site.at, fault.Place, "%s: %s", c.stage.name, fault.Message)
+			p.watchMissing(fault.Missing)
 		}
 		return nil
 	} else if built.err != nil {
@@ -83,7 +79,7 @@ func (p *Plan) bundle(site scriptSite) (*scripting.Bundle, error) {
 	if known := p.bundles[unplaced]; known != nil {
 		return known.At(source.Line, source.Column), nil
 	}
-	bundle, err := scripting.Build(source, p.readScript)
+	bundle, err := p.build(source)
 	if err != nil {
 		return nil, err
 	}

@@ -42,6 +42,8 @@ type Step struct {
 	seconds float64      // of one that failed
 	origin  []byte       // kept until it is stored in the entry
 	files   []NamedFile
+	// narrowOrigins are the lengths of the origin for a script that reads less than it is shown, by ScriptReads.
+	narrowOrigins []int
 
 	inputs     [][]*Step // for each link of the stage
 	dependents []*Step

@@ -36,8 +36,10 @@ type TaskInput struct {
 	Name     string
 	Gathered []string `json:",omitempty"`
 	// Reads are the groups that the stage's Run may read. The sources also have those that its script may.
-	Reads   []Group `json:",omitempty"`
-	Sources []TaskSource
+	Reads []Group `json:",omitempty"`
+	// AllLabels says that Run, and not only the script, may see the axes that are not gathered.
+	AllLabels bool `json:",omitempty"`
+	Sources   []TaskSource
 }
 
 // A TaskSource is a [Result] whose parts lie in the store.
@@ -57,6 +59,8 @@ type Outcome struct {
 	Cause Cause `json:",omitempty"`
 	// Log is the end of a failed node's log.
 	Log string `json:",omitempty"`
+	// ScriptReads says which lines of the key the result depends on.
+	ScriptReads ScriptReads `json:",omitempty"`
 }
 
 // A Cause is a sort of failure that is not the node's own.
@@ -67,6 +71,8 @@ const (
 	Interrupted  Cause = "interrupted"
 	FileChanged  Cause = "file changed"
 	InputDamaged Cause = "input damaged"
+	// Killed is what the system does to a process when memory runs out, perhaps through other nodes.
+	Killed Cause = "killed"
 )
 
 func causeOf(ctx context.Context, err error) Cause {
@@ -101,12 +107,17 @@ func (c *coordinator) newTask(step *Step) *Task {
 		return task
 	}
 	for i, l := range s.links {
-		in := TaskInput{Name: l.name, Gathered: l.gathered, Reads: s.reads(l), Sources: make([]TaskSource, len(step.inputs[i]))}
-		groups, allLabels := slices.Concat(in.Reads, v.shown), s.seesLabels(l) || v.shown != nil
+		in := TaskInput{Name: l.name, Gathered: l.gathered, Reads: s.reads(l), AllLabels: s.seesLabels(l), Sources: make([]TaskSource, len(step.inputs[i]))}
+		groups := in.Reads
+		if v.Script != nil {
+			groups = slices.Concat(groups, scriptGroups)
+		}
 		for j, source := range step.inputs[i] {
-			point := slices.DeleteFunc(source.Point(), func(c Coordinate) bool { return !allLabels && !slices.Contains(l.gathered, c.Axis) })
-			if in.Sources[j] = (TaskSource{Point: point, Parts: partsOf(source.entry.Parts, groups)}); covers(groups, Settings) {
+			in.Sources[j] = TaskSource{Point: source.Point(), Parts: partsOf(source.entry.Parts, groups)}
+			if covers(groups, Settings) {
 				in.Sources[j].Setup = source.variant.bare()
+			} else if v.Script != nil {
+				in.Sources[j].Setup = &Setup{Settings: source.variant.Settings, Args: source.variant.Args}
 			}
 		}
 		task.Inputs = append(task.Inputs, in)

@@ -22,8 +22,6 @@ type variant struct {
 	environment string
 	// keys are kept if the stage inherits a setup, which they are laid over when that is known.
 	keys *tree.Value
-	// shown are the groups of each input that the script can see.
-	shown []Group
 }
 
 // spellOut checks a stage at each point of its sweeps.
@@ -89,7 +87,7 @@ func (p *Plan) bind(s *stage, keys *tree.Value, script *scripting.Bundle, partia
 		v.Script = p.script(c, common)
 		sound = sound && faults.Count() == before
 	}
-	if v.shown = v.scriptReads(); partial {
+	if partial {
 		v.keys = keys
 	} else if checker, ok := own.(Checker); ok && sound {
 		checker.Check(c)

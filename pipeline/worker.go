@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/ngpipe/ngpipe/cache"
@@ -13,36 +14,41 @@ import (
 
 // A Worker runs tasks on a store. It is safe for concurrent use, and needs no index.
 type Worker struct {
-	kinds *Registry
-	store *partStore
+	kinds    *Registry
+	store    *partStore
+	children scriptProcesses
 }
 
 // NewWorker makes a worker.
 func NewWorker(kinds *Registry, store *cache.Store) *Worker {
-	return &Worker{kinds, newPartStore(store)}
+	return &Worker{kinds: kinds, store: newPartStore(store)}
 }
+
+// Close ends the child processes that the worker has started. No task may be running.
+func (w *Worker) Close() { w.children.stopIdle() }
 
 // failedLogBytes is how much of its log a failure keeps.
 const failedLogBytes = 4 << 10
 
 // Run runs a task, and stores the parts of its output.
 func (w *Worker) Run(ctx context.Context, task *Task, watcher Watcher) Outcome {
+	if w.kinds.isolates && task.Setup.Script != nil && task.view == nil {
+		return w.children.run(ctx, w.store.Store, task, watcher)
+	}
 	start := time.Now()
 	node, out := &Node{task: task, store: w.store, watcher: watcher, lastProgress: start}, newOutput(w.store)
 	err := w.runStage(ctx, node, out)
 	if changed := node.close(); changed != nil {
 		err = changed
 	}
-	var outcome Outcome
+	outcome := Outcome{ScriptReads: node.scriptReads}
 	log := node.log.bytes()
 	if err == nil {
 		outcome.Parts, err = out.finish(log)
 	}
 	if err != nil {
-		outcome = Outcome{Failure: err.Error(), Cause: causeOf(ctx, err), Log: string(log[max(len(log)-failedLogBytes, 0):])}
-		if outcome.Cause == Interrupted {
-			outcome.Failure = string(Interrupted)
-		} else if outcome.Cause == "" && !w.hasInputs(task) { // a script may have put the error into other words
+		outcome = failure(ctx, err, log)
+		if outcome.Cause == "" && !w.hasInputs(task) { // a script may have put the error into other words
 			outcome.Cause = InputDamaged
 		}
 	}
@@ -50,6 +56,14 @@ func (w *Worker) Run(ctx context.Context, task *Task, watcher Watcher) Outcome {
 		w.store.DropCheckpoint(task.Key)
 	}
 	outcome.Seconds = time.Since(start).Seconds()
+	return outcome
+}
+
+func failure(ctx context.Context, err error, log []byte) Outcome {
+	outcome := Outcome{Failure: err.Error(), Cause: causeOf(ctx, err), Log: string(log[max(len(log)-failedLogBytes, 0):])}
+	if outcome.Cause == Interrupted {
+		outcome.Failure = string(Interrupted)
+	}
 	return outcome
 }
 
@@ -86,24 +100,31 @@ func (w *Worker) runStage(ctx context.Context, node *Node, out *Output) (err err
 	if task.view != nil {
 		node.inputs = task.view.inputs
 	} else {
-		node.inputs = w.inputs(task, func(in TaskInput) []Group { return in.Reads })
+		node.inputs = node.inputsAs(func(in TaskInput) ([]Group, bool) { return in.Reads, in.AllLabels })
 	}
 	if task.Setup.Script != nil {
-		if err := node.startScript(ctx, w.inputs(task, func(TaskInput) []Group { return []Group{Metrics, Tables} })); err != nil {
+		if err := node.startScript(ctx, node.inputsAs(func(TaskInput) ([]Group, bool) { return scriptGroups, true })); err != nil {
 			return err
 		}
 	}
 	return stage.Run(ctx, node, out)
 }
 
-// inputs turns a task's inputs into results with some groups alone.
-func (w *Worker) inputs(task *Task, groupsOf func(TaskInput) []Group) []Input {
-	inputs := make([]Input, len(task.Inputs))
-	for i, in := range task.Inputs {
+// inputsAs turns the task's inputs into results, with the groups and labels that one reader may see.
+func (n *Node) inputsAs(sees func(TaskInput) (groups []Group, allLabels bool)) []Input {
+	inputs := make([]Input, len(n.task.Inputs))
+	for i, in := range n.task.Inputs {
 		inputs[i] = Input{Name: in.Name, Gathered: in.Gathered, Results: make([]*Result, len(in.Sources))}
-		groups := groupsOf(in)
+		groups, allLabels := sees(in)
 		for j, source := range in.Sources {
-			inputs[i].Results[j] = &Result{Point: source.Point, store: w.store, parts: partsOf(source.Parts, groups), setup: source.Setup}
+			r := &Result{Point: source.Point, store: n.store, parts: partsOf(source.Parts, groups), scriptSetup: source.Setup, scriptReads: &n.scriptReads}
+			if !allLabels {
+				r.Point = slices.DeleteFunc(slices.Clone(r.Point), func(c Coordinate) bool { return !slices.Contains(in.Gathered, c.Axis) })
+			}
+			if covers(groups, Settings) {
+				r.setup = source.Setup
+			}
+			inputs[i].Results[j] = r
 		}
 	}
 	return inputs

@@ -5,7 +5,6 @@ package scripting
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -43,7 +42,6 @@ type Bundle struct {
 
 	once    sync.Once
 	program *goja.Program
-	guarded bool
 	err     error
 }
 
@@ -60,7 +58,18 @@ func (e *Error) Unwrap() error { return e.Cause }
 
 func (e *Error) Error() string { return e.Place + ": " + e.Message }
 
-// Build bundles a module, with read giving the text of each file that it imports, one at a time. Its error joins one *Error a fault.
+// Errors are the faults that keep a module from being bundled.
+type Errors []*Error
+
+func (e Errors) Error() string {
+	lines := make([]string, len(e))
+	for i, fault := range e {
+		lines[i] = fault.Error()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Build bundles a module, with read giving the text of each file that it imports, one at a time. The module's own faults come as [Errors].
 func Build(source Source, read func(path string) (string, error)) (*Bundle, error) {
 	var imports []Source
 	var mu sync.Mutex
@@ -110,7 +119,7 @@ func Build(source Source, read func(path string) (string, error)) (*Bundle, erro
 }
 
 func (s Source) errors(messages []api.Message) error {
-	var faults []error
+	var faults Errors
 	for _, message := range messages {
 		fault := &Error{Place: s.Name, Message: message.Text}
 		if at := message.Location; at != nil {
@@ -124,7 +133,7 @@ func (s Source) errors(messages []api.Message) error {
 		}
 		faults = append(faults, fault)
 	}
-	return errors.Join(faults...)
+	return faults
 }
 
 // place words a position in the file that the bundler calls name, which is relative to the module's folder.
@@ -184,7 +193,6 @@ func (b *Bundle) compile() (*goja.Program, error) {
 		if err != nil {
 			b.err = &Error{Place: b.Place(""), Message: err.Error()}
 		}
-		b.guarded = needsGuards(b.Code)
 	})
 	return b.program, b.err
 }

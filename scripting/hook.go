@@ -40,7 +40,7 @@ func (h *Hook) Call(arg, value any, read func(Value) error) error {
 }
 
 func (h *Hook) invoke(arg *argument, read func(Value) error) error {
-	return h.runtime.guard(h.name, func() error {
+	return h.runtime.guard(&h.name, func() error {
 		returned, err := h.call(goja.Undefined(), h.runtime.vm.NewDynamicObject(arg))
 		if err != nil {
 			return err

@@ -7,12 +7,14 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"
 )
+
+// Version is part of the key of every node with a script. Raise it when the same code can give another result.
+const Version = 2
 
 const (
 	bundleName   = "bundle"
@@ -27,6 +29,12 @@ type Options struct {
 	Log io.Writer
 	// Shared are the fields that every call's argument has.
 	Shared map[string]any
+	// Memory is how many bytes the script may keep, or 0 for MemoryLimit. What
+	// is measured is the process's heap, so no other script should run in it.
+	Memory int64
+	// Abandon, if set, is called from another goroutine with the error of a call that has passed a
+	// limit and cannot be stopped, as inside a built-in function. Only ending the process ends that call.
+	Abandon func(error)
 }
 
 // A Runtime is one loaded module, whose variables last until Close. It is for one goroutine at a time.
@@ -52,8 +60,8 @@ func Start(ctx context.Context, bundle *Bundle, options Options) (*Runtime, erro
 	r.vm.SetParserOptions(parser.WithDisableSourceMaps) // or eval would read a file that a comment names
 	r.vm.Set("console", r.console(options.Log))
 	r.shared = r.object(options.Shared)
-	r.watchdog = watch(ctx, r.vm)
-	if err := r.guard("", func() error { return r.load(program) }); err != nil {
+	r.watchdog = watch(ctx, r, options)
+	if err := r.guard(new(""), func() error { return r.load(program) }); err != nil {
 		r.Close()
 		return nil, err
 	}
@@ -61,14 +69,8 @@ func Start(ctx context.Context, bundle *Bundle, options Options) (*Runtime, erro
 }
 
 func (r *Runtime) load(program *goja.Program) error {
-	if strings.Contains(r.bundle.Code, "Math") {
-		r.steadyMath()
-	}
-	if r.bundle.guarded {
-		if _, err := r.vm.RunProgram(allocationGuards()); err != nil {
-			return err
-		}
-	}
+	r.steadyMath()
+	r.guardFill()
 	if _, err := r.vm.RunProgram(program); err != nil {
 		return err
 	}
@@ -102,10 +104,12 @@ func (r *Runtime) Hook(name string) *Hook {
 }
 
 // guard runs work, which enters the script, under the watchdog, and gives any error its place.
-func (r *Runtime) guard(hook string, work func() error) (err error) {
-	r.watchdog.calls.Add(1)
+func (r *Runtime) guard(hook *string, work func() error) (err error) {
+	r.watchdog.enter(hook)
 	defer func() {
-		r.watchdog.calls.Add(1)
+		if excess := r.watchdog.leave(); excess != nil && err == nil {
+			err = excess
+		}
 		if cause := recover(); cause != nil {
 			var ok bool
 			if err, ok = cause.(error); !ok {
@@ -113,7 +117,7 @@ func (r *Runtime) guard(hook string, work func() error) (err error) {
 			}
 		}
 		if err != nil {
-			err = r.locate(hook, err)
+			err = r.locate(*hook, err)
 		}
 	}()
 	if thrown := r.vm.Try(func() { err = work() }); thrown != nil {
@@ -142,6 +146,11 @@ func (r *Runtime) locate(hook string, err error) error {
 	default:
 		message = err.Error()
 	}
+	return r.faultOf(hook, message, err, stack)
+}
+
+// faultOf places a message at the innermost line of the user's, or else at the hook.
+func (r *Runtime) faultOf(hook, message string, err error, stack []goja.StackFrame) *Error {
 	if hook != "" {
 		message = hook + ": " + message
 	}

@@ -19,11 +19,6 @@ type epochArg struct {
 	Losses []float64 `json:"losses"`
 }
 
-func TestMain(m *testing.M) {
-	memoryLimit = 32 << 20
-	os.Exit(m.Run())
-}
-
 func start(t testing.TB, ctx context.Context, source Source, log *strings.Builder) *Runtime {
 	t.Helper()
 	bundle, err := Build(source, func(path string) (string, error) {
@@ -34,7 +29,7 @@ func start(t testing.TB, ctx context.Context, source Source, log *strings.Builde
 		t.Fatal(err)
 	}
 	shared := map[string]any{"args": json.RawMessage(`{"tau": 2, "b": [1], "a": null}`)}
-	r, err := Start(ctx, bundle, Options{Rand: rand.New(rand.NewPCG(1, 2)), Log: log, Shared: shared})
+	r, err := Start(ctx, bundle, Options{Rand: rand.New(rand.NewPCG(1, 2)), Log: log, Shared: shared, Memory: 32 << 20})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,9 +74,7 @@ func TestFaultsNameTheirPlaceAndCause(t *testing.T) {
 		"return rate(call)":               "is the recursion endless?",
 		"call.losses.sort()":              "read-only",
 		"call.args.tau = 1":               "read-only",
-		"return new Array(2e9).fill(0)":   "too much memory",
-		"return 'x'.repeat(2e9).length":   "too much memory",
-		"return new Float64Array(2e9)[0]": "too much memory",
+		"return new Float64Array(2e7)[0]": "more than 32 MiB of memory",
 	} {
 		_, err := rate(t, "// a comment\nexport function rate(call) {\n  "+body+"\n}")
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "hook.js:") {

@@ -1,19 +1,12 @@
 package scripting
 
 import (
+	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
-	"runtime/metrics"
-	"slices"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/dlclark/regexp2/v2"
-	"github.com/dop251/goja"
 )
 
 // CallTimeLimit is how long one call of a hook may take.
@@ -22,77 +15,102 @@ const CallTimeLimit = 10 * time.Second
 // ErrTimeLimit is the cause of the error of a call that took too long.
 var ErrTimeLimit = errors.New("passed the time limit")
 
-const tick = 20 * time.Millisecond
+const (
+	tick = 20 * time.Millisecond
+	// patience is how long an interrupted call has to stop and name its line.
+	patience = 500 * time.Millisecond
+	// measuredCalls are the module's top level and the first call of a hook, before and after which the memory is
+	// read. So what the stage set up is not charged to the script, and a js stage's one call cannot slip between two ticks.
+	measuredCalls = 2
+)
 
-// memoryLimit is how far the heap may grow while a script runs.
-var memoryLimit int64 = 2 << 30
-
-func init() {
-	// An interrupt cannot stop a regular expression, so it must give up by itself, just after the watchdog has fired.
-	regexp2.DefaultMatchTimeout = CallTimeLimit + 2*time.Second
-}
-
-// A watchdog interrupts a script that runs or allocates without end. It looks in on a timer, so a call costs it two increments.
+// A watchdog interrupts a script that runs or allocates without end. It looks in on a timer, so a call costs it a few atomic writes.
 type watchdog struct {
+	runtime *Runtime
+	ctx     context.Context
+	abandon func(error)
+	memory  memoryMeter
+
 	calls   atomic.Uint64 // odd during a call
+	hook    atomic.Pointer[string]
 	limit   atomic.Int64
 	stopped atomic.Bool
+	timer   *time.Timer
 
-	// The rest belongs to the timer.
-	ctx          context.Context
-	vm           *goja.Runtime
-	seen         uint64
-	spent        time.Duration // counted in ticks, so that a suspended process is not timed out
-	heap, growth int64
+	// The rest belongs to the timer. A call is charged with the processor's time, up to the
+	// wall's, so that neither busy neighbours nor a suspended process time it out.
+	seen           uint64
+	wall           time.Time
+	processor      time.Duration
+	spent, overdue time.Duration
+	fault          error // for which the present call was interrupted
 }
 
-func watch(ctx context.Context, vm *goja.Runtime) *watchdog {
-	w := &watchdog{ctx: ctx, vm: vm}
+func watch(ctx context.Context, r *Runtime, options Options) *watchdog {
+	w := &watchdog{runtime: r, ctx: ctx, abandon: options.Abandon}
+	w.memory.limit = cmp.Or(options.Memory, MemoryLimit)
 	w.limit.Store(int64(CallTimeLimit))
-	time.AfterFunc(tick, w.look)
+	w.timer = time.AfterFunc(time.Hour, w.look)
+	w.timer.Reset(tick) // only now, since look uses the field
 	return w
 }
 
-func (w *watchdog) stop() { w.stopped.Store(true) }
+func (w *watchdog) stop() {
+	w.stopped.Store(true)
+	w.timer.Stop()
+}
+
+func (w *watchdog) enter(hook *string) {
+	w.hook.Store(hook)
+	if w.calls.Add(1) < 2*measuredCalls {
+		w.memory.start()
+	}
+}
+
+func (w *watchdog) leave() error {
+	if w.calls.Add(1) <= 2*measuredCalls {
+		return w.memory.check(true)
+	}
+	return nil
+}
 
 func (w *watchdog) look() {
 	if w.stopped.Load() {
-		w.vm = nil
 		return
 	}
-	calls, heap := w.calls.Load(), liveHeap()
-	if busy := calls%2 == 1 && w.seen%2 == 1; busy {
-		// Go has one heap, so a script is charged with all that it gains while the script is running.
-		w.growth = max(w.growth+heap-w.heap, 0)
+	defer w.timer.Reset(tick)
+	calls := w.calls.Load()
+	inCall := calls%2 == 1
+	wall, processor := time.Now(), processorTime()
+	w.spent += min(wall.Sub(w.wall), processor-w.processor)
+	w.wall, w.processor = wall, processor
+	sameCall := inCall && calls == w.seen
+	if !sameCall {
+		w.spent, w.overdue, w.fault = 0, 0, nil
 	}
-	if w.spent += tick; calls != w.seen || calls%2 == 0 {
-		w.spent = 0
+	w.seen = calls
+	if w.fault != nil {
+		w.awaitStop()
+		return
 	}
-	w.seen, w.heap = calls, heap
+	excess := w.memory.check(inCall)
 	switch limit := time.Duration(w.limit.Load()); {
-	case w.growth > memoryLimit:
-		w.vm.Interrupt(fmt.Errorf("took more than %d MiB of memory; does something grow without end?", memoryLimit>>20))
+	case excess != nil:
+		w.fault = excess
 	case w.spent > limit:
-		w.vm.Interrupt(fmt.Errorf("%w of %v; is a loop endless?", ErrTimeLimit, limit))
-	case w.spent > 0 && w.ctx.Err() != nil: // a quick call may finish, so that its stage can save a checkpoint
-		w.vm.Interrupt(w.ctx.Err())
+		w.fault = fmt.Errorf("%w of %v; is a loop endless?", ErrTimeLimit, limit)
+	case sameCall: // a quick call may finish, so that its stage can save a checkpoint
+		w.fault = w.ctx.Err()
 	}
-	time.AfterFunc(tick, w.look)
+	if w.fault != nil {
+		w.runtime.vm.Interrupt(w.fault)
+	}
 }
 
-func liveHeap() int64 {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(sample)
-	return int64(sample[0].Value.Uint64())
-}
-
-//go:embed guards.js
-var guardsSource string
-
-var allocationGuards = sync.OnceValue(func() *goja.Program { return goja.MustCompile("guards", guardsSource, true) })
-
-// needsGuards reports whether code may call a built-in that guards.js wraps. Wrapping costs more than most scripts do.
-func needsGuards(code string) bool {
-	return slices.ContainsFunc([]string{"Array(", "Array.from", "ArrayBuffer", "fill", "repeat", "padStart", "padEnd"},
-		func(word string) bool { return strings.Contains(code, word) })
+// awaitStop gives up a call that does not heed its interrupt.
+func (w *watchdog) awaitStop() {
+	w.overdue += tick
+	if w.overdue >= patience && w.abandon != nil {
+		w.abandon(w.runtime.faultOf(*w.hook.Load(), w.fault.Error(), w.fault, nil))
+	}
 }

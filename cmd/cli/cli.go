@@ -51,6 +51,7 @@ func Main(kinds ...pipeline.Kind) {
 	context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the process at once
 	var err error
 	if a.kinds, err = pipeline.NewRegistry(append(stages.Kinds(), kinds...)...); err == nil {
+		a.kinds.IsolateScripts()
 		err = a.execute(ctx)
 	}
 	os.Exit(a.report(ctx, err))

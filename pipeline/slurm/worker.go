@@ -66,7 +66,9 @@ func Work(ctx context.Context, kinds *pipeline.Registry, dir, job string, log io
 	if w.request, sound = read[request](w.dir.request()); !sound {
 		return fmt.Errorf("cannot read %s", w.dir.request())
 	}
-	w.local = pipeline.NewLocal(pipeline.NewWorker(kinds, w.store), w.CPUs)
+	runner := pipeline.NewWorker(kinds, w.store)
+	defer runner.Close()
+	w.local = pipeline.NewLocal(runner, w.CPUs)
 	w.deadline = sync.OnceValues(func() (time.Time, bool) { return endOf(ctx, job) })
 
 	tasks, ctx := errgroup.WithContext(ctx)

@@ -1,0 +1,86 @@
+package pipeline
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/ngpipe/ngpipe/cache"
+)
+
+// A script is shown the results and settings of all its node's inputs, and the node is run, claimed and
+// checkpointed under a key that covers them. But a script that left some unread would do the same whatever
+// they were, so the result is stored under the key without their lines, which come last in the origin.
+
+// ScriptReads is how much of its inputs a script has read. Each value includes those before it.
+type ScriptReads int
+
+const (
+	readNothing ScriptReads = iota
+	readResults             // axes, metrics, notes and tables
+	readSettings
+)
+
+// scriptGroups are the parts of an input that a hook is shown.
+var scriptGroups = []Group{Metrics, Tables}
+
+func (r *ScriptReads) note(read ScriptReads) {
+	if r != nil {
+		*r = max(*r, read)
+	}
+}
+
+// appendScriptLines ends a step's origin with what its script is shown.
+func (k *keyMaker) appendScriptLines(origin []byte, step *Step) []byte {
+	step.narrowOrigins = nil
+	if step.variant.Script == nil || len(step.inputs) == 0 {
+		return origin
+	}
+	for _, groups := range [][]Group{scriptGroups, {Settings}} {
+		step.narrowOrigins = append(step.narrowOrigins, len(origin))
+		for i, l := range step.stage.links {
+			origin = fmt.Appendf(origin, "shown %s\t%v\n", l.name, k.inputHash(l, step.inputs[i], groups, true))
+		}
+	}
+	return origin
+}
+
+// originAfter is the origin and key under which a result is stored, given what the script read.
+func (s *Step) originAfter(read ScriptReads) ([]byte, cache.Key) {
+	if int(read) >= len(s.narrowOrigins) {
+		return s.origin, s.Key
+	}
+	origin := s.origin[:s.narrowOrigins[read]]
+	return origin, sha256.Sum256(origin)
+}
+
+// findEntry looks under each key that a step's result may have.
+func (c *coordinator) findEntry(step *Step) (entry *cache.Entry, err error) {
+	for read := 0; read <= len(step.narrowOrigins) && entry == nil && err == nil; read++ {
+		_, key := step.originAfter(ScriptReads(read))
+		entry, err = c.Cache.Lookup(key)
+	}
+	return entry, err
+}
+
+// addEntry stores a step's result. Its claim is given up once that is on disk, and stored, if any, is called.
+func (c *coordinator) addEntry(step *Step, outcome Outcome, stored func()) error {
+	origin, key := step.originAfter(outcome.ScriptReads)
+	step.entry = &cache.Entry{Parts: outcome.Parts, Seconds: outcome.Seconds, Origin: origin}
+	claimed := step.Key
+	if key == claimed {
+		return c.Cache.Add(key, step.entry, stored)
+	}
+	return c.Cache.Add(key, step.entry, func() {
+		c.Cache.Release(claimed)
+		if stored != nil {
+			stored()
+		}
+	})
+}
+
+// takeStoredKey gives a step that has ended the key of its entry.
+func (s *Step) takeStoredKey() {
+	if s.narrowOrigins != nil && s.entry != nil {
+		s.Key = sha256.Sum256(s.entry.Origin)
+	}
+}
