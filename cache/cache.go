@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/gofrs/flock"
 )
@@ -24,6 +25,7 @@ const (
 	formatFile     = "format"
 	indexFile      = "index.db"
 	damagedSuffix  = ".damaged"
+	compactSuffix  = ".compact"
 	blobsDir       = "blobs"
 	checkpointsDir = "checkpoints"
 	historyDir     = "history"
@@ -44,11 +46,13 @@ type Options struct {
 // A Cache is an open cache. It is safe for concurrent use.
 type Cache struct {
 	*Store
-	indexDir string
-	index    *index
-	commits  *committer
-	inUse    *flock.Flock // shared by runs, and exclusive for garbage collection
-	claims   *os.File
+	indexDir    string
+	index       *index
+	commits     *committer
+	inUse       *flock.Flock // shared by runs, and exclusive for garbage collection
+	claims      *os.File
+	existed     bool
+	physicalDir func() string
 }
 
 // Open opens the cache in dir, making it if need be.
@@ -60,15 +64,28 @@ func Open(dir string, options Options) (*Cache, error) {
 	if options.Warn == nil {
 		options.Warn = func(string) {}
 	}
-	c := &Cache{Store: NewStore(dir, filepath.Join(dir, scratchDir)), indexDir: cmp.Or(options.IndexDir, dir)}
+	c := &Cache{Store: NewStore(dir, filepath.Join(dir, scratchDir))}
+	c.indexDir, err = filepath.Abs(cmp.Or(options.IndexDir, dir))
+	if err != nil {
+		return nil, err
+	}
+	c.scratchPrefix += c.indexID() + "-"
+	c.physicalDir = sync.OnceValue(func() string {
+		resolved, _ := filepath.EvalSymlinks(dir)
+		return cmp.Or(resolved, dir)
+	})
 	c.readOnly = options.ReadOnly
 	c.index = newIndex(c.indexDir, options.ReadOnly, options.Warn)
 	c.commits = &committer{index: c.index}
 	c.inUse = newLock(c.indexDir, "in-use", options.ReadOnly)
 	marked, err := c.checkFormat()
-	if err != nil {
+	if err == nil && !marked {
+		err = c.checkVacant()
+	}
+	if err := cmp.Or(err, c.checkIndexDir()); err != nil {
 		return nil, err
 	}
+	c.existed = marked || c.hasLog()
 	if options.ReadOnly {
 		c.inUse.RLock() // a cache that no run has opened has no lock
 		return c, nil
@@ -80,8 +97,7 @@ func Open(dir string, options Options) (*Cache, error) {
 	return c, nil
 }
 
-// checkFormat reports whether the folder is marked with this format. It refuses a later format, and
-// a folder that holds other things under a cache's names, since a cache deletes files there.
+// checkFormat reports whether the folder is marked with this format. It refuses a later format.
 func (c *Cache) checkFormat() (marked bool, err error) {
 	text, err := os.ReadFile(filepath.Join(c.dir, formatFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -91,31 +107,24 @@ func (c *Cache) checkFormat() (marked bool, err error) {
 	first, second, _ := strings.Cut(strings.TrimSpace(string(text)), " ")
 	if format, err := strconv.Atoi(first); err == nil && first == second && format > Format {
 		return false, fmt.Errorf("the cache in %s has format %d, and this ngpipe reads format %d; use a later ngpipe or another cache", c.dir, format, Format)
-	} else if first == second && format == Format {
-		return true, nil
 	}
-	for _, name := range []string{formatFile, blobsDir, checkpointsDir, scratchDir} {
-		_, absent := os.Stat(filepath.Join(c.dir, name))
-		if _, unlogged := os.Stat(c.logPath()); absent == nil && unlogged != nil {
-			return false, fmt.Errorf("%s is not a cache, and has a %q of its own; name an empty folder", c.dir, name)
-		}
-	}
-	return false, nil
+	return first == second && first == strconv.Itoa(Format), nil
 }
 
 func (c *Cache) prepare(marked bool) error {
 	if os.Mkdir(c.dir, 0o777) == nil {
 		os.WriteFile(filepath.Join(c.dir, ".gitignore"), []byte("*\n"), 0o666) // a courtesy
 	}
-	for _, dir := range []string{filepath.Join(c.dir, historyDir), filepath.Join(c.indexDir, locksDir)} {
-		if err := os.MkdirAll(dir, 0o777); err != nil {
-			return err
-		}
+	if err := os.MkdirAll(filepath.Join(c.dir, historyDir), 0o777); err != nil {
+		return err
 	}
 	if !marked { // the log comes first, and vouches for a folder whose mark is missing or damaged
 		if err := c.AppendLog(nil); err != nil {
 			return err
 		}
+	}
+	if err := os.MkdirAll(filepath.Join(c.indexDir, locksDir), 0o777); err != nil {
+		return err
 	}
 	if alone, _ := c.inUse.TryLock(); alone {
 		c.clearScratch()
@@ -129,16 +138,21 @@ func (c *Cache) prepare(marked bool) error {
 		err = c.WriteFile(filepath.Join(c.dir, formatFile), fmt.Appendf(nil, "%d %[1]d\n", Format))
 	}
 	if err == nil {
+		err = c.noteIndex()
+	}
+	if err == nil {
 		c.claims, err = os.OpenFile(filepath.Join(c.indexDir, locksDir, "claims"), os.O_CREATE|os.O_RDWR, 0o666)
 	}
 	return err
 }
 
-// clearScratch removes what killed processes left. What will not go does no harm.
+// clearScratch removes what killed processes with the same index left. What will not go does no harm.
 func (c *Cache) clearScratch() {
 	left, _ := os.ReadDir(c.scratch)
 	for _, entry := range left {
-		os.RemoveAll(filepath.Join(c.scratch, entry.Name()))
+		if strings.HasPrefix(entry.Name(), c.scratchPrefix) {
+			os.RemoveAll(filepath.Join(c.scratch, entry.Name()))
+		}
 	}
 }
 

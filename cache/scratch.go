@@ -19,7 +19,7 @@ type spares struct {
 }
 
 func (s *Store) scratchPath() string {
-	return filepath.Join(s.scratch, strconv.FormatUint(rand.Uint64(), 36))
+	return filepath.Join(s.scratch, s.scratchPrefix+strconv.FormatUint(rand.Uint64(), 36))
 }
 
 // createScratch is os.CreateTemp, but leaves the mode to the umask so that a group can share a cache.

@@ -47,11 +47,12 @@ func hashFile(path string) (Fingerprint, error) {
 		return Fingerprint{}, err
 	}
 	defer file.Close()
+	vouches := stamp.settled(opened) && armStamp(file)
 	if _, err := io.CopyBuffer(sum, struct{ io.Reader }{file}, make([]byte, min(stamp.Size+4096, 1<<18))); err != nil {
 		return Fingerprint{}, err
 	}
 	found := Fingerprint{Hash: Hash(sum.Sum(nil))}
-	if stamp.settled(opened) && stamp == StampOf(path) {
+	if vouches && stamp == StampOf(path) {
 		found.Stamp = stamp
 	}
 	return found, nil
@@ -61,13 +62,17 @@ func stampRecord(s Stamp) record { return record{stampsBucket, fmt.Sprint(s.Devi
 
 // Fingerprint returns the fingerprint of the file at path, from memory if the file is unchanged.
 func (c *Cache) Fingerprint(path string) (Fingerprint, error) {
-	data, err := c.commits.get(stampRecord(StampOf(path)))
+	stamp := StampOf(path)
+	data, err := c.commits.get(stampRecord(stamp))
 	if err != nil {
 		return Fingerprint{}, err
 	}
 	var known Fingerprint
 	binary.Decode(data, binary.LittleEndian, &known) // no data leaves it zero
-	found, err := known.Refresh(path)
+	if known.Stamp == stamp && stamp != (Stamp{}) {
+		return known, nil
+	}
+	found, err := hashFile(path)
 	if found != known {
 		c.Remember(found)
 	}

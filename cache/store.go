@@ -24,14 +24,18 @@ var ErrDamaged = errors.New("a stored result is damaged")
 // A Store is the part of a cache that lies in plain files: blobs and checkpoints.
 // It takes no lock, so workers on other machines can share it.
 type Store struct {
-	dir      string
-	scratch  string
-	readOnly bool
-	spares   spares
+	dir     string
+	scratch string
+	// scratchPrefix starts the names of its own files there.
+	scratchPrefix string
+	readOnly      bool
+	spares        spares
 }
 
 // NewStore returns the store of the cache in dir. Unfinished files go to scratch, a folder on the same file system.
-func NewStore(dir, scratch string) *Store { return &Store{dir: dir, scratch: scratch} }
+func NewStore(dir, scratch string) *Store {
+	return &Store{dir: dir, scratch: scratch, scratchPrefix: "ngpipe-"}
+}
 
 // Dir is the cache's folder.
 func (s *Store) Dir() string { return s.dir }

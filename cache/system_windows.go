@@ -2,6 +2,7 @@ package cache
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 
 	"golang.org/x/sys/windows"
@@ -26,3 +27,8 @@ func unlockByte(file *os.File, offset int64) {
 
 // StampOf returns the zero Stamp: a program may set any of a file's times on Windows, so files are always hashed.
 func StampOf(string) Stamp { return Stamp{} }
+
+func armStamp(*os.File) bool { return false }
+
+// InodeOf returns 0, since Windows gives a file's number only for an open handle.
+func InodeOf(fs.FileInfo) uint64 { return 0 }

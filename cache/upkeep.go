@@ -1,13 +1,16 @@
 package cache
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 
+	"github.com/gofrs/flock"
 	bolt "go.etcd.io/bbolt"
 )
 
@@ -99,21 +102,30 @@ func fileHashes(encoded []byte) (hashes []Hash) {
 	return hashes
 }
 
-// Collect removes the entries that live does not list, the blobs that no entry then names, and
+// Collect removes the entries that live does not list, the blobs that no entry of any index then names, and
 // old checkpoints. It keeps the history. It refuses while another process uses the cache, and
 // calls live only once it is alone. Only Stats and Close may follow it.
 func (c *Cache) Collect(live func() (map[Key]bool, error)) error {
 	c.inUse.Unlock()
-	if alone, err := c.inUse.TryLock(); err != nil {
+	if err := lockAlone(c.inUse); err != nil {
 		return err
-	} else if !alone {
-		return errors.New("another ngpipe is using the cache; collect when it has finished")
+	}
+	others, err := c.otherIndexes()
+	if err != nil {
+		return err
+	}
+	drop, needed := map[record][]byte{}, map[string]bool{}
+	for _, dir := range others {
+		inUse := newLock(dir, "in-use", false)
+		defer inUse.Unlock()
+		if err := cmp.Or(lockAlone(inUse), c.markNeeded(dir, needed)); err != nil {
+			return err
+		}
 	}
 	keep, err := live()
 	if err != nil {
 		return err
 	}
-	drop, needed := map[record][]byte{}, map[string]bool{}
 	err = c.index.each(entriesBucket, func(key, value []byte) {
 		if value == nil || !keep[Key(key)] {
 			drop[record{entriesBucket, string(key)}] = nil
@@ -129,8 +141,8 @@ func (c *Cache) Collect(live func() (map[Key]bool, error)) error {
 	// Files go first: on a full disk that makes room for the index's transaction.
 	os.Remove(c.index.path + damagedSuffix)
 	err = errors.Join(
-		removeFiles(filepath.Join(c.dir, blobsDir), func(path string, _ fs.FileInfo) bool { return !needed[path] }),
-		removeFiles(filepath.Join(c.dir, checkpointsDir), func(_ string, info fs.FileInfo) bool {
+		removeFiles(filepath.Join(c.dir, blobsDir), blobName, func(path string, _ fs.FileInfo) bool { return !needed[path] }),
+		removeFiles(filepath.Join(c.dir, checkpointsDir), checkpointName, func(_ string, info fs.FileInfo) bool {
 			return time.Since(info.ModTime()) > checkpointLife
 		}),
 		c.index.write(drop))
@@ -140,9 +152,30 @@ func (c *Cache) Collect(live func() (map[Key]bool, error)) error {
 	return c.compact()
 }
 
-func removeFiles(root string, unwanted func(path string, info fs.FileInfo) bool) error {
+func lockAlone(inUse *flock.Flock) error {
+	alone, err := inUse.TryLock()
+	if err == nil && !alone {
+		return errors.New("another ngpipe is using the cache; collect when it has finished")
+	}
+	return err
+}
+
+// markNeeded adds the paths of the blobs that the index in another folder names.
+func (c *Cache) markNeeded(indexDir string, needed map[string]bool) error {
+	other := newIndex(indexDir, true, c.index.warn)
+	defer other.release(nil)
+	return other.each(entriesBucket, func(_, value []byte) {
+		if value != nil {
+			for _, hash := range fileHashes(value) {
+				needed[c.blobPath(hash)] = true
+			}
+		}
+	})
+}
+
+func removeFiles(root string, ownName *regexp.Regexp, unwanted func(path string, info fs.FileInfo) bool) error {
 	return eachFile(root, func(path string, info fs.FileInfo) error {
-		if unwanted(path, info) {
+		if ownName.MatchString(filepath.ToSlash(path[min(len(root)+1, len(path)):])) && unwanted(path, info) {
 			return os.Remove(path)
 		}
 		return nil
@@ -151,7 +184,7 @@ func removeFiles(root string, unwanted func(path string, info fs.FileInfo) bool)
 
 // compact rewrites the index, since a bbolt file never shrinks by itself.
 func (c *Cache) compact() error {
-	path := c.index.path + ".compact"
+	path := c.index.path + compactSuffix
 	os.Remove(path)
 	defer os.Remove(path)
 	fresh, err := bolt.Open(path, 0o666, &bolt.Options{})

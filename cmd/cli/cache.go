@@ -67,8 +67,11 @@ func (a *app) existingCache(args []string, f cacheFlags) (*cache.Cache, error) {
 		return nil, err
 	}
 	c.Close()
-	if _, err := os.Stat(c.Dir()); err != nil {
+	if !c.Exists() {
 		return nil, misused("there is no cache at %s; name a recipe, or --cache", shortPath(c.Dir()))
+	}
+	if err := c.CheckIndex(); err != nil {
+		return nil, usageError{err}
 	}
 	f.dir = c.Dir()
 	return a.openCache(f, "", false)

@@ -227,7 +227,7 @@ func (c closing) files(w io.Writer, steps []*pipeline.Step) {
 	place := steps[0].Stage()
 	for _, file := range steps[0].Files() {
 		if len(steps) == 1 && (path.Ext(file.Name) == ".html" || len(steps[0].Files()) == 1) {
-			place = outdir.Folder(steps[0]) + "/" + file.Name
+			place = c.run.Plan.Folders().Of(steps[0]) + "/" + file.Name
 		}
 	}
 	fmt.Fprintf(w, "%s: %s\n", steps[0].Stage(), printable(filepath.Join(c.out.Path, filepath.FromSlash(place))))

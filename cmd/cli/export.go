@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"errors"
 	"io"
 	"maps"
 	"os"
@@ -68,33 +66,6 @@ type modelFlags struct {
 func (f *modelFlags) register(a *app, command *cobra.Command) {
 	f.recipeFlags.register(a, command)
 	command.Flags().StringVarP(&f.output, "output", "o", "", "write to this `file`, which appears only when it is whole, instead of standard output")
-}
-
-// write leaves an earlier file as it was if the work fails, and never replaces one that args name.
-func (f *modelFlags) write(a *app, args []string, work func(io.Writer) error) error {
-	if f.output == "" || f.output == "-" {
-		return work(a.stdout)
-	}
-	if target, err := os.Stat(f.output); err == nil {
-		for _, arg := range args {
-			if source, err := os.Stat(arg); err == nil && os.SameFile(source, target) {
-				return misused("-o would replace %s, which this command reads: name another file", arg)
-			}
-		}
-	}
-	path := f.output
-	if info, err := os.Lstat(path); err != nil || info.Mode().IsRegular() { // a link or a device is written through
-		path += "." + rand.Text()[:8] + ".tmp"
-		defer os.Remove(path)
-	}
-	file, err := os.Create(path)
-	if err != nil {
-		return misused("cannot write %s: %w", f.output, errors.Unwrap(err))
-	}
-	if err := cmp.Or(work(file), file.Close()); err != nil || path == f.output {
-		return err
-	}
-	return os.Rename(path, f.output)
 }
 
 // findModel takes an exported file's path, or a recipe and one of its stages.

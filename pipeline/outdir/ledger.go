@@ -83,6 +83,9 @@ func (l *ledger) update(w *wanted) error {
 
 // look returns what is at a path now, and whether it may be replaced or removed.
 func (l *ledger) look(name string) (now cache.Fingerprint, ours bool) {
+	if info, err := os.Lstat(l.pathOf(name)); err == nil && !info.Mode().IsRegular() {
+		return now, false // only plain files are written, so a link is the user's
+	}
 	r := l.records[name]
 	now, err := r.Seen.Refresh(l.pathOf(name))
 	if err != nil {
@@ -93,9 +96,8 @@ func (l *ledger) look(name string) (now cache.Fingerprint, ours bool) {
 
 func (l *ledger) remove(name string) {
 	if _, ours := l.look(name); ours {
-		for at := name; at != "." && os.Remove(l.pathOf(at)) == nil; { // and the folders that this empties
-			at = path.Dir(at)
-		}
+		os.Remove(l.pathOf(name))
+		l.removeEmptyFolders(path.Dir(name))
 	} else {
 		l.Warn(fmt.Sprintf("%s is no longer a result, but you have edited it, so it is kept", l.pathOf(name)))
 	}
@@ -103,10 +105,22 @@ func (l *ledger) remove(name string) {
 	l.changed = true
 }
 
+// removeEmptyFolders goes up from a folder, and stops at one that holds something or is a link.
+func (l *ledger) removeEmptyFolders(name string) {
+	for ; name != "."; name = path.Dir(name) {
+		info, err := os.Lstat(l.pathOf(name))
+		if err != nil || !info.IsDir() || os.Remove(l.pathOf(name)) != nil {
+			return
+		}
+	}
+}
+
 func (l *ledger) needsWriting(name string, content cache.Hash) bool {
 	switch now, ours := l.look(name); {
 	case now.Hash == content:
-		l.set(name, record{Seen: now})
+		if _, written := l.records[name]; written { // a file of the user's stays theirs, whatever it holds
+			l.set(name, record{Seen: now})
+		}
 	case ours:
 		l.set(name, record{now, content})
 		return true
@@ -121,14 +135,34 @@ func (l *ledger) write(name string, part cache.Part) error {
 	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
 		return err
 	}
-	if err := l.Store.Extract(part, temp); err != nil {
-		return err
+	err := l.land(part, temp, target)
+	if errors.Is(err, syscall.EXDEV) { // the user has linked the folder to another disk
+		err = l.land(part, filepath.Join(filepath.Dir(target), filepath.Base(temp)), target)
 	}
-	if err := os.Rename(temp, target); err != nil {
+	if err != nil {
 		return err
 	}
 	l.set(name, record{Seen: cache.Fingerprint{Hash: part.Hash}})
 	return nil
+}
+
+// land puts a part at target all at once. Who may read and write a file that it replaces stays the same.
+func (l *ledger) land(part cache.Part, temp, target string) error {
+	if err := l.Store.Extract(part, temp); err != nil {
+		return err
+	}
+	if earlier, err := os.Stat(target); err == nil {
+		mode := earlier.Mode().Perm() &^ 0o111
+		if part.Executable {
+			mode |= mode & 0o444 >> 2
+		}
+		os.Chmod(temp, mode) // some file systems have no modes
+	}
+	err := os.Rename(temp, target)
+	if err != nil {
+		os.Remove(temp)
+	}
+	return err
 }
 
 func (l *ledger) save() error {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -25,30 +24,19 @@ type Dir struct {
 	Warn func(message string)
 }
 
-// Folder is where a step's files go, below the recipe's folder and with forward slashes.
-func Folder(step *pipeline.Step) string {
-	folder := step.Stage()
-	for _, c := range step.Point() {
-		folder += "/" + c.FileName()
-	}
-	if step.InLoop() {
-		folder += "/round=" + strconv.Itoa(step.Round)
-	}
-	return folder
-}
-
 // Publish brings the files of the selected steps up to date. With wholeStages, files of nodes that those
 // stages no longer have are removed; with wholeRecipe, those of stages that are gone too.
 func (d Dir) Publish(run *pipeline.Run, wholeStages, wholeRecipe bool) error {
 	stages, hasFiles := map[string]*wanted{}, false
+	folders := run.Plan.Folders()
 	for _, step := range run.Selected() {
-		w := stages[step.Stage()]
+		w := stages[folders.OfStage(step)]
 		if w == nil {
 			w = &wanted{files: map[string]cache.Part{}}
-			stages[step.Stage()] = w
+			stages[folders.OfStage(step)] = w
 		}
 		if files := step.Files(); len(files) > 0 || !wholeStages {
-			w.add(Folder(step), files, !wholeStages)
+			w.add(folders.Of(step), files, !wholeStages)
 			hasFiles = hasFiles || len(files) > 0
 		}
 	}
@@ -59,8 +47,8 @@ func (d Dir) Publish(run *pipeline.Run, wholeStages, wholeRecipe bool) error {
 	} else if err := os.MkdirAll(ledgers, 0o777); err != nil {
 		return err
 	}
-	// Where the file system cannot lock, each file still lands whole.
-	lock := flock.New(filepath.Join(ledgers, ".lock"), flock.SetPermissions(0o666))
+	// Where the file system cannot lock, each file still lands whole. NFS locks only what is open for writing.
+	lock := flock.New(filepath.Join(ledgers, ".lock"), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
 	lock.Lock()
 	defer lock.Unlock()
 	for _, entry := range known {

@@ -54,15 +54,36 @@ func (k *command) checkFiles(c *pipeline.Check) {
 	}
 }
 
-// folderOf is where a result lies: in its input's folder, or below that under its place on the gathered axes.
-func folderOf(input pipeline.Input, r *pipeline.Result) string {
-	var names []string
-	for _, c := range r.Point {
-		if slices.Contains(input.Gathered, c.Axis) {
-			names = append(names, c.FileName())
+// foldersOf says where each result of an input lies: in the input's folder, or below that under its place on the gathered axes.
+func foldersOf(input pipeline.Input) []string {
+	names := make([][]string, len(input.Results))
+	for _, axis := range gatheredAxes(input) {
+		texts := make([]string, len(input.Results))
+		for i, r := range input.Results {
+			label, _ := r.Point.Label(axis)
+			texts[i] = pipeline.Coordinate{Axis: axis, Label: label}.String()
+		}
+		for i, name := range pipeline.FileNames(texts) {
+			names[i] = append(names[i], name)
 		}
 	}
-	return filepath.Join(inputsDir, input.Name, strings.Join(names, ","))
+	folders := make([]string, len(names))
+	for i := range names {
+		folders[i] = filepath.Join(inputsDir, input.Name, strings.Join(names[i], ","))
+	}
+	return folders
+}
+
+// gatheredAxes are in the order of a point's.
+func gatheredAxes(input pipeline.Input) (axes []string) {
+	if len(input.Results) > 0 {
+		for _, c := range input.Results[0].Point {
+			if slices.Contains(input.Gathered, c.Axis) {
+				axes = append(axes, c.Axis)
+			}
+		}
+	}
+	return axes
 }
 
 // foldersFor lists the folders that a command starts with, each after the one that holds it.
@@ -75,9 +96,7 @@ func foldersFor(inputs []pipeline.Input) []string {
 		if len(input.Gathered) > 0 {
 			folders = append(folders, filepath.Join(inputsDir, input.Name))
 		}
-		for _, result := range input.Results {
-			folders = append(folders, folderOf(input, result))
-		}
+		folders = append(folders, foldersOf(input)...)
 	}
 	return folders
 }
@@ -87,18 +106,23 @@ func (k *command) furnish(folder string, node *pipeline.Node) error {
 	if err := os.WriteFile(filepath.Join(folder, argsFile), node.Args(), 0o666); err != nil {
 		return err
 	}
+	places := map[string]string{}
+	for _, entry := range k.Files {
+		places[filepath.Clean(entry)] = placeOf(entry)
+	}
 	for _, name := range node.Files("files") {
-		for _, entry := range k.Files {
-			if below, err := filepath.Rel(entry, name); err == nil && filepath.IsLocal(below) {
-				if err := copyIn(node, "files", name, filepath.Join(folder, placeOf(entry), below)); err != nil {
+		// Each entry that is the file, or a folder above it, gets a copy.
+		for entry, below := filepath.Clean(name), ""; entry != filepath.Dir(entry); entry, below = filepath.Dir(entry), filepath.Join(filepath.Base(entry), below) {
+			if place, listed := places[entry]; listed {
+				if err := copyIn(node, "files", name, filepath.Join(folder, place, below)); err != nil {
 					return err
 				}
 			}
 		}
 	}
 	for _, input := range node.Inputs() {
-		for _, result := range input.Results {
-			if err := writeResult(filepath.Join(folder, folderOf(input, result)), result); err != nil {
+		for i, below := range foldersOf(input) {
+			if err := writeResult(filepath.Join(folder, below), input.Results[i]); err != nil {
 				return fmt.Errorf("the input %s: %w", input.Name, err)
 			}
 		}
