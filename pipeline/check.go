@@ -58,6 +58,9 @@ func (c *Check) InputNames() []string {
 // HasInput reports whether the recipe gives the stage an input.
 func (c *Check) HasInput(name string) bool { return slices.Contains(c.InputNames(), name) }
 
+// ReadAlso lets Run read more groups of each input than the kind lists, where only some settings need them.
+func (c *Check) ReadAlso(groups ...Group) { c.variant.alsoReads = groups }
+
 // Axis gives the stage an axis with the labels 1 to count, on which [Node.Position] is a node's place.
 func (c *Check) Axis(name string, count int) { c.variant.kindAxis = countedAxis{name, count} }
 

@@ -145,6 +145,7 @@ func (c *coordinator) resolve(step *Step) {
 	case found && (c.mode != verifying || !step.wanted || step.stage.kind.View):
 		c.end(step, Cached)
 	case !found && c.mode != running:
+		step.lost = c.failedBefore(step)
 		c.end(step, Stale)
 	default:
 		c.twins[step.Key], c.missed = nil, append(c.missed, step)
@@ -256,6 +257,8 @@ func (c *coordinator) fail(step *Step, outcome Outcome) {
 		c.damaged = true
 		c.end(step, Blocked)
 	default:
+		step.lost = true
+		c.noteFailure(step)
 		c.end(step, Failed)
 	}
 }
@@ -265,7 +268,7 @@ func (c *coordinator) outcomeOf(err error) Outcome {
 }
 
 func (c *coordinator) block(step, cause *Step) {
-	step.Failure = cause.blame()
+	step.Failure, step.lost = cause.blame(), cause.lost
 	if c.mode == running {
 		c.end(step, Blocked)
 	} else {

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -70,7 +71,7 @@ func (k *keyMaker) assign(ctx context.Context, step *Step) (err error) {
 		origin = fmt.Appendf(origin, "position\t%d\n", s.position(step.point, step.variant.kindAxis.name))
 	}
 	for i, l := range s.links {
-		sum := k.inputHash(l, step.inputs[i], s.reads(l), s.seesLabels(l))
+		sum := k.inputHash(l, step.inputs[i], step.reads(l), s.seesLabels(l))
 		origin = append(hex.AppendEncode(append(append(append(origin, "input "...), l.name...), '\t'), sum[:]), '\n')
 	}
 	if s.kind.View {
@@ -211,11 +212,15 @@ func (k *keyMaker) inputHash(l *link, sources []*Step, groups []Group, allLabels
 				data = appendText(appendText(append(data, 'a'), a.Name), string(a.Labels[source.stage.coordinate(source.point, i)]))
 			}
 		}
-		if source.entry == nil { // only a view gets so far
+		if source.entry == nil {
+			data = append(data, 'f')
 			continue
 		}
+		if covers(groups, Times) {
+			data = binary.LittleEndian.AppendUint64(append(data, 't'), math.Float64bits(source.elapsed()))
+		}
 		for _, part := range source.entry.Parts {
-			if covers(groups, groupOf(part)) {
+			if coversPart(groups, part) {
 				data = strconv.AppendBool(append(appendText(append(data, 'p'), part.Name), part.Hash[:]...), part.Executable)
 			}
 		}

@@ -40,7 +40,9 @@ func (s *stage) reads(l *link) []Group {
 	switch {
 	case s.kind.View:
 		return []Group{Everything}
-	case l.spec.Inherit || l.spec.Needs == "": // an inherited setup is in the key already
+	case l.spec.Inherit: // an inherited setup is in the key already
+		return append(slices.Clip(l.spec.Reads), choiceInfluence)
+	case l.spec.Needs == "":
 		return l.spec.Reads
 	}
 	return append(slices.Clip(l.spec.Reads), l.spec.Needs)

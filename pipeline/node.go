@@ -22,6 +22,8 @@ type Node struct {
 	log     nodeLog
 	// scriptReads is what the script has read of the inputs so far.
 	scriptReads ScriptReads
+	// reading has the rows behind all that the node has read so far.
+	reading reading
 
 	files        []*File
 	tempDirs     []string

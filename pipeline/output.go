@@ -12,11 +12,13 @@ import (
 	"strings"
 
 	"github.com/ngpipe/ngpipe/cache"
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 )
 
 // The parts that are no group of their own. The last three are for people, so no key but a view's covers them.
 const (
 	notesPart    = "metrics/notes"
+	declaredPart = "metrics/declared"
 	withheldPart = "metrics/withheld"
 	messagesPart = "record/messages"
 	logPart      = "record/log"
@@ -35,13 +37,20 @@ type Output struct {
 	store    *partStore
 	parts    map[string]cache.Part
 	metrics  map[string]float64
+	declared map[string]metric.Metric
 	notes    map[string]string
 	messages []string
 	err      error
+	// passed names the parts that are an input's, and stated the groups whose influences the kind has stated.
+	passed map[string]bool
+	stated map[Group]bool
 }
 
 func newOutput(store *partStore) *Output {
-	return &Output{store: store, parts: map[string]cache.Part{}, metrics: map[string]float64{}, notes: map[string]string{}}
+	return &Output{
+		store: store, parts: map[string]cache.Part{}, metrics: map[string]float64{}, declared: map[string]metric.Metric{},
+		notes: map[string]string{}, passed: map[string]bool{}, stated: map[Group]bool{},
+	}
 }
 
 func (o *Output) fail(err error) { o.err = cmp.Or(o.err, err) }
@@ -53,6 +62,9 @@ func (o *Output) Metric(name string, value float64) {
 	}
 	o.metrics[name] = value
 }
+
+// Declare says what a metric means, where its name is not known or means something else.
+func (o *Output) Declare(name string, meaning metric.Metric) { o.declared[name] = meaning }
 
 // Note records a word or two that stand beside the metrics, such as the method that was picked.
 func (o *Output) Note(name, text string) { o.notes[name] = text }
@@ -88,7 +100,7 @@ func (o *Output) file(name string, executable bool, write func(io.Writer) error)
 	o.put(cache.Part{Name: string(Files) + "/" + name, Executable: executable}, write)
 }
 
-// Timing records a series of times, such as the seconds at the end of each epoch. Only views can read it.
+// Timing records a series of times, such as the seconds at the end of each epoch. Only views and readers of Times see it.
 func (o *Output) Timing(name string, seconds []float64) {
 	o.putBytes(timingPrefix+name, appendNumbers(nil, seconds))
 }
@@ -97,17 +109,25 @@ func (o *Output) Timing(name string, seconds []float64) {
 // Metrics and notes are added to those recorded.
 func (o *Output) Pass(from *Result, groups ...Group) {
 	for _, part := range from.parts {
-		if group := groupOf(part); (group != Metrics || part.Name == withheldPart) && covers(groups, group) {
-			o.parts[part.Name] = part
+		if (groupOf(part) != Metrics || part.Name == withheldPart) && coversPart(groups, part) {
+			o.parts[part.Name], o.passed[part.Name] = part, true
 		}
 	}
 	if covers(groups, Metrics) {
-		o.fail(cmp.Or(from.decodeJSON(string(Metrics), &o.metrics), from.decodeJSON(notesPart, &o.notes)))
+		o.fail(cmp.Or(from.decodeJSON(string(Metrics), &o.metrics), from.decodeJSON(declaredPart, &o.declared), from.decodeJSON(notesPart, &o.notes)))
 	}
 }
 
 func covers(groups []Group, group Group) bool {
-	return slices.Contains(groups, group) || slices.Contains(groups, Everything) && group != recordGroup && group != Settings
+	return slices.Contains(groups, group) || slices.Contains(groups, Everything) && group != recordGroup && group != Settings && group != Times
+}
+
+// coversPart reports whether a reader of some groups is given a part.
+func coversPart(groups []Group, part cache.Part) bool {
+	if of, _ := influenceOf(part); of != "" {
+		return covers(groups, of) || of == Metrics && covers(groups, Tables) || of == Choice && covers(groups, choiceInfluence)
+	}
+	return covers(groups, groupOf(part)) || strings.HasPrefix(part.Name, timingPrefix) && covers(groups, Times)
 }
 
 // Choose passes on the setup of an input, whose Settings must be among the groups read, for a later stage to inherit.
@@ -118,6 +138,7 @@ func (o *Output) put(part cache.Part, write func(io.Writer) error) cache.Part {
 	part.Blob, err = o.store.Put(write)
 	o.fail(err)
 	o.parts[part.Name] = part
+	delete(o.passed, part.Name)
 	return part
 }
 
@@ -148,6 +169,9 @@ func (o *Output) finish(log []byte) ([]cache.Part, error) {
 	}
 	if len(o.metrics) > 0 {
 		o.putJSON(string(Metrics), o.metrics)
+	}
+	if len(o.declared) > 0 {
+		o.putJSON(declaredPart, o.declared)
 	}
 	if len(o.notes) > 0 {
 		o.putJSON(notesPart, o.notes)

@@ -32,6 +32,7 @@ func (t PartType[T]) Get(from *Result) (value T, err error) {
 	if !found {
 		return value, fmt.Errorf("the input has no %s", t.Group)
 	}
+	from.note(t.Group)
 	if !part.InFile() {
 		return t.Decode(part.Inline)
 	}

@@ -33,12 +33,16 @@ type Result struct {
 	// Point has only the gathered axes, unless the input's spec has Many or its kind GatherAll.
 	Point Point
 
+	// Failure says why there is no output, or is "". Of an input that may fail, it is only "failed".
+	Failure string
+	// Seconds is how long the node took when it ran. A reader of Times is told it.
+	Seconds float64
+
 	// Only views and commands are told these.
-	Stage   string
-	Kind    string
-	Round   int     // from 1 inside a loop; for a loop itself, how many rounds it took
-	Seconds float64 // that the node took when it ran
-	Failure string  // why there is no output, or ""
+	Stage  string
+	Kind   string
+	Stream string // the name of its random stream
+	Round  int    // from 1 inside a loop; for a loop itself, how many rounds it took
 
 	// Only views are told these.
 	Inputs []Input   // what the node was given; for a loop, the input "start"
@@ -51,6 +55,8 @@ type Result struct {
 	// scriptSetup is what only a script may see of the setup, and scriptReads where its reading is noted.
 	scriptSetup *Setup
 	scriptReads *ScriptReads
+	// reading is that of the node which has the result as an input, if any.
+	reading *reading
 }
 
 // A Setup is all that a recipe says of how to run one node.
@@ -87,6 +93,7 @@ func (r *Result) member(group Group, name string) (cache.Part, error) {
 	if !found {
 		return part, fmt.Errorf("%q is not among the input's %s%s", name, group, Suggest(name, r.names(group)))
 	}
+	r.note(group)
 	return part, nil
 }
 
@@ -120,12 +127,14 @@ func (r *Result) decodeJSON(name string, into any) error {
 
 // Metrics returns the result's metrics.
 func (r *Result) Metrics() (map[string]float64, error) {
+	r.note(Metrics)
 	metrics := map[string]float64{}
 	return metrics, r.decodeJSON(string(Metrics), &metrics)
 }
 
 // Notes returns the texts that stand beside the metrics.
 func (r *Result) Notes() (map[string]string, error) {
+	r.note(Metrics)
 	notes := map[string]string{}
 	return notes, r.decodeJSON(notesPart, &notes)
 }
@@ -185,7 +194,7 @@ func (r *Result) Log() (string, error) {
 	return string(log), err
 }
 
-// Timing returns a series of times that the node recorded, or none. Only views and commands are told.
+// Timing returns a series of times that the node recorded, or none. Only views, commands and readers of Times are told.
 func (r *Result) Timing(name string) ([]float64, error) {
 	data, err := r.read(timingPrefix + name)
 	return decodeNumbers(data), err

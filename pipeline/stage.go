@@ -72,6 +72,8 @@ type InputSpec struct {
 	// Many allows any axis of the input to be gathered, and Gathers only those listed.
 	Many    bool
 	Gathers []string
+	// MayFail lets a node run though some of these inputs failed, as long as one is left. Their results have a Failure and no parts.
+	MayFail bool
 	// Inherit makes the [Setup] that the input passes on the stage's own, under the keys that the recipe sets.
 	// The pipeline does that before Check and Run, which need not read the input.
 	Inherit bool
@@ -105,7 +107,9 @@ const (
 	Settings Group = "settings"
 	// Choice is a Setup that an output passes on: see [Output.Choose].
 	Choice Group = "choice"
-	// Everything stands for every group but Settings.
+	// Times are how long the node took, and its timings. They differ each time that it runs.
+	Times Group = "times"
+	// Everything stands for every group but Settings and Times.
 	Everything Group = "everything"
 )
 

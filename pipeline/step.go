@@ -50,6 +50,7 @@ type Step struct {
 	waiting    int // for how many steps
 	tries      int
 	wanted     bool // it is selected, and not just needed
+	lost       bool // it has no output because it failed, or something that it needs did
 	loop       *iteration
 }
 
@@ -81,6 +82,17 @@ func (s *Step) Seconds() float64 {
 	return s.seconds
 }
 
+// elapsed is Seconds, or for a loop those of all its rounds.
+func (s *Step) elapsed() (seconds float64) {
+	if s.loop == nil {
+		return s.Seconds()
+	}
+	for _, step := range s.loop.steps {
+		seconds += step.Seconds()
+	}
+	return seconds
+}
+
 // String names the step, as in "fit optimizer=sngl replicate=2".
 func (s *Step) String() string {
 	name := s.stage.name
@@ -104,6 +116,9 @@ func (s *Step) HasMessages() bool {
 // Result returns all of the step's output. It is empty if the step has none.
 func (s *Step) Result() *Result {
 	r := &Result{Point: s.Point(), Stage: s.stage.name, Round: s.Round, Seconds: s.Seconds(), store: s.run.store, setup: s.Setup()}
+	if s.variant != nil {
+		r.Stream = s.variant.stream
+	}
 	if s.stage.kind != nil {
 		r.Kind = s.stage.kind.Name
 	} else if r.setup != nil { // a loop has the kind of its final state
@@ -159,18 +174,6 @@ func (s *Step) after(other *Step) {
 		s.waiting++
 		other.dependents = append(other.dependents, s)
 	}
-}
-
-// lacking returns a step without an output among the step's inputs, or nil.
-func (s *Step) lacking() *Step {
-	for _, sources := range s.inputs {
-		for _, source := range sources {
-			if source.entry == nil {
-				return source
-			}
-		}
-	}
-	return nil
 }
 
 // blame words why a step that needs s cannot run, naming the first cause.

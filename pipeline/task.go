@@ -47,6 +47,9 @@ type TaskSource struct {
 	Point Point
 	Parts []cache.Part `json:",omitempty"`
 	Setup *Setup       `json:",omitempty"`
+	// Failed is for an input that may fail, and Seconds for a reader of Times.
+	Failed  bool    `json:",omitempty"`
+	Seconds float64 `json:",omitempty"`
 }
 
 // An Outcome is how a task ended.
@@ -107,22 +110,39 @@ func (c *coordinator) newTask(step *Step) *Task {
 		return task
 	}
 	for i, l := range s.links {
-		in := TaskInput{Name: l.name, Gathered: l.gathered, Reads: s.reads(l), AllLabels: s.seesLabels(l), Sources: make([]TaskSource, len(step.inputs[i]))}
+		in := TaskInput{Name: l.name, Gathered: l.gathered, Reads: step.reads(l), AllLabels: s.seesLabels(l), Sources: make([]TaskSource, len(step.inputs[i]))}
 		groups := in.Reads
 		if v.Script != nil {
 			groups = slices.Concat(groups, scriptGroups)
 		}
 		for j, source := range step.inputs[i] {
-			in.Sources[j] = TaskSource{Point: source.Point(), Parts: partsOf(source.entry.Parts, groups)}
-			if covers(groups, Settings) {
-				in.Sources[j].Setup = source.variant.bare()
-			} else if v.Script != nil {
-				in.Sources[j].Setup = &Setup{Settings: source.variant.Settings, Args: source.variant.Args}
-			}
+			in.Sources[j] = source.asSource(groups, v.Script != nil)
 		}
 		task.Inputs = append(task.Inputs, in)
 	}
 	return task
+}
+
+// reads lists the groups of an input that the step's Run can read.
+func (s *Step) reads(l *link) []Group {
+	return append(slices.Clip(s.stage.reads(l)), s.variant.alsoReads...)
+}
+
+// asSource cuts the step's output down to some groups.
+func (s *Step) asSource(groups []Group, scripted bool) TaskSource {
+	if s.entry == nil {
+		return TaskSource{Point: s.Point(), Failed: true}
+	}
+	source := TaskSource{Point: s.Point(), Parts: partsOf(s.entry.Parts, groups)}
+	if covers(groups, Settings) {
+		source.Setup = s.variant.bare()
+	} else if scripted {
+		source.Setup = &Setup{Settings: s.variant.Settings, Args: s.variant.Args}
+	}
+	if covers(groups, Times) {
+		source.Seconds = s.elapsed()
+	}
+	return source
 }
 
 func (p *Plan) streamOf(step *Step) Stream {

@@ -139,7 +139,7 @@ func stateOf(entry *cache.Entry) []cache.Part {
 	if model := partsOf(entry.Parts, []Group{Model}); model != nil {
 		return model
 	}
-	if rest := slices.DeleteFunc(partsOf(entry.Parts, []Group{Everything}), func(part cache.Part) bool { return groupOf(part) == Metrics }); len(rest) > 0 {
+	if rest := slices.DeleteFunc(partsOf(entry.Parts, []Group{Everything}), func(part cache.Part) bool { return groupOf(part) == Metrics || groupOf(part) == influenceGroup }); len(rest) > 0 {
 		return rest
 	}
 	return partsOf(entry.Parts, []Group{Metrics})

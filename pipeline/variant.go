@@ -20,6 +20,7 @@ type variant struct {
 	facts       map[string]fact
 	kindAxis    countedAxis
 	environment string
+	alsoReads   []Group
 	// keys are kept if the stage inherits a setup, which they are laid over when that is known.
 	keys *tree.Value
 }
@@ -31,6 +32,7 @@ func (p *planner) spellOut(s *stage) {
 	}
 	p.checkSorts(s)
 	p.checkOverlaps(s)
+	p.checkInheritedInputs(s)
 	count := 1
 	for _, w := range s.sweeps {
 		count *= len(w.points)
@@ -54,6 +56,31 @@ func (s *stage) inherited() *link {
 		return s.links[i]
 	}
 	return nil
+}
+
+// checkInheritedInputs reports the inputs that a winner's script reads, and that the stage which inherits it lacks.
+func (p *planner) checkInheritedInputs(s *stage) {
+	in := s.inherited()
+	if in == nil || s.keys.Child("js") != nil || s.keys.Child("script") != nil {
+		return
+	}
+	asked := map[*stage]bool{}
+	var check func(from *stage)
+	check = func(from *stage) {
+		if asked[from] {
+			return
+		}
+		asked[from] = true
+		for _, l := range from.links {
+			switch {
+			case from.kind != s.kind:
+				check(l.from)
+			case l.spec == scriptInput && s.keys.Child("inputs").Child(l.name) == nil:
+				p.fail(s, in.at, "the winner of %s brings the script of %s, which reads the input %s; add inputs.%[3]s = %q here too", in.from.name, from.name, l.name, l.from.name)
+			}
+		}
+	}
+	check(in.from)
 }
 
 // variantAt returns the variant of a point.

@@ -44,6 +44,7 @@ func (w *Worker) Run(ctx context.Context, task *Task, watcher Watcher) Outcome {
 	outcome := Outcome{ScriptReads: node.scriptReads}
 	log := node.log.bytes()
 	if err == nil {
+		out.spread(node)
 		outcome.Parts, err = out.finish(log)
 	}
 	if err != nil {
@@ -118,6 +119,13 @@ func (n *Node) inputsAs(sees func(TaskInput) (groups []Group, allLabels bool)) [
 		groups, allLabels := sees(in)
 		for j, source := range in.Sources {
 			r := &Result{Point: source.Point, store: n.store, parts: partsOf(source.Parts, groups), scriptSetup: source.Setup, scriptReads: &n.scriptReads}
+			r.Seconds, r.reading = source.Seconds, &n.reading
+			if source.Failed {
+				r.Failure = string(Failed)
+			}
+			if slices.Contains(groups, choiceInfluence) {
+				r.note(Choice)
+			}
 			if !allLabels {
 				r.Point = slices.DeleteFunc(slices.Clone(r.Point), func(c Coordinate) bool { return !slices.Contains(in.Gathered, c.Axis) })
 			}
@@ -133,7 +141,7 @@ func (n *Node) inputsAs(sees func(TaskInput) (groups []Group, allLabels bool)) [
 // partsOf picks the parts of some groups.
 func partsOf(parts []cache.Part, groups []Group) (picked []cache.Part) {
 	for _, part := range parts {
-		if covers(groups, groupOf(part)) {
+		if coversPart(groups, part) {
 			picked = append(picked, part)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // FoldAxis is the axis that `folds` declares.
-const FoldAxis = "fold"
+const FoldAxis = pipeline.FoldAxis
 
 // The typed parts. A dataset's test rows are a part of their own, so that only a stage that declares
 // Test can see them, and no other reruns when they change.
