@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path"
-	"path/filepath"
 	"slices"
 
 	"github.com/ngpipe/ngpipe/cache"
@@ -76,34 +74,6 @@ func (c *Check) File(key, name string) {
 	named.Key = key
 	c.variant.files = append(c.variant.files, named)
 }
-
-// Tree is File for a name that may be a folder, in which case it declares every file below it.
-func (c *Check) Tree(key, name string) {
-	root := c.Resolve(key, name)
-	if info, err := os.Stat(root); err != nil || !info.IsDir() {
-		c.File(key, name)
-		return
-	}
-	entries, err := os.ReadDir(root)
-	if slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == LedgersDir }) {
-		return // a recipe's own results
-	}
-	if err != nil {
-		c.Fail(key, "%s: %v", key, err)
-	}
-	for _, entry := range entries {
-		if len(c.variant.files) >= maxFiles {
-			c.Fail(key, "%s: a stage may name at most %d files", key, maxFiles)
-			return
-		}
-		// An editor's lock is a link to nowhere, and the system ends a cycle of links the same way.
-		if _, err := os.Stat(filepath.Join(root, entry.Name())); err == nil && !slices.Contains([]string{".git", DefaultCache, "__pycache__"}, entry.Name()) {
-			c.Tree(key, path.Join(filepath.ToSlash(name), entry.Name()))
-		}
-	}
-}
-
-const maxFiles = 100_000
 
 // Fact puts something from outside the recipe, such as a program's version, into the node's key. Find is called
 // at most once a run for each id, when the key is made; the name stands in the reason for a rerun.

@@ -51,7 +51,7 @@ func (s *Step) Explain(earlier *cache.Entry) string {
 			reasons = append(reasons, strings.TrimSpace(sort+" "+name)+" changed")
 		}
 	}
-	return cmp.Or(strings.Join(reasons, "; "), "a stored part is missing or damaged")
+	return cmp.Or(strings.Join(reasons, "; "), s.changes, "a stored part is missing or damaged")
 }
 
 func originLines(origin []byte) map[string]string {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/ngpipe/ngpipe/cache"
 )
@@ -37,8 +36,14 @@ type File struct {
 
 // Open opens a file that Check declared with the same arguments. Closing it is optional.
 func (n *Node) Open(key, path string) (*File, error) {
-	i := slices.IndexFunc(n.task.Files, func(f NamedFile) bool { return f.Key == key && f.Name == path })
-	if i < 0 {
+	if n.declared == nil {
+		n.declared = make(map[[2]string]int, len(n.task.Files))
+		for i, file := range n.task.Files {
+			n.declared[[2]string{file.Key, file.Name}] = i
+		}
+	}
+	i, found := n.declared[[2]string{key, path}]
+	if !found {
 		return nil, fmt.Errorf("the kind's Check did not declare the file %q of the key %q", path, key)
 	}
 	f := &File{named: n.task.Files[i]}

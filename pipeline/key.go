@@ -13,6 +13,7 @@ import (
 	"strconv"
 
 	"github.com/ngpipe/ngpipe/cache"
+	"github.com/ngpipe/ngpipe/pipeline/reads"
 	"github.com/ngpipe/ngpipe/scripting"
 )
 
@@ -22,6 +23,7 @@ import (
 type keyMaker struct {
 	plan      *Plan
 	cache     *cache.Cache
+	checker   *reads.Checker
 	heads     map[*variant]*head
 	files     map[string]cache.Fingerprint
 	facts     map[string]foundFact
@@ -48,7 +50,7 @@ type heir struct {
 
 func newKeyMaker(plan *Plan, c *cache.Cache) *keyMaker {
 	return &keyMaker{
-		plan: plan, cache: c, heads: map[*variant]*head{}, files: map[string]cache.Fingerprint{},
+		plan: plan, cache: c, checker: reads.NewChecker(c), heads: map[*variant]*head{}, files: map[string]cache.Fingerprint{},
 		facts: map[string]foundFact{}, setups: map[*variant]cache.Hash{}, inherited: map[heir]*variant{},
 	}
 }

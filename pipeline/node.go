@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ngpipe/ngpipe/pipeline/reads"
 	"github.com/ngpipe/ngpipe/scripting"
 )
 
@@ -26,6 +27,8 @@ type Node struct {
 	reading reading
 
 	files        []*File
+	declared     map[[2]string]int // the task's files by key and name
+	used         []reads.Access
 	tempDirs     []string
 	lastProgress time.Time
 	checkpoint   *Checkpoint

@@ -15,13 +15,14 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/ngpipe/ngpipe/pipeline/internal/tree"
+	"github.com/ngpipe/ngpipe/pipeline/reads"
 )
 
 const (
 	// DefaultCache is the name of the cache's folder beside a recipe.
-	DefaultCache = ".ngpipe"
+	DefaultCache = reads.CacheDir
 	// LedgersDir lies among a recipe's files for people, and holds for each stage the record of what was written.
-	LedgersDir = ".written"
+	LedgersDir = reads.LedgersDir
 )
 
 // maxTextBytes bounds a recipe and a script.

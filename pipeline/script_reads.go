@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 
@@ -57,7 +58,7 @@ func (s *Step) originAfter(read ScriptReads) ([]byte, cache.Key) {
 func (c *coordinator) findEntry(step *Step) (entry *cache.Entry, err error) {
 	for read := 0; read <= len(step.narrowOrigins) && entry == nil && err == nil; read++ {
 		_, key := step.originAfter(ScriptReads(read))
-		entry, err = c.Cache.Lookup(key)
+		entry, err = c.currentEntry(step, key)
 	}
 	return entry, err
 }
@@ -65,7 +66,11 @@ func (c *coordinator) findEntry(step *Step) (entry *cache.Entry, err error) {
 // addEntry stores a step's result. Its claim is given up once that is on disk, and stored, if any, is called.
 func (c *coordinator) addEntry(step *Step, outcome Outcome, stored func()) error {
 	origin, key := step.originAfter(outcome.ScriptReads)
-	step.entry = &cache.Entry{Parts: outcome.Parts, Seconds: outcome.Seconds, Origin: origin}
+	entry, err := outcome.Entry(c.Cache.Store, c.keys.checker, origin)
+	step.entry = entry
+	if err := cmp.Or(err, c.shelve(step.outdated)); err != nil {
+		return err
+	}
 	claimed := step.Key
 	if key == claimed {
 		return c.Cache.Add(key, step.entry, stored)

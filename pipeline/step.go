@@ -42,6 +42,9 @@ type Step struct {
 	seconds float64      // of one that failed
 	origin  []byte       // kept until it is stored in the entry
 	files   []NamedFile
+	// outdated is an entry under the same key whose undeclared files have had these changes.
+	outdated *cache.Entry
+	changes  string
 	// narrowOrigins are the lengths of the origin for a script that reads less than it is shown, by ScriptReads.
 	narrowOrigins []int
 

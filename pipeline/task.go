@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ngpipe/ngpipe/cache"
+	"github.com/ngpipe/ngpipe/pipeline/reads"
 )
 
 // A Task is all that it takes to run one node, here or, as JSON, on another machine.
@@ -20,6 +21,8 @@ type Task struct {
 	Position int         `json:",omitempty"`
 	Files    []NamedFile `json:",omitempty"`
 	Inputs   []TaskInput `json:",omitempty"`
+	// Project is the recipe's folder.
+	Project string `json:",omitempty"`
 	// Fresh says to start from the beginning, whatever checkpoint there is.
 	Fresh bool `json:",omitempty"`
 
@@ -58,6 +61,8 @@ type Outcome struct {
 	Parts   []cache.Part `json:",omitempty"`
 	Seconds float64
 	Failure string `json:",omitempty"`
+	// Used is what the node read without declaring it.
+	Used *reads.Trace `json:",omitempty"`
 	// Cause says whether the failure is worth another try.
 	Cause Cause `json:",omitempty"`
 	// Log is the end of a failed node's log.
@@ -103,7 +108,7 @@ func (c *coordinator) newTask(step *Step) *Task {
 	task := &Task{
 		Key: step.Key, Origin: step.origin, Name: step.String(), Stage: s.name, Setup: &v.Setup, Stream: c.plan.streamOf(step), Files: step.files,
 		Position: s.position(step.point, v.kindAxis.name), Fresh: c.forces(step) || c.mode == verifying, CPUs: v.cpus, Resources: v.resources,
-		Environment: v.environment,
+		Environment: v.environment, Project: c.plan.Recipe.Dir,
 	}
 	if s.kind.View {
 		task.view = c.plan.viewOf(step)

@@ -17,6 +17,7 @@ type variant struct {
 	cpus        int
 	resources   Resources
 	files       []NamedFile
+	folders     []string // whose listings gave some of the files
 	facts       map[string]fact
 	kindAxis    countedAxis
 	environment string
@@ -118,6 +119,9 @@ func (p *Plan) bind(s *stage, keys *tree.Value, script *scripting.Bundle, partia
 		v.keys = keys
 	} else if checker, ok := own.(Checker); ok && sound {
 		checker.Check(c)
+	}
+	for _, folder := range v.folders {
+		p.watched[folder] = true
 	}
 	for _, file := range v.files {
 		if file.Path != "" {

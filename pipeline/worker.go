@@ -46,6 +46,7 @@ func (w *Worker) Run(ctx context.Context, task *Task, watcher Watcher) Outcome {
 	if err == nil {
 		out.spread(node)
 		outcome.Parts, err = out.finish(log)
+		outcome.Used = node.trace(start)
 	}
 	if err != nil {
 		outcome = failure(ctx, err, log)

@@ -88,6 +88,8 @@ func (a *app) plan(name string, overrides []string) (*pipeline.Plan, error) {
 type project struct {
 	plan *pipeline.Plan
 	pipeline.Options
+	// follow, if not nil, is shown a run that has ended.
+	follow func(*pipeline.Run)
 }
 
 // open plans the recipe args[0] and selects the stages that follow it. The caller closes the cache.

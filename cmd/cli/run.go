@@ -80,6 +80,9 @@ func (a *app) run(ctx context.Context, p *project, args []string, f runFlags) er
 	if progress.close(); run == nil {
 		return err
 	}
+	if p.follow != nil {
+		p.follow(run)
+	}
 	err = cmp.Or(err, record.End(p.Cache.Store, run, err != nil))
 	closing := closing{app: a, run: run, out: out, recipe: args[0], flags: f.recipeFlags, seconds: record.Seconds}
 	if f.json {

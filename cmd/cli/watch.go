@@ -9,6 +9,7 @@ import (
 
 	"github.com/ngpipe/ngpipe/cache"
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/pipeline/reads"
 )
 
 // watchPoll is how often files are looked at. Unlike notifications, that works through links and on network disks.
@@ -30,6 +31,7 @@ func (a *app) watch(ctx context.Context, args []string, f runFlags) error {
 			files.add(faults.Files...)
 		} else if err == nil {
 			files.add(p.plan.Files()...)
+			p.follow = func(run *pipeline.Run) { files.add(run.UndeclaredFiles()...) }
 			err = a.run(ctx, p, args, f)
 		}
 		if ctx.Err() != nil {
@@ -51,7 +53,8 @@ type watched map[string]look
 
 type look struct {
 	stamp          cache.Stamp
-	size, modified int64 // for systems without stamps
+	size, modified int64  // for systems without stamps
+	listing        string // of a folder, whose stamp an editor's swap file would change
 }
 
 func lookAt(path string) look {
@@ -59,7 +62,10 @@ func lookAt(path string) look {
 	if err != nil {
 		return look{}
 	}
-	return look{cache.StampOf(path), info.Size(), info.ModTime().UnixNano()}
+	if info.IsDir() {
+		return look{listing: reads.Listing(path)}
+	}
+	return look{stamp: cache.StampOf(path), size: info.Size(), modified: info.ModTime().UnixNano()}
 }
 
 func (w watched) add(paths ...string) {

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/ngpipe/ngpipe/cache"
+	"github.com/ngpipe/ngpipe/pipeline/reads"
 )
 
 // This file deals with what outlives a coordinator.
@@ -22,7 +23,11 @@ import (
 func sessionsOf(c *cache.Cache) (sessions []session) {
 	dir := filepath.Join(c.Dir(), sessionsDir)
 	for _, name := range namesIn(dir) {
-		sessions = append(sessions, session(filepath.Join(dir, name)))
+		// The user may keep scripts there too, if the cache is the project's own folder.
+		s := session(filepath.Join(dir, name))
+		if _, err := os.Stat(s.path("pools")); err == nil {
+			sessions = append(sessions, s)
+		}
 	}
 	return sessions
 }
@@ -117,12 +122,17 @@ func Recover(c *cache.Cache) error {
 
 // recover moves the session's results to the index. A failure is dropped, since every run tries a failed node again.
 func (s session) recover(c *cache.Cache) error {
+	checker := reads.NewChecker(c)
 	for _, ticket := range namesIn(s.result("")) {
 		drop := func() { os.Remove(s.result(ticket)) }
 		key, _ := keyOf(ticket)
 		known, err := c.Lookup(key)
-		if r, sound := read[result](s.result(ticket)); sound && r.Failure == "" && (known == nil || r.Forced) && c.HasArrived(r.Parts) {
-			err = c.Add(key, &cache.Entry{Parts: r.Parts, Seconds: r.Seconds, Origin: r.Origin}, drop)
+		if r, sound := read[result](s.result(ticket)); sound && r.Failure == "" && (known == nil || r.Forced || r.Used != nil) && c.HasArrived(r.Parts) {
+			var entry *cache.Entry
+			entry, err = r.Entry(c.Store, checker, r.Origin)
+			if err == nil {
+				err = c.Add(key, entry, drop)
+			}
 		} else if err == nil {
 			drop()
 		}
@@ -154,5 +164,11 @@ func Clear(ctx context.Context, c *cache.Cache) error {
 	if err := Recover(c); err != nil {
 		return err
 	}
-	return os.RemoveAll(filepath.Join(c.Dir(), sessionsDir))
+	for _, s := range sessionsOf(c) {
+		if err := os.RemoveAll(string(s)); err != nil {
+			return err
+		}
+	}
+	os.Remove(filepath.Join(c.Dir(), sessionsDir)) // unless it holds more
+	return nil
 }

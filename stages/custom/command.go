@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/custom/internal/tracer"
 )
 
 // command is the kind of that name.
@@ -40,7 +41,8 @@ func (v *variable) UnmarshalJSON(data []byte) error {
 
 // placeVariables say where things are, and not what to compute, so they are handed on without being part of the key.
 var placeVariables = []string{
-	"PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES",
+	"PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "LD_LIBRARY_PATH",
+	"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK", "GPU_DEVICE_ORDINAL",
 	"SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP", "PATHEXT", "COMSPEC",
 }
 
@@ -62,7 +64,7 @@ func (k *command) Check(c *pipeline.Check) {
 	}
 	if len(k.Argv) == 0 {
 		c.Fail("run", `run needs a program, as in run = ["python3", "fit.py"]`)
-	} else if k.checkSources(c); !k.liesInFolder(k.Argv[0]) {
+	} else if !k.liesInFolder(k.Argv[0]) {
 		k.checkProgram(c)
 	}
 	if len(k.Version) > 0 {
@@ -73,11 +75,21 @@ func (k *command) Check(c *pipeline.Check) {
 func (k *command) environment() []string {
 	// Else Python orders a set anew on each run, and loses its log if it is killed.
 	env := []string{"PYTHONHASHSEED=0", "PYTHONUNBUFFERED=1"}
-	for _, name := range slices.Concat(placeVariables, k.PassEnv) {
+	return slices.Concat(env, inherited(placeVariables), k.ownVariables())
+}
+
+func inherited(names []string) (env []string) {
+	for _, name := range names {
 		if value := os.Getenv(name); value != "" {
 			env = append(env, name+"="+value)
 		}
 	}
+	return env
+}
+
+// ownVariables are those that the stage asks for.
+func (k *command) ownVariables() []string {
+	env := inherited(k.PassEnv)
 	for _, name := range slices.Sorted(maps.Keys(k.Env)) {
 		env = append(env, name+"="+string(k.Env[name]))
 	}
@@ -85,40 +97,80 @@ func (k *command) environment() []string {
 }
 
 func (k *command) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
-	folder, err := node.TempDir(foldersFor(node.Inputs())...)
+	a, err := k.prepare(node)
 	if err != nil {
 		return err
 	}
-	if err := k.furnish(folder, node); err != nil {
-		return err
+	report, err := tracer.Follow(func() { a.run(ctx) })
+	if err != nil && !errors.Is(err, tracer.ErrUnavailable) {
+		report.Obstacle = err.Error()
 	}
-	path, err := k.program(folder, node)
+	a.strays = a.strays || report.Strays
+	if report.Obstacle != "" && ctx.Err() == nil {
+		node.Keep(a.folder)
+		fmt.Fprintf(node.Log(), "(started again without following what it reads, since %s)\n", report.Obstacle)
+		if a, err = k.prepare(node); err != nil {
+			return err
+		}
+	}
+	if !a.ran {
+		expected := k.foresee(a.program)
+		expected.addTraced(report.Accesses)
+		a.run(ctx)
+		report.Accesses = expected.accesses()
+	}
+	node.Used(report.Accesses)
+	return a.finish(out)
+}
+
+// An attempt is one run of a command, in a folder of its own.
+type attempt struct {
+	*command
+	node            *pipeline.Node
+	folder, program string
+
+	ran, strays bool
+	err         error
+}
+
+func (k *command) prepare(node *pipeline.Node) (a *attempt, err error) {
+	a = &attempt{command: k, node: node}
+	if a.folder, err = node.TempDir(foldersFor(node.Inputs())...); err != nil {
+		return nil, err
+	}
+	if err := k.furnish(a.folder, node); err != nil {
+		return nil, err
+	}
+	a.program, err = k.placeProgram(a.folder, node)
+	return a, err
+}
+
+func (a *attempt) run(ctx context.Context) {
+	log := &missingFileSpotter{Writer: a.node.Log()}
+	env := append(a.environment(), "NGPIPE_SEED="+strconv.Itoa(a.node.Seed()))
+	a.ran = true
+	a.strays, a.err = execute(ctx, a.program, a.Argv, a.folder, env, log)
+	if a.err != nil && log.spotted {
+		a.err = fmt.Errorf("%w; its folder holds only `files`, args.json and inputs/, so is a file missing from `files`?", a.err)
+	}
+}
+
+func (a *attempt) finish(out *pipeline.Output) error {
+	err := a.err
+	if err == nil {
+		err = collect(a.folder, a.node, out)
+	}
+	if err != nil || a.strays { // what may still run there must not write into another node's folder
+		a.node.Keep(a.folder)
+	}
 	if err != nil {
-		return err
-	}
-	log := &missingFileSpotter{Writer: node.Log()}
-	strays, err := execute(ctx, path, k.Argv, folder, append(k.environment(), "NGPIPE_SEED="+strconv.Itoa(node.Seed())), log)
-	if err != nil && log.spotted {
-		err = fmt.Errorf("%w; its folder holds only `files`, args.json and inputs/, so is a file missing from `files`?", err)
-	} else if err == nil {
-		err = collect(filepath.Join(folder, outDir), out)
-	}
-	if err != nil || strays { // what may still run there must not write into another node's folder
-		node.Keep(folder)
-	}
-	if err != nil {
-		fmt.Fprintf(node.Log(), "(until the next run, its folder is %s)\n", folder)
+		fmt.Fprintf(a.node.Log(), "(until the next run, its folder is %s)\n", a.folder)
 	}
 	return err
 }
 
-// program returns the path to run. What lies outside the folder is kept open, so that the node is run again if it changes meanwhile.
-func (k *command) program(folder string, node *pipeline.Node) (path string, err error) {
-	for _, source := range node.Files("run.arguments") {
-		if _, err := node.Open("run.arguments", source); err != nil {
-			return "", err
-		}
-	}
+// placeProgram returns the path to run. One outside the folder is kept open, so that the node is run again if it changes meanwhile.
+func (k *command) placeProgram(folder string, node *pipeline.Node) (path string, err error) {
 	path = filepath.Join(folder, k.Argv[0])
 	switch declared := node.Files("run"); {
 	case declared == nil:

@@ -3,6 +3,7 @@ package custom
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -18,6 +19,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/pipeline/reads"
 	"github.com/ngpipe/ngpipe/stages/parts"
 	"github.com/ngpipe/ngpipe/stages/sheet"
 )
@@ -28,26 +30,60 @@ const maxTableBytes = 64 << 20
 // notFinite matches what Python writes for such a number, which is not JSON.
 var notFinite = regexp.MustCompile(`"[^"]*"\s*:\s*(NaN|-?Infinity)`)
 
-// collect records what a program wrote into its folder out.
-func collect(dir string, out *pipeline.Output) error {
-	return fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			err = collectFile(filepath.Join(dir, name), name, out)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", path.Join(outDir, name), err)
-		}
-		return nil
-	})
+// A collector records what a program wrote into its folder out.
+type collector struct {
+	folder string
+	out    *pipeline.Output
+	// linked are the files that links lead to. They are inputs of the node, unless they lie in its folder.
+	linked reads.Recorder
 }
 
-func collectFile(file, name string, out *pipeline.Output) error {
-	info, err := os.Stat(file)
-	if err != nil {
-		return err
-	} else if !info.Mode().IsRegular() {
-		return fmt.Errorf("only plain files, and links to them, can be stored")
+func collect(folder string, node *pipeline.Node, out *pipeline.Output) error {
+	c := &collector{folder: folder, out: out}
+	err := c.add(".", false, nil)
+	node.Used(c.linked.Finish())
+	return err
+}
+
+// add takes a file or a folder, with the folders above it. Links are followed, but for those that lead back to one of these.
+func (c *collector) add(name string, byLink bool, above []fs.FileInfo) error {
+	file := filepath.Join(c.folder, outDir, name)
+	if byLink {
+		c.noteLinked(file)
 	}
+	var entries []fs.DirEntry
+	info, err := os.Stat(file)
+	switch {
+	case err != nil:
+	case slices.ContainsFunc(above, func(folder fs.FileInfo) bool { return os.SameFile(folder, info) }):
+	case info.IsDir():
+		entries, err = os.ReadDir(file)
+	case info.Mode().IsRegular():
+		err = collectFile(file, name, info, c.out)
+	default:
+		err = errors.New("only plain files, folders and links to them can be stored")
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path.Join(outDir, name), err)
+	}
+	for _, entry := range entries {
+		if err := c.add(path.Join(name, entry.Name()), byLink || entry.Type()&fs.ModeSymlink != 0, append(above, info)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *collector) noteLinked(file string) {
+	if target, err := os.Readlink(file); err == nil && filepath.IsAbs(target) { // which may be a link in turn
+		c.linked.Note(filepath.Clean(target), reads.Probed)
+	}
+	if target, err := filepath.EvalSymlinks(file); err == nil {
+		c.linked.Note(target, reads.Opened)
+	}
+}
+
+func collectFile(file, name string, info fs.FileInfo, out *pipeline.Output) error {
 	opened, err := os.Open(file)
 	if err != nil {
 		return err

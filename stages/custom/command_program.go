@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/custom/internal/tracer"
 )
 
 // This file finds a command's program, and puts it into the node's key.
@@ -57,41 +58,17 @@ func (k *command) checkProgram(c *pipeline.Check) {
 	if !found {
 		return
 	}
-	if filepath.Base(k.Argv[0]) != k.Argv[0] && filepath.IsLocal(k.Argv[0]) && isScript(path) {
+	if filepath.Base(k.Argv[0]) != k.Argv[0] && filepath.IsLocal(k.Argv[0]) && tracer.Interpreters(path) != nil {
 		c.File("run", k.Argv[0]) // it is copied in, or it could import undeclared files that lie beside it
 		return
 	}
 	c.File("run", path)
 	// Two virtual environments hold the same bytes as python, and differ only in its path.
-	if below, err := filepath.Rel(c.Resolve("", "."), path); err == nil && filepath.IsLocal(below) {
+	besideRecipe := filepath.Base(k.Argv[0]) != k.Argv[0] && !filepath.IsAbs(k.Argv[0])
+	if below, err := filepath.Rel(c.Resolve("", "."), path); err == nil && (filepath.IsLocal(below) || besideRecipe) {
 		path = below
 	}
 	c.Fact("executable", "executable "+path, func(context.Context) (string, error) { return path, nil })
-}
-
-func isScript(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	var start [2]byte
-	file.Read(start[:])
-	return string(start[:]) == "#!"
-}
-
-// sourceEndings mark an argument as code. Any other file that one names may be where the program writes.
-var sourceEndings = []string{".py", ".r", ".jl", ".sh", ".js", ".mjs", ".ts", ".pl", ".rb", ".m", ".jar"}
-
-// checkSources puts into the key the code that arguments name by an absolute path, which the fresh folder does not hide.
-func (k *command) checkSources(c *pipeline.Check) {
-	for _, argument := range k.Argv[1:] {
-		if filepath.IsAbs(argument) && slices.Contains(sourceEndings, strings.ToLower(filepath.Ext(argument))) {
-			if info, err := os.Stat(argument); err == nil && !info.IsDir() {
-				c.File("run.arguments", argument)
-			}
-		}
-	}
 }
 
 func (k *command) checkVersion(c *pipeline.Check) {

@@ -122,7 +122,7 @@ func TestACommandsFaults(t *testing.T) {
 		"exit 3":                               "sh: exit status 3",
 		"cat beside.txt":                       "is a file missing from `files`?",
 		`echo '{"a": NaN}' > out/metrics.json`: `out/metrics.json: it must be one JSON object of finite numbers, such as {"error": 0.1}: it has "a": NaN`,
-		"mkfifo out/pipe":                      "out/pipe: only plain files",
+		"mkfifo out/pipe":                      "out/pipe: only plain files, folders",
 	} {
 		if got := p.Try(t.Context(), shellStage("one", script)).Failures(); !strings.Contains(got, want) {
 			t.Errorf("%s\n got: %s\nwant: %s", script, got, want)

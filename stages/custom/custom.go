@@ -25,7 +25,7 @@ func Kinds() []pipeline.Kind {
 			}},
 		},
 		{
-			Name: "command", Version: 1, New: func() pipeline.Stage { return &command{} }, ReadsArgs: true,
+			Name: "command", Version: 2, New: func() pipeline.Stage { return &command{} }, ReadsArgs: true,
 			Doc: "Any program, run in a fresh folder. It gives the files that the program writes under `out/`: " +
 				"`metrics.json` also as its metrics, and each `NAME.csv` also as a table.",
 			AnyInput: anyInput("Any stage, under `inputs/NAME/`: its files as they are, and the rest as CSV and JSON."),
