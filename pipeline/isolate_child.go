@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -20,6 +21,8 @@ const (
 	reportInterval = 20 * time.Millisecond
 	// spentBytes is the size from which a child takes no further node, which would inherit its garbage.
 	spentBytes = 256 << 20
+	// ballastBytes are never touched. They make the collector wait, which else runs once in 40 small nodes.
+	ballastBytes = 16 << 20
 )
 
 // serve is the child's side of isolate.go. It answers requests until the parent has gone.
@@ -27,6 +30,7 @@ func serve(kinds *Registry, parent *child.Link) {
 	// The terminal and Slurm signal this process too, but it is the parent that says when to stop.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	debug.SetMemoryLimit(nodeMemory())
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	var worker *Worker
 	scripts := map[int]*scripting.Bundle{}
 	for {

@@ -92,13 +92,15 @@ func Build(source Source, read func(path string) (string, error)) (*Bundle, erro
 		Stdin:  &api.StdinOptions{Contents: source.Text, Sourcefile: filepath.Base(source.Name), ResolveDir: source.Dir, Loader: loader},
 		Bundle: true, Format: api.FormatESModule, Target: api.ES2017, Metafile: true, Sourcemap: api.SourceMapInline,
 		AbsWorkingDir: source.Dir, LegalComments: api.LegalCommentsNone, Plugins: []api.Plugin{reader},
+		// Bundling renames what clashes. ** becomes Math.pow here, before minifying could work it out less exactly.
+		KeepNames: true, Supported: map[string]bool{"exponent-operator": false},
 	})
 	if len(built.Errors) > 0 {
 		return nil, source.errors(built.Errors)
 	}
 	script := api.Transform(string(built.OutputFiles[0].Contents), api.TransformOptions{
 		Format: api.FormatIIFE, GlobalName: exportsName, Target: api.ES2017, Sourcemap: api.SourceMapExternal,
-		SourcesContent: api.SourcesContentExclude, MinifyWhitespace: true, MinifySyntax: true, Supported: map[string]bool{"exponent-operator": false},
+		SourcesContent: api.SourcesContentExclude, MinifyWhitespace: true, MinifySyntax: true,
 	})
 	if len(script.Errors) > 0 {
 		return nil, source.errors(script.Errors)

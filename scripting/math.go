@@ -7,26 +7,55 @@ import (
 	"github.com/dop251/goja"
 )
 
-// Go's math.Exp gives other last bits on a CPU without FMA. So that a hook's results do not depend on the
-// machine, the functions of Math that rest on it are replaced by ones that rest on math.Expm1, which is plain Go.
+// Go's functions can be wrong in their last bits, so that 8 ** (1/3) is below 2 and log10(1000) below 3, and
+// math.Exp depends on the processor. These are computed with more bits and rounded once, on any machine alike.
 
-func (r *Runtime) steadyMath() {
-	object := r.vm.Get("Math").ToObject(r.vm)
-	for name, f := range map[string]func(float64) float64{"exp": exp, "tanh": tanh, "sinh": sinh, "cosh": cosh} {
-		object.Set(name, func(call goja.FunctionCall) goja.Value { return r.vm.ToValue(f(call.Argument(0).ToFloat())) })
+// A mathFunction is used where low ≤ |x| ≤ high. Elsewhere, as at zeros, infinities and NaN, Go's own serves.
+type mathFunction struct {
+	name           string
+	low, high      float64
+	precise, plain func(float64) float64
+}
+
+const (
+	// Below tiny, sin, tan, sinh and tanh round to x.
+	tiny = 0x1p-27
+	// Beyond hugeExponent, e^x is 0 or infinite.
+	hugeExponent = 800
+	hugeAngle    = 0x1p40
+)
+
+var mathFunctions = []mathFunction{
+	{"exp", 0, hugeExponent, func(x float64) float64 { return exp(widen(x)) }, math.Exp},
+	{"log", math.SmallestNonzeroFloat64, math.MaxFloat64, logarithm(one), math.Log},
+	{"log2", math.SmallestNonzeroFloat64, math.MaxFloat64, logarithm(one.div(ln2)), math.Log2},
+	{"log10", math.SmallestNonzeroFloat64, math.MaxFloat64, logarithm(one.div(ln10)), math.Log10},
+	{"sin", tiny, hugeAngle, func(x float64) float64 { return wideSin(x, 0).hi }, math.Sin},
+	{"cos", tiny, hugeAngle, func(x float64) float64 { return wideSin(x, 1).hi }, math.Cos},
+	{"tan", tiny, hugeAngle, func(x float64) float64 { return wideSin(x, 0).div(wideSin(x, 1)).hi }, math.Tan},
+	{"sinh", tiny, hugeExponent, sinh, math.Sinh},
+	{"cosh", tiny, hugeExponent, cosh, math.Cosh},
+	{"tanh", tiny, hugeExponent, tanh, math.Tanh},
+}
+
+func (f *mathFunction) at(x float64) float64 {
+	if f.low <= math.Abs(x) && math.Abs(x) <= f.high {
+		return f.precise(x)
 	}
-	plain, _ := goja.AssertFunction(object.Get("pow"))
-	object.Set("pow", func(call goja.FunctionCall) goja.Value {
+	return f.plain(x)
+}
+
+func (r *Runtime) mendMath(object *goja.Object) {
+	for i := range mathFunctions {
+		f := &mathFunctions[i]
+		r.define(object, f.name, func(call goja.FunctionCall) goja.Value { return r.vm.ToValue(f.at(call.Argument(0).ToFloat())) })
+	}
+	r.define(object, "pow", func(call goja.FunctionCall) goja.Value {
 		base, power := call.Argument(0), call.Argument(1)
 		if goja.IsBigInt(base) && goja.IsBigInt(power) { // the bundler writes ** as Math.pow
 			return r.vm.ToValue(r.bigPow(base.Export().(*big.Int), power.Export().(*big.Int)))
 		}
-		x, y := base.ToFloat(), power.ToFloat()
-		if whole, fraction := math.Modf(y); x > 0 && x <= math.MaxFloat64 && math.Abs(fraction) > 0 && math.Abs(y) != 0.5 {
-			return r.vm.ToValue(math.Pow(x, whole) * exp(fraction*math.Log(x)))
-		}
-		value, _ := plain(goja.Undefined(), r.vm.ToValue(x), r.vm.ToValue(y)) // it cannot throw on numbers
-		return value
+		return r.vm.ToValue(pow(base.ToFloat(), power.ToFloat()))
 	})
 }
 
@@ -38,21 +67,61 @@ func (r *Runtime) bigPow(base, power *big.Int) *big.Int {
 	return new(big.Int).Exp(base, power, nil)
 }
 
-func exp(x float64) float64 {
-	// The first 32 bits of ln 2, whose multiples are exact, and the rest.
-	const ln2High = 0xb17217f7p-32
-	const ln2Low = math.Ln2 - ln2High
-	if !(math.Abs(x) < 800) {
-		return math.Exp(x) // 0, infinity or NaN
+func exp(x wide) float64 {
+	fraction, k := x.exp()
+	return math.Ldexp(fraction.hi, k)
+}
+
+func logarithm(factor wide) func(float64) float64 {
+	return func(x float64) float64 {
+		if x < 0 {
+			return math.NaN()
+		}
+		return wideLog(x).mul(factor).hi
 	}
-	k := math.Round(x * math.Log2E)
-	return math.Ldexp(1+math.Expm1(x-k*ln2High-float64(k*ln2Low)), int(k))
+}
+
+func pow(x, y float64) float64 {
+	const mostSquared = 64 // whole powers up to this are quicker by squaring, and exact where a tie must be rounded
+	isWhole := y == math.Trunc(y)
+	switch {
+	case y == 2:
+		return x * x
+	case math.IsNaN(y) || math.Abs(x) == 1 && math.IsInf(y, 0): // Go gives 1
+		return math.NaN()
+	case x == 0 || math.IsNaN(x) || math.IsInf(x, 0) || math.IsInf(y, 0) || y == 0.5 || x < 0 && !isWhole:
+		return math.Pow(x, y)
+	case isWhole && 0 <= y && y <= mostSquared:
+		m, e := math.Frexp(x)
+		return math.Ldexp(widen(m).power(int(y)).hi, e*int(y))
+	case x < 0 && math.Mod(y, 2) != 0:
+		return -pow(-x, y)
+	}
+	log := wideLog(math.Abs(x))
+	if math.Abs(log.hi*y) > hugeExponent {
+		return math.Exp(log.hi * y)
+	}
+	return exp(log.mul(widen(y)))
+}
+
+// exponentials gives e^|x| and e^−|x|, each divided by 2^k.
+func exponentials(x float64) (rising, falling wide, k int) {
+	rising, k = widen(math.Abs(x)).exp()
+	return rising, one.div(rising).ldexp(-2 * k), k
+}
+
+func sinh(x float64) float64 {
+	rising, falling, k := exponentials(x)
+	return math.Copysign(math.Ldexp(rising.add(falling.neg()).hi, k-1), x)
+}
+
+func cosh(x float64) float64 {
+	rising, falling, k := exponentials(x)
+	return math.Ldexp(rising.add(falling).hi, k-1)
 }
 
 func tanh(x float64) float64 {
-	e := math.Expm1(-2 * math.Abs(x))
-	return math.Copysign(-e/(e+2), x)
+	fraction, k := widen(-2 * min(math.Abs(x), 40)).exp()
+	e := fraction.ldexp(k)
+	return math.Copysign(one.add(e.neg()).div(one.add(e)).hi, x)
 }
-
-func sinh(x float64) float64 { return (math.Expm1(x) - math.Expm1(-x)) / 2 }
-func cosh(x float64) float64 { return (exp(x) + exp(-x)) / 2 }

@@ -20,7 +20,7 @@ func (r *Runtime) guardFill() {
 	const itemBytes = 16
 	arrays := r.vm.NewArray().Prototype()
 	fill := arrays.Get("fill").Export().(func(goja.FunctionCall) goja.Value)
-	arrays.Set("fill", func(call goja.FunctionCall) goja.Value {
+	r.define(arrays, "fill", func(call goja.FunctionCall) goja.Value {
 		length, _ := Value{call.This}.Len()
 		if len(call.Arguments) < 2 && int64(length) > r.watchdog.memory.limit/itemBytes {
 			panic(r.rangeError("%d items would take too much memory", length))

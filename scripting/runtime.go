@@ -14,7 +14,7 @@ import (
 )
 
 // Version is part of the key of every node with a script. Raise it when the same code can give another result.
-const Version = 2
+const Version = 3
 
 const (
 	bundleName   = "bundle"
@@ -58,7 +58,7 @@ func Start(ctx context.Context, bundle *Bundle, options Options) (*Runtime, erro
 	r.vm.SetRandSource(options.Rand.Float64)
 	r.vm.SetTimeSource(func() time.Time { return time.Unix(0, 0) })
 	r.vm.SetParserOptions(parser.WithDisableSourceMaps) // or eval would read a file that a comment names
-	r.vm.Set("console", r.console(options.Log))
+	r.setGlobals(options.Log)
 	r.shared = r.object(options.Shared)
 	r.watchdog = watch(ctx, r, options)
 	if err := r.guard(new(""), func() error { return r.load(program) }); err != nil {
@@ -69,8 +69,6 @@ func Start(ctx context.Context, bundle *Bundle, options Options) (*Runtime, erro
 }
 
 func (r *Runtime) load(program *goja.Program) error {
-	r.steadyMath()
-	r.guardFill()
 	if _, err := r.vm.RunProgram(program); err != nil {
 		return err
 	}
