@@ -27,14 +27,22 @@ func activate[T kernel.Float](a Activation, sums kernel.Matrix[T], scratch *kern
 	}
 }
 
-// applySlope multiplies delta by the activation's derivative. Softmax's cancels against that of the log loss.
-func applySlope[T kernel.Float](a Activation, delta, outputs []T) {
+// applySlope turns derivatives by a layer's outputs into those by its weighted sums.
+func applySlope[T kernel.Float](a Activation, deltas, outputs kernel.Matrix[T]) {
 	switch a {
 	case Tanh:
-		kernel.TanhSlope(delta, outputs)
+		kernel.TanhSlope(deltas.Data, outputs.Data)
 	case Logistic:
-		kernel.LogisticSlope(delta, outputs)
+		kernel.LogisticSlope(deltas.Data, outputs.Data)
 	case ReLU:
-		kernel.ReLUSlope(delta, outputs)
+		kernel.ReLUSlope(deltas.Data, outputs.Data)
+	case Softmax:
+		for r := range deltas.Rows {
+			delta, chances := deltas.Row(r), outputs.Row(r)
+			mean := kernel.Dot(delta, chances)
+			for i, chance := range chances {
+				delta[i] = chance * (delta[i] - mean)
+			}
+		}
 	}
 }

@@ -62,18 +62,13 @@ func TestDerivativesMatchFiniteDifferences(t *testing.T) {
 			t.Fatalf("%v gives %v, want %v", net, outputs.Row(2), want)
 		}
 		Flip(net, flipped, weights)
-		pass.Backward(flipped, y, nil)
+		// The derivatives of the sum of the outputs that y marks.
+		copy(pass.OutputDeltas().Data, y.Data)
+		pass.ApplyOutputSlope(pass.OutputDeltas())
+		pass.Propagate(flipped)
 		pass.AddScore(score)
-		agree("the score", score, func(w []float64) (likelihood float64) {
-			for i := range x.Rows {
-				if out := plainForward(net, w, x.Row(i)); last.Activation == Softmax {
-					likelihood += math.Log(floats.Dot(out, y.Row(i)))
-				} else {
-					likelihood -= math.Pow(floats.Distance(out, y.Row(i), 2), 2) / 2
-				}
-			}
-			return likelihood
-		})
+		marked := func(w []float64, row int) float64 { return floats.Dot(plainForward(net, w, x.Row(row)), y.Row(row)) }
+		agree("the score", score, func(w []float64) float64 { return marked(w, 0) + marked(w, 1) + marked(w, 2) })
 
 		from, moments := r.IntN(net[0].Inputs), kernel.New[float64](2, 2)
 		if net[0].Bias {
@@ -87,15 +82,8 @@ func TestDerivativesMatchFiniteDifferences(t *testing.T) {
 			}
 		}
 
-		jacobian, o := kernel.New[float64](3, net.Size()), r.IntN(last.Units)
-		pass.BackwardOutput(flipped, o)
+		jacobian := kernel.New[float64](3, net.Size())
 		pass.Jacobian(jacobian)
-		agree("the Jacobian", jacobian.Row(1), func(w []float64) float64 {
-			out := plainForward(net, w, x.Row(1))[o]
-			if last.Activation == Softmax {
-				return math.Sqrt(outputs.Row(1)[o]) * math.Log(out)
-			}
-			return out
-		})
+		agree("the Jacobian", jacobian.Row(1), func(w []float64) float64 { return marked(w, 1) })
 	})
 }

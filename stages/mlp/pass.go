@@ -1,10 +1,6 @@
 package mlp
 
-import (
-	"math"
-
-	"github.com/ngpipe/ngpipe/stages/kernel"
-)
+import "github.com/ngpipe/ngpipe/stages/kernel"
 
 // A Pass is the memory for taking a block of rows through a network and back. It serves one goroutine.
 type Pass[T kernel.Float] struct {
@@ -41,7 +37,7 @@ func (p *Pass[T]) Outputs() kernel.Matrix[T] { return p.signals[len(p.net)] }
 // Inputs gives what a layer took in the last Forward.
 func (p *Pass[T]) Inputs(layer int) kernel.Matrix[T] { return p.signals[layer] }
 
-// Deltas gives a layer's result of the last Backward or BackwardOutput.
+// Deltas gives a layer's result of the last Propagate.
 func (p *Pass[T]) Deltas(layer int) kernel.Matrix[T] { return p.deltas[layer] }
 
 // Flip writes the transposes that going backward needs: those of each layer but the first.
@@ -56,48 +52,27 @@ func FlippedPart[T kernel.Float](n Network, flipped []T, layer int) kernel.Matri
 	return kernel.View(n[layer].Units, n[layer].Inputs, flipped[n[:layer].Size():])
 }
 
-// Backward finds each row's derivatives of its log-likelihood, B·ε of Bastian, Gunther and Moon's eq. 35,
-// times the row's count if there are counts.
-func (p *Pass[T]) Backward(flipped []T, targets kernel.Matrix[T], counts []T) {
-	outputs, delta := p.top()
-	copy(delta.Data, targets.Data)
-	kernel.AddScaled(delta.Data, -1, outputs.Data)
-	for r, count := range counts {
-		kernel.Scale(delta.Row(r), count, delta.Row(r))
-	}
-	p.propagate(flipped)
+// Output is the output layer's activation.
+func (p *Pass[T]) Output() Activation { return p.net.Output().Activation }
+
+// OutputDeltas gives the memory for the output layer's deltas, which the caller fills before Propagate.
+func (p *Pass[T]) OutputDeltas() kernel.Matrix[T] {
+	outputs, deltas := p.Outputs(), &p.deltas[len(p.net)-1]
+	deltas.Resize(outputs.Rows, outputs.Cols)
+	return *deltas
 }
 
-// BackwardOutput finds each row's derivatives of one output. The outer products of their Jacobian rows, summed
-// over the outputs, are the Fisher matrix. For softmax, output o stands for √pₒ·ln pₒ with the root held fixed.
-func (p *Pass[T]) BackwardOutput(flipped []T, output int) {
-	outputs, delta := p.top()
-	clear(delta.Data)
-	for r := range delta.Rows {
-		row, seed := delta.Row(r), T(1)
-		if p.net.Output().Activation == Softmax {
-			seed = T(math.Sqrt(float64(outputs.Row(r)[output])))
-			kernel.Scale(row, -seed, outputs.Row(r))
-		}
-		row[output] += seed
-	}
-	p.propagate(flipped)
+// ApplyOutputSlope turns derivatives by the outputs into those by the output layer's weighted sums.
+func (p *Pass[T]) ApplyOutputSlope(derivatives kernel.Matrix[T]) {
+	applySlope(p.Output(), derivatives, p.Outputs())
 }
 
-func (p *Pass[T]) top() (outputs, delta kernel.Matrix[T]) {
-	last := len(p.net) - 1
-	outputs = p.signals[last+1]
-	p.deltas[last].Resize(outputs.Rows, outputs.Cols)
-	return outputs, p.deltas[last]
-}
-
-func (p *Pass[T]) propagate(flipped []T) {
-	for i := len(p.net) - 1; i >= 0; i-- {
-		applySlope(p.net[i].Activation, p.deltas[i].Data, p.signals[i+1].Data)
-		if i > 0 {
-			p.deltas[i-1].Resize(p.deltas[i].Rows, p.net[i].Inputs)
-			kernel.Mul(p.deltas[i-1], p.deltas[i], FlippedPart(p.net, flipped, i))
-		}
+// Propagate finds the other layers' deltas from the output layer's: B·ε of Bastian, Gunther and Moon's eq. 35.
+func (p *Pass[T]) Propagate(flipped []T) {
+	for i := len(p.net) - 1; i > 0; i-- {
+		p.deltas[i-1].Resize(p.deltas[i].Rows, p.net[i].Inputs)
+		kernel.Mul(p.deltas[i-1], p.deltas[i], FlippedPart(p.net, flipped, i))
+		applySlope(p.net[i-1].Activation, p.deltas[i-1], p.signals[i])
 	}
 }
 

@@ -1,56 +1,61 @@
 package train
 
 import (
-	"bytes"
-	"encoding/gob"
 	"fmt"
 	"time"
 
-	"github.com/ngpipe/ngpipe/stages/internal/optim"
-	"github.com/ngpipe/ngpipe/stages/kernel"
+	"github.com/ngpipe/ngpipe/stages/learn"
+	"github.com/ngpipe/ngpipe/stages/learn/auto"
 )
 
-// A checkpoint is a job's state between two epochs. It is stored under the node's key, which holds the kind's version.
+// A checkpoint is a job's state between two epochs. It is stored under the node's key, which holds the versions of the kind and the method.
 type checkpoint struct {
-	Plan    []optim.Controls // from the rehearsal, once that is over
-	Trainer []byte
-	Curve   []optim.Point
-	Calls   []call
-	Seconds []float64
+	plan    auto.Plan
+	session []byte
+}
+
+func (c *checkpoint) checkpoint(s *learn.State) {
+	c.plan.Checkpoint(s)
+	s.Bytes(&c.session)
 }
 
 // load gives an empty checkpoint if there is none to use.
 func (j *job) load() (c checkpoint) {
-	if stored := j.node.Checkpoint().Load(); stored == nil || gob.NewDecoder(bytes.NewReader(stored)).Decode(&c) != nil {
+	if stored := j.node.Checkpoint().Load(); stored == nil || learn.Load(stored, c.checkpoint) != nil {
 		return checkpoint{}
 	}
 	return c
 }
 
-func save[T kernel.Float](j *job, t *optim.Trainer[T], h *hooks) error {
-	c := checkpoint{Plan: j.settings.Plan, Trainer: t.Save(), Curve: t.Curve, Seconds: j.seconds}
-	if h != nil {
-		c.Calls = h.calls
+func (s *session[T]) checkpoint(state *learn.State) {
+	s.trainer.Checkpoint(state)
+	state.Bools(&s.stopped)
+	learn.List(state, &s.seconds, func(seconds *float64, state *learn.State) { state.Floats(seconds) })
+	if s.hooks != nil {
+		s.hooks.checkpoint(state)
 	}
-	var encoded bytes.Buffer
-	if err := gob.NewEncoder(&encoded).Encode(c); err != nil {
-		return err
-	}
-	return j.node.Checkpoint().Save(encoded.Bytes())
 }
 
-// resume leaves a Trainer at its start if the checkpoint is empty.
-func resume[T kernel.Float](j *job, t *optim.Trainer[T], c checkpoint, h *hooks) error {
-	if len(c.Curve) == 0 {
-		return nil
-	}
-	t.Restore(c.Trainer, c.Curve)
-	j.seconds, j.began = c.Seconds, time.Now().Add(-time.Duration(c.Seconds[len(c.Seconds)-1]*float64(time.Second)))
-	if h != nil {
-		if err := h.replay(c.Calls); err != nil {
+func (s *session[T]) save() (err error) {
+	c := checkpoint{plan: s.plan}
+	if len(s.trainer.Curve) > 0 {
+		if c.session, err = learn.Save(s.checkpoint); err != nil {
 			return err
 		}
 	}
-	fmt.Fprintf(j.node.Log(), "resumed after epoch %d\n", len(c.Curve))
+	encoded, err := learn.Save(c.checkpoint)
+	if err != nil {
+		return err
+	}
+	return s.node.Checkpoint().Save(encoded)
+}
+
+func (s *session[T]) resume(saved []byte) error {
+	if err := learn.Load(saved, s.checkpoint); err != nil {
+		return err
+	}
+	s.controls = s.last().Controls
+	s.began = time.Now().Add(-time.Duration(s.seconds[len(s.seconds)-1] * float64(time.Second)))
+	fmt.Fprintf(s.node.Log(), "resumed after epoch %d\n", len(s.trainer.Curve))
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/scripting"
-	"github.com/ngpipe/ngpipe/stages/internal/optim"
+	"github.com/ngpipe/ngpipe/stages/learn"
 )
 
 const (
@@ -53,7 +53,7 @@ type hooks struct {
 // A call is the calls of one epoch.
 type call struct {
 	Before, After moment
-	Proposed      optim.Controls
+	Proposed      learn.Controls
 	Stalled       bool
 }
 
@@ -66,12 +66,12 @@ func newHooks(node *pipeline.Node) *hooks {
 	return h
 }
 
-func (h *hooks) before(last optim.Point, proposed optim.Controls) (optim.Controls, error) {
+func (h *hooks) before(last learn.Point, proposed learn.Controls) (learn.Controls, error) {
 	h.calls = append(h.calls, call{Before: moment{Standing{proposed.Epoch, last.SSE}, last.ValidationError}, Proposed: proposed})
 	return h.adjust(h.calls[len(h.calls)-1])
 }
 
-func (h *hooks) adjust(c call) (at optim.Controls, err error) {
+func (h *hooks) adjust(c call) (at learn.Controls, err error) {
 	at = c.Proposed
 	if at.Rate, err = h.rate.Number(c.Before.argument(), at.Rate, scripting.NonNegative); err != nil {
 		return at, err
@@ -83,15 +83,27 @@ func (h *hooks) adjust(c call) (at optim.Controls, err error) {
 	return at, err
 }
 
-func (h *hooks) after(last optim.Point, stalled bool) (bool, error) {
+func (h *hooks) after(last learn.Point, stalled bool) (bool, error) {
 	c := &h.calls[len(h.calls)-1]
 	c.After, c.Stalled = moment{Standing{last.Epoch, last.SSE}, last.ValidationError}, stalled
 	return h.stop.Bool(c.After.argument(), stalled)
 }
 
-// replay makes recorded calls again.
-func (h *hooks) replay(calls []call) error {
-	for _, c := range calls {
+// checkpoint keeps the calls, and when loading makes them again.
+func (h *hooks) checkpoint(s *learn.State) {
+	learn.List(s, &h.calls, func(c *call, s *learn.State) {
+		c.Proposed.Checkpoint(s)
+		s.Ints(&c.Before.Epoch, &c.After.Epoch)
+		s.Floats(&c.Before.SSE, &c.Before.ValidationError, &c.After.SSE, &c.After.ValidationError)
+		s.Bools(&c.Stalled)
+	})
+	if s.Loading() {
+		s.Fail(h.replay())
+	}
+}
+
+func (h *hooks) replay() error {
+	for _, c := range h.calls {
 		if _, err := h.adjust(c); err != nil {
 			return err
 		}
@@ -99,6 +111,5 @@ func (h *hooks) replay(calls []call) error {
 			return err
 		}
 	}
-	h.calls = calls
 	return nil
 }

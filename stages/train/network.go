@@ -19,9 +19,9 @@ const maxWeights = 20_000_000
 func (s *stage) network(e data.Encoding) (net mlp.Network, err error) {
 	output, classes := s.Output, e.Classes() != nil
 	switch {
-	case output == auto && classes:
+	case output == automatic && classes:
 		output = mlp.Softmax
-	case output == auto:
+	case output == automatic:
 		output = mlp.Linear
 	case output == mlp.Softmax && !classes:
 		return nil, fmt.Errorf("output = \"softmax\" needs classes, but the target %q holds numbers: list it under the dataset's categorical, or leave output out", e.Targets[0].Name)

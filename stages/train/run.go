@@ -9,9 +9,10 @@ import (
 
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/data"
-	"github.com/ngpipe/ngpipe/stages/internal/crew"
-	"github.com/ngpipe/ngpipe/stages/internal/optim"
 	"github.com/ngpipe/ngpipe/stages/kernel"
+	"github.com/ngpipe/ngpipe/stages/learn"
+	"github.com/ngpipe/ngpipe/stages/learn/auto"
+	"github.com/ngpipe/ngpipe/stages/learn/methods"
 	"github.com/ngpipe/ngpipe/stages/mlp"
 	"github.com/ngpipe/ngpipe/stages/parts"
 )
@@ -22,36 +23,33 @@ type job struct {
 	data          *data.Dataset
 	encoding      data.Encoding
 	net           mlp.Network
+	loss          learn.Loss
 	start         []float64
-	reach         []float64 // as in optim.Task
-	settings      optim.Settings
-	rehearse      bool // whether rows are first held out, to find how long to train on all of them
+	reach         []float64 // as in learn.Task
+	choice        auto.Choice
 	effectiveRate bool
 	defaultRate   float64
 	noise         *noise
-	hooks         *hooks
-	crew          crew.Crew
-
-	began   time.Time
-	seconds []float64 // since then, at the end of each epoch
+	crew          learn.Crew
+	began         time.Time
 }
 
 func (s *stage) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
-	j := &job{node: node, hooks: newHooks(node), began: time.Now()}
+	j := &job{node: node, began: time.Now()}
 	defer j.crew.Resize(1)
 	if err := s.prepare(j); err != nil {
 		return err
 	}
-	if keys := s.unused(j.settings.Method); keys != nil {
-		out.Say("%s does not use %s", j.settings.Method, strings.Join(keys, " or "))
+	if unused := s.choose(j); unused != nil {
+		out.Say("%s does not use %s", j.choice.Method.Name, strings.Join(unused, " or "))
 	}
 	if note := outOfReach(j.data, j.net.Output().Activation); note != "" {
 		out.Say("%s", note)
 	}
-	if j.settings.Method.Batched() && j.settings.Epochs != 0 { // only measuring must not round the weights
-		return run(ctx, j, out, optim.NewBatched[float32])
+	if j.choice.Method.NewSingle != nil && j.choice.Stopping.Epochs != 0 { // only measuring must not round the weights
+		return run[float32](ctx, j, out)
 	}
-	return run(ctx, j, out, optim.NewFullBatch)
+	return run[float64](ctx, j, out)
 }
 
 func (s *stage) prepare(j *job) (err error) {
@@ -64,11 +62,11 @@ func (s *stage) prepare(j *job) (err error) {
 		return err
 	}
 	fitTargets(j.encoding, j.data, j.net.Output())
-	if j.noise, err = newNoise(j.node, j.data, j.encoding); err != nil {
-		return err
+	j.loss = learn.Squared
+	if j.net.Output().Activation == mlp.Softmax {
+		j.loss = learn.Log
 	}
-	s.choose(j)
-	if err = j.checkSize(); err != nil {
+	if j.noise, err = newNoise(j.node, j.data, j.encoding); err != nil {
 		return err
 	}
 	var sizes []float64
@@ -89,121 +87,61 @@ func (j *job) claimCores() {
 	}
 }
 
-// choose settles the method and its settings.
-func (s *stage) choose(j *job) {
-	rows, validates := j.data.Train, j.data.Validation.Len() > 0
-	shape := optim.Shape{Net: j.net, Rows: rows.Len(), Noisy: j.noise != nil}
-	if shape.Total = float64(rows.Len()); rows.Weights != nil {
-		shape.Total = 0
-		for _, weight := range rows.Weights {
-			shape.Total += weight
-		}
+func run[T kernel.Float](ctx context.Context, j *job, out *pipeline.Output) error {
+	if err := reserve[T](ctx, j); err != nil {
+		return err
 	}
-	shape.Exact = !validates && (s.StopAt != nil || rows.Len() < optim.LeastRehearsalRows || isTruthTable(rows))
-	// Of auto's two methods, only ekfac has these keys and the hook.
-	method, free := s.Optimizer, s.Optimizer == auto && s.LearningRate == nil && s.Anneal == 0 && s.Batch == nil && j.node.Hook(learningRateHook) == nil
-	if free {
-		method = optim.Choose(shape)
-	} else if method == auto {
-		method = optim.EKFAC
-	}
-	defaults := optim.Defaults(method, shape)
-	j.settings, j.defaultRate = s.settings(defaults), defaults.Rate
-	j.settings.HandsOver = free && method == optim.EKFAC && s.Epochs == nil && s.Damping == nil && !shape.Noisy
-	j.effectiveRate = s.EffectiveRate && method.HasEffectiveRate()
-	j.settings.Seed = j.node.Source(pipeline.Batches).Uint64()
-	j.rehearse = method == optim.EKFAC && !validates && !shape.Exact && s.Epochs == nil
-}
-
-func run[T kernel.Float](ctx context.Context, j *job, out *pipeline.Output, start func(optim.Task[T], optim.Settings, []float64, *crew.Crew) *optim.Trainer[T]) error {
 	j.claimCores()
-	task, saved := newTask[T](j), j.load()
-	if j.settings.Plan = saved.Plan; j.rehearse && saved.Plan == nil {
-		rehearsal := start(task.Rehearsal(j.node.Rand("rehearsal")), j.settings, j.start, &j.crew)
-		if err := train(ctx, j, rehearsal, saved, nil); err != nil {
+	saved := j.load()
+	if j.choice.Rehearses && saved.plan.Controls == nil {
+		plan, err := rehearse[T](ctx, j, saved)
+		if err != nil {
 			return err
 		}
-		j.settings.Plan, j.seconds, saved = rehearsal.Plan(), nil, checkpoint{}
+		saved = checkpoint{plan: plan}
 	}
-	trainer := start(task, j.settings, j.start, &j.crew)
-	if err := train(ctx, j, trainer, saved, j.hooks); err != nil {
+	s, err := newSession[T](j, j.data.Train, j.data.Validation, saved)
+	if err != nil {
 		return err
 	}
-	result := trainer.Result()
-	if err := trainer.Ruined(result); err != nil {
-		return fmt.Errorf("%w, and ended far worse than it began: %s", err, j.remedy(trainer.Latest().Controls))
-	}
-	return j.record(out, result, trainer.Curve)
-}
-
-// train runs a Trainer to its end, from a checkpoint that may be empty. The hooks may be nil.
-func train[T kernel.Float](ctx context.Context, j *job, t *optim.Trainer[T], saved checkpoint, h *hooks) error {
-	if err := resume(j, t, saved, h); err != nil {
+	if err := s.run(ctx); err != nil {
 		return err
 	}
-	abandoned := false
-	t.Abandon = func() bool {
-		abandoned = ctx.Err() != nil
-		return abandoned
+	result, err := s.trainer.Result()
+	if err != nil {
+		return j.advise(err, s.controls)
 	}
-	detail := func() string { return describe(t.Latest()) }
-	for stop := false; !stop && !t.Finished(); {
-		if ctx.Err() != nil || j.node.Checkpoint().Due() {
-			if err := errors.Join(save(j, t, h), ctx.Err()); err != nil {
-				return err
-			}
-		}
-		j.claimCores()
-		var err error
-		if stop, err = epoch(j, t, h); abandoned {
-			return ctx.Err()
-		} else if err != nil {
-			return err
-		}
-		spent := time.Since(j.began)
-		if j.seconds = append(j.seconds, spent.Seconds()); j.effectiveRate {
-			t.MeasureEffectiveRate()
-			j.began = time.Now().Add(-spent) // it is no part of the method, and so off the clock
-		}
-		j.node.Progress(t.Share(), detail)
-	}
-	return nil
+	return s.record(out, result)
 }
 
-// epoch takes one epoch, and reports whether to stop for want of progress or because a hook says so.
-func epoch[T kernel.Float](j *job, t *optim.Trainer[T], h *hooks) (stop bool, err error) {
-	at := t.Propose()
-	at.BitErrorRate = j.data.Noise.BitErrorRate
-	if h != nil {
-		if at, err = h.before(t.Latest(), at); err != nil {
-			return false, err
-		}
+// rehearse trains with some of the training rows held out, to find a plan for training on all of them.
+func rehearse[T kernel.Float](ctx context.Context, j *job, saved checkpoint) (plan auto.Plan, err error) {
+	train, validation := auto.Spare(j.data.Train.Len(), j.node.Rand("rehearsal"))
+	s, err := newSession[T](j, j.data.Train.Select(train), j.data.Train.Select(validation), saved)
+	if err != nil {
+		return plan, err
 	}
-	if err := t.Epoch(at); err != nil {
-		if _, diverged := errors.AsType[optim.Divergence](err); diverged {
-			err = fmt.Errorf("%w: %s", err, j.remedy(at))
-		}
-		return false, err
-	}
-	if h != nil {
-		return h.after(t.Latest(), t.Stalled())
-	}
-	return t.Stalled(), nil
+	err = s.run(ctx)
+	return s.trainer.Plan(), err
 }
 
-func (j *job) remedy(at optim.Controls) (remedy string) {
-	remedy = "start from smaller weights"
+// advise adds a remedy to an error that is a divergence.
+func (j *job) advise(err error, at learn.Controls) error {
+	if _, diverged := errors.AsType[learn.Divergence](err); !diverged {
+		return err
+	}
+	remedy, rate := "start from smaller weights", j.choice.Settings.Rate
 	switch {
 	case j.node.Hook(learningRateHook) != nil:
 		remedy = fmt.Sprintf("have the hook learningRate return less than %.3g", at.Rate)
-	case j.settings.Method.Rated():
-		remedy = fmt.Sprintf("lower learning_rate from %.6g, say to %.2g", j.settings.Rate, min(j.settings.Rate/10, j.defaultRate))
+	case j.choice.Method.Uses(learn.Rate):
+		remedy = fmt.Sprintf("lower learning_rate from %.6g, say to %.2g", rate, min(rate/10, j.defaultRate))
 	}
 	if !j.data.Scale {
 		remedy += ", or scale the dataset's numbers if they are large"
 	}
-	if j.settings.Method != optim.EKFAC {
+	if j.choice.Method.Name != methods.EKFAC.Name {
 		remedy += `, or use optimizer = "auto"`
 	}
-	return remedy
+	return fmt.Errorf("%w: %s", err, remedy)
 }

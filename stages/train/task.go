@@ -1,53 +1,71 @@
 package train
 
 import (
+	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/data"
-	"github.com/ngpipe/ngpipe/stages/internal/crew"
-	"github.com/ngpipe/ngpipe/stages/internal/optim"
 	"github.com/ngpipe/ngpipe/stages/kernel"
+	"github.com/ngpipe/ngpipe/stages/learn"
+	"github.com/ngpipe/ngpipe/stages/learn/methods"
 )
 
 // maxFeatures is the most numbers that the encoded rows may hold.
 const maxFeatures = 2_000_000_000
 
-func (j *job) checkSize() error {
+// reserve refuses a job that is too large, and waits until there is memory for one that is not.
+func reserve[T kernel.Float](ctx context.Context, j *job) error {
+	const advice = "ignore a column that has many categories, or use fewer rows"
 	width := j.encoding.Inputs.Width() + j.encoding.Targets.Width()
-	if rows := j.data.Train.Len() + j.data.Validation.Len(); rows > maxFeatures/width {
-		return fmt.Errorf("%d rows of %d features pass the limit of %d numbers: ignore a column that has many categories, or use fewer rows", rows, width, maxFeatures)
+	train, validation := j.data.Train.Len(), j.data.Validation.Len()
+	if train+validation > maxFeatures/width {
+		return fmt.Errorf("%d rows of %d features pass the limit of %d numbers: %s", train+validation, width, maxFeatures, advice)
 	}
-	if method := j.settings.Method; method.Bytes(j.net) > method.MaxBytes() {
-		return fmt.Errorf("%s would need a Fisher matrix of %.1f GB for this network of %d weights, and its limit is %.1f GB: use optimizer = \"ekfac\", which needs %.0f MB, or fewer units",
-			method, method.Bytes(j.net)/1e9, j.net.Size(), method.MaxBytes()/1e9, 1+optim.EKFAC.Bytes(j.net)/1e6)
+	method := j.choice.Method
+	if method.MemoryLimit > 0 && method.Bytes(j.net) > method.MemoryLimit {
+		return fmt.Errorf("%s would need %.1f GB for this network of %d weights, and its limit is %.1f GB: use optimizer = \"ekfac\", which needs %.0f MB, or fewer units",
+			method.Name, method.Bytes(j.net)/1e9, j.net.Size(), method.MemoryLimit/1e9, 1+methods.EKFAC.Bytes(j.net)/1e6)
+	}
+	if j.noise != nil {
+		train *= 2 // for the copy that it flips
+	}
+	rowBytes := float64(width) * float64(binary.Size(T(0))*train+8*validation)
+	if err := j.node.Reserve(ctx, rowBytes+2*method.Bytes(j.net)); err != nil {
+		return fmt.Errorf("%w: for rows of %d features, %s", err, width, advice)
 	}
 	return nil
 }
 
-func newTask[T kernel.Float](j *job) optim.Task[T] {
-	task := optim.Task[T]{Net: j.net, Reach: j.reach, Train: encode[T](j.encoding, j.data.Train, &j.crew), Validation: encode[T](j.encoding, j.data.Validation, &j.crew)}
+// units is the size of each output's unit in its target's own, or nil for classes.
+func (j *job) units() (units []float64) {
 	if j.encoding.Classes() == nil {
 		for _, f := range j.encoding.Targets {
-			task.Units = append(task.Units, f.Spread)
+			units = append(units, f.Spread)
 		}
 	}
+	return units
+}
+
+func newTask[T kernel.Float](j *job, train, validation data.Rows) (task learn.Task[T], err error) {
+	task = learn.Task[T]{Net: j.net, Loss: j.loss, Units: j.units(), Reach: j.reach, Train: encode[T](j.encoding, train, &j.crew)}
 	if j.noise != nil {
-		task.Corrupt = func(rows optim.Rows[T], at optim.Controls) {
+		task.Corrupt = func(rows learn.Rows[T], at learn.Controls) {
 			j.noise.source.Seed(j.noise.seed, uint64(at.Epoch))
 			flip(rows.Inputs, j.noise.inputs, at.BitErrorRate, j.noise.random)
 			flip(rows.Targets, j.noise.targets, at.BitErrorRate, j.noise.random)
 		}
 	}
-	return task
+	if validation.Len() > 0 {
+		task.Validation, err = newValidator[T](j, validation)
+	}
+	return task, err
 }
 
-func encode[T kernel.Float](e data.Encoding, raw data.Rows, c *crew.Crew) (rows optim.Rows[T]) {
-	if raw.Len() == 0 {
-		return rows
-	}
+func encode[T kernel.Float](e data.Encoding, raw data.Rows, c *learn.Crew) (rows learn.Rows[T]) {
 	rows.Inputs, rows.Targets = kernel.New[T](raw.Len(), e.Inputs.Width()), kernel.New[T](raw.Len(), e.Targets.Width())
 	inputs, targets := data.NewEncoder[T](e.Inputs, raw.Inputs), data.NewEncoder[T](e.Targets, raw.Targets)
 	piece := max(1<<14/rows.Inputs.Cols, 256)
@@ -105,29 +123,4 @@ func flip[T kernel.Float](rows kernel.Matrix[T], bits []data.Bit, rate float64, 
 			}
 		}
 	}
-}
-
-// isTruthTable reports whether the rows hold every combination of their inputs, all of two values, just once.
-// There is then no other row to predict.
-func isTruthTable(rows data.Rows) bool {
-	if len(rows.Inputs) > 30 || rows.Len() != 1<<len(rows.Inputs) {
-		return false
-	}
-	patterns := make([]int, rows.Len())
-	for bit, column := range rows.Inputs {
-		if column = column.AsCategories(); len(column.Labels) != 2 {
-			return false
-		}
-		for row, code := range column.Codes {
-			patterns[row] |= int(code&1) << bit
-		}
-	}
-	seen := make([]bool, rows.Len())
-	for _, pattern := range patterns {
-		if seen[pattern] {
-			return false
-		}
-		seen[pattern] = true
-	}
-	return true
 }

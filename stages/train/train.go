@@ -3,7 +3,8 @@ package train
 
 import (
 	"github.com/ngpipe/ngpipe/pipeline"
-	"github.com/ngpipe/ngpipe/stages/internal/optim"
+	"github.com/ngpipe/ngpipe/stages/learn"
+	"github.com/ngpipe/ngpipe/stages/learn/methods"
 	"github.com/ngpipe/ngpipe/stages/mlp"
 	"github.com/ngpipe/ngpipe/stages/parts"
 )
@@ -15,7 +16,7 @@ func Kinds() []pipeline.Kind {
 		Doc:     "Trains a multilayer perceptron. Gives the model, the table `curve`, and the metrics `sse`, `min_sse`, `epochs`, `best_epoch`, `reached`, `validation_error`, `parameters` and `optimizer_bytes`.",
 		Version: 2,
 		New: func() pipeline.Stage {
-			return &stage{Hidden: []int{32}, Activation: mlp.Tanh, Output: auto, OutputBias: true, AdaptPrior: true, Optimizer: auto, Form: auto}
+			return &stage{Hidden: []int{32}, Activation: mlp.Tanh, Output: automatic, OutputBias: true, AdaptPrior: true, Optimizer: automatic, Form: automatic, methods: methods.All()}
 		},
 		Inputs: []pipeline.InputSpec{parts.DataInput, {
 			Name: "settings", Doc: "A `best` stage, whose winner's keys apply wherever this stage sets none.",
@@ -26,7 +27,7 @@ func Kinds() []pipeline.Kind {
 	}}
 }
 
-const auto = "auto"
+const automatic = "auto"
 
 type stage struct {
 	Hidden     []int          `toml:"hidden" min:"1" max:"65536" doc:"The number of units in each hidden layer; [] for none."`
@@ -36,19 +37,21 @@ type stage struct {
 	Weights    [][][]float64  `toml:"weights" doc:"The weights to start from: a list of layers, each a list of units, each its input weights and then its bias. They set hidden too."`
 	InitRange  *float64       `toml:"init_range" above:"0" doc:"Draw the starting weights uniformly within ± this, instead of in a range that suits each layer."`
 
-	Optimizer    optim.Method `toml:"optimizer" enum:"auto,ekfac,lm,ogl,sngl,angl,adam,lbfgs" doc:"The method. auto picks lm for an exact fit to few rows, and else ekfac."`
-	LearningRate *float64     `toml:"learning_rate" min:"0" doc:"The learning rate η₀. By default it suits the method and the table, and ekfac and sngl lower it as they go. lm and lbfgs have none."`
-	Anneal       float64      `toml:"anneal" min:"0" doc:"τ: the rate of epoch t is min(η₀, τ/t). 0 leaves the rate as learning_rate has it."`
-	Prior        *float64     `toml:"prior" min:"0" doc:"α: training lowers the loss summed over the rows plus α/2 times the squared weights. By default 0.001 for sngl, and else 0."`
-	AdaptPrior   bool         `toml:"adapt_prior" doc:"Whether ekfac adds a prior of its own, which it fits to the noise and tightens when the model overfits. Without it, auto does not hand over to lm."`
-	Damping      *float64     `toml:"damping" min:"0" doc:"What is added to the Fisher matrix's diagonal: by sngl (by default the prior), by lm in its first epoch, and by ekfac as a share of the mean."`
-	Batch        *int         `toml:"batch" min:"1" doc:"About how many rows a step of ekfac or adam takes. By default it suits the table."`
-	Form         optim.Form   `toml:"angl_form" enum:"auto,jacobian,score,printed" doc:"How angl estimates the Fisher matrix: from each row's Jacobian, from the summed score, or by eq. 15 of Bastian, Gunther and Moon as printed. auto is score if bits are flipped, and else jacobian."`
+	Optimizer    string   `toml:"optimizer" enum:"auto,ekfac,lm,ogl,sngl,angl,adam,lbfgs" doc:"The method. auto picks lm for an exact fit to few rows, and else ekfac."`
+	LearningRate *float64 `toml:"learning_rate" min:"0" doc:"The learning rate η₀. By default it suits the method and the table, and ekfac and sngl lower it as they go. lm and lbfgs have none."`
+	Anneal       float64  `toml:"anneal" min:"0" doc:"τ: the rate of epoch t is min(η₀, τ/t). 0 leaves the rate as learning_rate has it."`
+	Prior        *float64 `toml:"prior" min:"0" doc:"α: training lowers the loss summed over the rows plus α/2 times the squared weights. By default 0.001 for sngl, and else 0."`
+	AdaptPrior   bool     `toml:"adapt_prior" doc:"Whether ekfac adds a prior of its own, which it fits to the noise and tightens when the model overfits. Without it, auto does not hand over to lm."`
+	Damping      *float64 `toml:"damping" min:"0" doc:"What is added to the Fisher matrix's diagonal: by sngl (by default the prior), by lm in its first epoch, and by ekfac as a share of the mean."`
+	Batch        *int     `toml:"batch" min:"1" doc:"About how many rows a step of ekfac or adam takes. By default it suits the table."`
+	Form         string   `toml:"angl_form" enum:"auto,jacobian,score,printed" doc:"How angl estimates the Fisher matrix: from each row's Jacobian, from the summed score, or by eq. 15 of Bastian, Gunther and Moon as printed. auto is score if bits are flipped, and else jacobian."`
 
 	Epochs        *int     `toml:"epochs" min:"0" max:"10000000" doc:"How many passes over the training rows to make; 0 only measures. Without it, training ends when it stops making progress."`
 	Patience      *int     `toml:"patience" min:"1" doc:"End after this many epochs without progress, even if epochs is set."`
 	StopAt        *float64 `toml:"stop_at" min:"0" doc:"End once validation_error, or without validation rows sse, is at or below this."`
 	EffectiveRate bool     `toml:"effective_rate" doc:"Add to the curve of ogl, sngl or angl the learning rate times the smallest eigenvalue of the inverse Fisher matrix."`
+
+	methods []learn.Method
 }
 
 const maxLayers = 100
@@ -65,57 +68,12 @@ func (s *stage) Check(c *pipeline.Check) {
 			c.Fail("weights", "%v", err)
 		}
 	}
-	if method := s.Optimizer; method != auto {
-		if !method.Rated() {
-			c.RejectHook(learningRateHook, string(method)+" has no learning rate")
+	if method := s.method(); method != nil {
+		if !method.Uses(learn.Rate) {
+			c.RejectHook(learningRateHook, method.Name+" has no learning rate")
 		}
-		if !method.Damped() {
-			c.RejectHook(dampingHook, string(method)+" has no damping; sngl, lm and ekfac do")
-		}
-	}
-}
-
-// override sets a setting to a key's value, if the recipe gives one.
-func override[T any](setting, key *T) {
-	if key != nil {
-		*setting = *key
-	}
-}
-
-// settings are a method's defaults under the recipe's keys.
-func (s *stage) settings(o optim.Settings) optim.Settings {
-	if s.Anneal > 0 || s.LearningRate != nil {
-		o.Anneal = s.Anneal
-	}
-	if s.Form != auto {
-		o.Form = s.Form
-	}
-	override(&o.Rate, s.LearningRate)
-	o.Cools = o.Cools && s.LearningRate == nil
-	override(&o.Prior, s.Prior)
-	o.Shrinks = o.Shrinks && s.AdaptPrior
-	if o.Method == optim.SNGL {
-		o.Damping = o.Prior // eq. 44
-	}
-	override(&o.Damping, s.Damping)
-	override(&o.Batch, s.Batch)
-	override(&o.Epochs, s.Epochs)
-	override(&o.Patience, s.Patience)
-	override(&o.StopAt, s.StopAt)
-	return o
-}
-
-// unused lists the keys that are set but mean nothing to a method. They are no fault, since a sweep may share them.
-func (s *stage) unused(method optim.Method) (keys []string) {
-	note := func(key string, set, used bool) {
-		if set && !used {
-			keys = append(keys, key)
+		if !method.Uses(learn.Damping) {
+			c.RejectHook(dampingHook, method.Name+" has no damping; sngl, lm and ekfac do")
 		}
 	}
-	note("learning_rate", s.LearningRate != nil, method.Rated())
-	note("anneal", s.Anneal > 0, method.Rated())
-	note("damping", s.Damping != nil, method.Damped())
-	note("batch", s.Batch != nil, method.Batched())
-	note("effective_rate", s.EffectiveRate, method.HasEffectiveRate())
-	return keys
 }

@@ -1,4 +1,4 @@
-package optim
+package methods
 
 import (
 	"math"
@@ -6,8 +6,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ngpipe/ngpipe/stages/internal/crew"
 	"github.com/ngpipe/ngpipe/stages/kernel"
+	"github.com/ngpipe/ngpipe/stages/learn"
+	"github.com/ngpipe/ngpipe/stages/learn/internal/learntest"
 	"github.com/ngpipe/ngpipe/stages/mlp"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -16,6 +17,8 @@ import (
 
 // This file transcribes the equations of Bastian, Gunther and Moon with gonum, a row at a time.
 
+type Task = learn.Task[float64]
+
 // terms is what one row gives a tanh network, by eqs. 32 and 36.
 type terms struct {
 	z []*mat.VecDense // each layer's input, with the bias's 1
@@ -23,7 +26,7 @@ type terms struct {
 	e *mat.VecDense
 }
 
-func rowTerms(task Task[float64], weights []float64, row int) (t terms) {
+func rowTerms(task Task, weights []float64, row int) (t terms) {
 	var a []mat.Matrix
 	var slopes []*mat.DiagDense
 	z := task.Train.Inputs.Row(row)
@@ -67,7 +70,7 @@ type transcript struct {
 	sse    float64
 }
 
-func transcribe(task Task[float64], weights []float64, alpha float64) transcript {
+func transcribe(task Task, weights []float64, alpha float64) transcript {
 	s := transcript{score: mat.NewVecDense(len(weights), nil), fisher: identity(len(weights), 0)}
 	s.score.ScaleVec(-alpha, mat.NewVecDense(len(weights), weights))
 	for _, l := range task.Net {
@@ -119,66 +122,33 @@ func eigenvalues(m *mat.Dense) []float64 {
 	return eigen.Values(nil)
 }
 
-func randomMatrix(r *rand.Rand, rows, cols int) kernel.Matrix[float64] {
-	m := kernel.New[float64](rows, cols)
-	for i := range m.Data {
-		m.Data[i] = 2*r.Float64() - 1
-	}
-	return m
-}
-
-// tanhTask has random rows for layers of the given sizes, the inputs first.
-func tanhTask(r *rand.Rand, rows int, sizes ...int) Task[float64] {
-	outputs := sizes[len(sizes)-1]
-	task := Task[float64]{Train: Rows[float64]{Inputs: randomMatrix(r, rows, sizes[0]), Targets: randomMatrix(r, rows, outputs)}, Units: slices.Repeat([]float64{1}, outputs)}
-	for i, units := range sizes[1:] {
-		task.Net = append(task.Net, mlp.Layer{Inputs: sizes[i], Units: units, Activation: mlp.Tanh, Bias: true})
-	}
-	return task
-}
-
-func drawTask(t *rapid.T) (Task[float64], []float64) {
+func drawTask(t *rapid.T) (Task, []float64) {
 	r := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-	task := tanhTask(r, 2+r.IntN(8), rapid.SliceOfN(rapid.IntRange(1, 4), 2, 4).Draw(t, "sizes")...)
+	task := learntest.TanhTask(r, 2+r.IntN(8), rapid.SliceOfN(rapid.IntRange(1, 4), 2, 4).Draw(t, "sizes")...)
 	return task, task.Net.Uniform(r, 1)
 }
 
-func settingsFor[T kernel.Float](m Method, task Task[T], epochs int) Settings {
-	s := Defaults(m, Shape{Net: task.Net, Rows: task.Train.Len(), Total: task.Train.total()})
-	s.Epochs = epochs
-	return s
+func newOptimizer(m learn.Method, s learn.Settings, task Task, weights []float64) optimizer {
+	p := &problem{Meter: learntest.Meter(task), Settings: s, Rows: task.Train, Pause: func() bool { return false }}
+	return m.New(p, slices.Clone(weights))
 }
 
-func newDouble(task Task[float64], s Settings, weights []float64, c *crew.Crew) *Trainer[float64] {
-	if s.Method.Batched() {
-		return NewBatched(task, s, weights, c)
+// step takes an epoch, and gives the weights after it.
+func step(t rapid.TB, o optimizer, at learn.Controls) []float64 {
+	if _, err := o.Epoch(at); err != nil {
+		t.Fatal(err)
 	}
-	return NewFullBatch(task, s, weights, c)
-}
-
-func step[T kernel.Float](t rapid.TB, trainer *Trainer[T]) Point {
-	if err := trainer.Epoch(trainer.Propose()); err != nil {
-		t.Fatalf("%s: %v", trainer.settings.Method, err)
-	}
-	trainer.MeasureEffectiveRate()
-	return trainer.Latest()
-}
-
-func finish[T kernel.Float](t rapid.TB, trainer *Trainer[T]) Result {
-	for !trainer.Finished() && !trainer.Stalled() {
-		step(t, trainer)
-	}
-	return trainer.Result()
+	return o.Weights()
 }
 
 // A rule gives the direction of a step, and the smallest eigenvalue of the matrix that the score was multiplied by.
-type rule func(t rapid.TB, task Task[float64], s transcript, epoch int) (direction []float64, leastGain float64)
+type rule func(t rapid.TB, task Task, s transcript, epoch int) (direction []float64, leastGain float64)
 
-func ordinaryRule(_ rapid.TB, _ Task[float64], s transcript, _ int) ([]float64, float64) {
+func ordinaryRule(_ rapid.TB, _ Task, s transcript, _ int) ([]float64, float64) {
 	return s.score.RawVector().Data, 1
 }
 
-func simplifiedRule(t rapid.TB, task Task[float64], s transcript, _ int) (direction []float64, leastGain float64) {
+func simplifiedRule(t rapid.TB, task Task, s transcript, _ int) (direction []float64, leastGain float64) {
 	leastGain = math.Inf(1)
 	for k, l := range task.Net {
 		var c mat.Dense // eq. 38, transposed
@@ -188,21 +158,21 @@ func simplifiedRule(t rapid.TB, task Task[float64], s transcript, _ int) (direct
 	return direction, leastGain
 }
 
-func adaptiveRule(form Form, size int) rule {
+func adaptiveRule(form string, size int) rule {
 	h := mat.DenseCopyOf(identity(size, 1))
-	return func(t rapid.TB, task Task[float64], s transcript, epoch int) ([]float64, float64) {
+	return func(t rapid.TB, task Task, s transcript, epoch int) ([]float64, float64) {
 		delta, g := 1/float64(epoch+1), inverse(t, h)
 		var term mat.Dense
 		switch form {
-		case Printed:
+		case PrintedForm:
 			term.Product(h, s.score, s.score.T(), h)
 			term.Scale(delta/(1+mat.Inner(s.score, h, s.score)), &term)
 			h.Scale(1+delta, h)
 			h.Sub(h, &term)
 			return product(h, s.score), eigenvalues(h)[0]
-		case Score:
+		case ScoreForm:
 			term.Outer(delta, s.score, s.score)
-		case Jacobian:
+		case JacobianForm:
 			term.Scale(delta/float64(task.Train.Len()), s.fisher)
 		}
 		g.Scale(1-delta, g)
@@ -215,36 +185,61 @@ func adaptiveRule(form Form, size int) rule {
 func TestThePapersRules(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		task, weights := drawTask(t)
-		s := settingsFor(rapid.SampledFrom([]Method{OGL, SNGL, ANGL, ANGL, ANGL}).Draw(t, "method"), task, 4)
-		s.Form = rapid.SampledFrom([]Form{Jacobian, Score, Printed}).Draw(t, "form")
-		s.Rate, s.Anneal, s.Prior, s.Damping = 0.02, 0.05, 0.1, 0.1
-		trainer := NewFullBatch(task, s, slices.Clone(weights), &crew.Crew{})
-		next := map[Method]rule{OGL: ordinaryRule, SNGL: simplifiedRule, ANGL: adaptiveRule(s.Form, len(weights))}[s.Method]
-		for epoch := 1; epoch <= s.Epochs; epoch++ {
+		method := []learn.Method{OGL, SNGL, ANGL, ANGL, ANGL}[rapid.IntRange(0, 4).Draw(t, "method")]
+		s := learn.Settings{Prior: 0.1, Form: rapid.SampledFrom([]string{JacobianForm, ScoreForm, PrintedForm}).Draw(t, "form")}
+		if method.Uses(learn.Momentum) {
+			s.Momentum = rapid.SampledFrom([]float64{0, 0.5}).Draw(t, "momentum")
+		}
+		o, velocity := newOptimizer(method, s, task, weights), make([]float64, len(weights))
+		next := map[string]rule{"ogl": ordinaryRule, "sngl": simplifiedRule, "angl": adaptiveRule(s.Form, len(weights))}[method.Name]
+		for epoch := 1; epoch <= 4; epoch++ {
 			direction, leastGain := next(t, task, transcribe(task, weights, s.Prior), epoch)
-			rate := math.Min(s.Rate, s.Anneal/float64(epoch))
-			floats.AddScaled(weights, rate, direction)
-			point := step(t, trainer)
-			if got := trainer.Result().Weights; !floats.EqualApprox(got, weights, 1e-10) {
+			rate := 0.02 / float64(epoch)
+			floats.AddScaledTo(velocity, direction, s.Momentum, velocity)
+			floats.AddScaled(weights, rate, velocity)
+			if got := step(t, o, learn.Controls{Epoch: epoch, Rate: rate, Damping: s.Prior}); !floats.EqualApprox(got, weights, 1e-10) {
 				t.Fatalf("epoch %d gives %v, want %v", epoch, got, weights)
 			}
-			if want := transcribe(task, weights, 0).sse; math.Abs(point.SSE-want) > 1e-9 {
-				t.Fatalf("the SSE is %v, want %v", point.SSE, want)
+			if got, want := learntest.Meter(task).Measure(weights, task.Train).SSE, transcribe(task, weights, 0).sse; math.Abs(got-want) > 1e-9 {
+				t.Fatalf("the SSE is %v, want %v", got, want)
 			}
-			if math.Abs(point.EffectiveRate/(rate*leastGain)-1) > 1e-6 {
-				t.Fatalf("the effective rate of epoch %d is %v, want %v", epoch, point.EffectiveRate, rate*leastGain)
+			if got := o.(learn.EffectiveRater).LeastGain(); math.Abs(got/leastGain-1) > 1e-6 {
+				t.Fatalf("the least gain of epoch %d is %v, want %v", epoch, got, leastGain)
 			}
 		}
 	})
 }
 
+func TestBatchesTakeThePapersStepsOnTheirRows(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	task := learntest.TanhTask(r, 12, 3, 4, 2)
+	for _, method := range []learn.Method{OGL, SNGL} {
+		s, weights := learn.Settings{Prior: 0.3, Batch: 4, Seed: 7}, task.Net.Scaled(r)
+		got := step(t, newOptimizer(method, s, task, weights), learn.Controls{Epoch: 2, Rate: 0.02, Damping: 0.1})
+		order := make([]int, 12)
+		learn.Shuffle(order, rand.New(rand.NewPCG(7, 2)))
+		for rows := range slices.Chunk(order, 4) {
+			batch := learntest.TanhTask(r, 4, 3, 4, 2)
+			for i, row := range rows {
+				copy(batch.Train.Inputs.Row(i), task.Train.Inputs.Row(row))
+				copy(batch.Train.Targets.Row(i), task.Train.Targets.Row(row))
+			}
+			direction, _ := map[string]rule{"ogl": ordinaryRule, "sngl": simplifiedRule}[method.Name](t, batch, transcribe(batch, weights, s.Prior/3), 2)
+			floats.AddScaled(weights, 0.02, direction)
+		}
+		if !floats.EqualApprox(got, weights, 1e-10) {
+			t.Errorf("%s gives %v, want %v", method.Name, got, weights)
+		}
+	}
+}
+
 func TestLMTakesTheDampedGaussNewtonStep(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
+		const prior, damping = 0.1, 50 // enough for the first try to succeed
 		task, weights := drawTask(t)
-		s := settingsFor(LM, task, 1)
-		s.Prior, s.Damping = 0.1, 50 // enough for the first try to succeed
-		got, want := finish(t, NewFullBatch(task, s, weights, &crew.Crew{})).Weights, transcribe(task, weights, s.Prior)
-		want.fisher.AddSym(want.fisher, identity(len(weights), s.Prior+s.Damping))
+		got := step(t, newOptimizer(LM, learn.Settings{Prior: prior}, task, weights), learn.Controls{Damping: damping})
+		want := transcribe(task, weights, prior)
+		want.fisher.AddSym(want.fisher, identity(len(weights), prior+damping))
 		if floats.Add(weights, product(inverse(t, want.fisher), want.score)); !floats.EqualApprox(got, weights, 1e-10) {
 			t.Fatalf("got %v, want %v", got, weights)
 		}
@@ -255,10 +250,8 @@ func TestLMWithTheAdaptivePrior(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const shrink, damping = 0.3, 50
 		task, weights := drawTask(t)
-		trainer, want := NewFullBatch(task, settingsFor(LM, task, 1), weights, &crew.Crew{}), transcribe(task, weights, 0)
-		if err := trainer.Epoch(Controls{Epoch: 1, Method: LM, Damping: damping, Shrink: shrink}); err != nil {
-			t.Fatal(err)
-		}
+		got := step(t, newOptimizer(LM, learn.Settings{}, task, weights), learn.Controls{Damping: damping, Shrink: shrink})
+		want := transcribe(task, weights, 0)
 		meanSquare := func(w []float64) float64 { return floats.Dot(w, w) / float64(len(w)) }
 		for k, l := range task.Net {
 			links := mlp.Part(task.Net, weights, k).RowRange(0, l.Inputs)
@@ -270,7 +263,6 @@ func TestLMWithTheAdaptivePrior(t *testing.T) {
 			}
 		}
 		want.fisher.AddSym(want.fisher, identity(len(weights), damping))
-		got := trainer.Result().Weights
 		if floats.Add(weights, product(inverse(t, want.fisher), want.score)); !floats.EqualApprox(got, weights, 1e-10) {
 			t.Fatalf("got %v, want %v", got, weights)
 		}
@@ -281,39 +273,44 @@ func TestLMWithTheAdaptivePrior(t *testing.T) {
 func TestAdamInABasis(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		task, weights := drawTask(t)
-		checkAdam(t, rapid.SampledFrom([]Method{Adam, EKFAC}).Draw(t, "method"), rapid.SampledFrom([]float64{Unset, 0}).Draw(t, "stopAt"), task, weights)
+		method := []learn.Method{Adam, EKFAC}[rapid.IntRange(0, 1).Draw(t, "method")]
+		checkAdam(t, method, rapid.Bool().Draw(t, "goal"), rapid.Bool().Draw(t, "average"), task, weights)
 	})
 	r := rand.New(rand.NewPCG(1, 2))
-	wide := tanhTask(r, 3, 1, maxBlock+5, 1)
-	checkAdam(t, EKFAC, Unset, wide, wide.Net.Scaled(r))
+	wide := learntest.TanhTask(r, 3, 1, maxBlock+5, 1)
+	checkAdam(t, EKFAC, false, true, wide, wide.Net.Scaled(r))
 }
 
-func checkAdam(t rapid.TB, method Method, stopAt float64, task Task[float64], weights []float64) {
-	s := settingsFor(method, task, 5)
-	s.Prior, s.Cools, s.Shrinks, s.StopAt = 0.1, false, false, stopAt
-	trainer := NewBatched(task, s, slices.Clone(weights), &crew.Crew{})
-	m, average := trainer.optimizer.(*minibatch[float64]), slices.Clone(weights)
+func checkAdam(t rapid.TB, method learn.Method, hasGoal, averages bool, task Task, weights []float64) {
+	s := learntest.Defaults(method, task)
+	s.Prior, s.Average = 0.1, averages
+	o, average, span := newOptimizer(method, s, task, weights), slices.Clone(weights), float64(adamSpan)
+	e, hasBases := o.(*ekfac[float64])
+	if hasBases {
+		e.HasGoal, span = hasGoal, ekfacSpan
+	}
 	layers := make([]plainAdam, len(task.Net))
 	for epoch := 1.0; epoch <= 5; epoch++ {
 		score := transcribe(task, weights, s.Prior).score.RawVector().Data
-		step(t, trainer)
+		got := step(t, o, learn.Controls{Epoch: int(epoch), Rate: s.Rate})
 		for k, l := range task.Net {
-			left, right, rate := mat.DenseCopyOf(identity(l.Fan(), 1)), mat.DenseCopyOf(identity(l.Units, 1)), s.Rate
-			if method == EKFAC {
-				own := m.bases.layers[k]
-				left, right, rate = whole(own.inputs), whole(own.deltas), rate*own.pace
+			left, right, rate, beta1 := mat.DenseCopyOf(identity(l.Fan(), 1)), mat.DenseCopyOf(identity(l.Units, 1)), s.Rate, s.Momentum
+			if hasBases {
+				left, right, rate = whole(e.layers[k].inputs), whole(e.layers[k].deltas), rate*e.layers[k].pace
 			}
-			beta1 := m.beta1
-			if method == EKFAC && stopAt != Unset {
+			if hasBases && hasGoal {
 				beta1 = (epoch - 1) / warmingSteps
 			}
-			move := layers[k].step(dense(mlp.Part(task.Net, score, k)), left, right, beta1, m.beta2, epoch)
+			move := layers[k].step(dense(mlp.Part(task.Net, score, k)), left, right, beta1, s.Beta2, epoch)
 			floats.AddScaled(mlp.Part(task.Net, weights, k).Data, rate, move.RawMatrix().Data)
 		}
 		for i, w := range weights {
-			average[i] += (w - average[i]) * m.span / (epoch - 1 + m.span)
+			average[i] += (w - average[i]) * span / (epoch - 1 + span)
 		}
-		if got := trainer.Result().Weights; !floats.EqualApprox(got, average, 1e-6) {
+		if !averages {
+			copy(average, weights)
+		}
+		if !floats.EqualApprox(got, average, 1e-6) {
 			t.Fatalf("epoch %v gives %v, want %v", epoch, got, average)
 		}
 	}
@@ -365,7 +362,7 @@ func (a *plainAdam) step(g, left, right *mat.Dense, beta1, beta2, t float64) *ma
 func TestABasisFindsTheEigenvectors(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	const n = 21
-	rows := randomMatrix(r, 15, n) // fewer than n, so there is a null space
+	rows := learntest.RandomMatrix(r, 15, n) // fewer than n, so there is a null space
 	b, moments := newBasis[float64](0, n, 1), kernel.New[float64](n, n)
 	kernel.Gram(moments, rows)
 	for i := range 400 {
@@ -392,19 +389,33 @@ func TestABasisFindsTheEigenvectors(t *testing.T) {
 
 func TestSearchesFindTheRidgeSolution(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	task := tanhTask(r, 700, 30, 2)
+	task := learntest.TanhTask(r, 700, 30, 2)
 	task.Net[0].Activation, task.Net[0].Bias = mlp.Linear, false
 	x := dense(task.Train.Inputs)
 	var normal, want mat.Dense
 	normal.Mul(x.T(), x)
 	normal.Add(&normal, identity(30, 5))
 	want.Product(inverse(t, &normal), x.T(), dense(task.Train.Targets))
-	for _, method := range []Method{LM, LBFGS} {
-		s := settingsFor(method, task, Unset)
+	for _, method := range []learn.Method{LM, LBFGS} {
+		s := learntest.Defaults(method, task)
 		s.Prior = 5
-		trainer := NewFullBatch(task, s, task.Net.Scaled(r), &crew.Crew{})
-		if got := finish(t, trainer).Weights; !floats.EqualApprox(got, want.RawMatrix().Data, 1e-7) || len(trainer.Curve) > 50 {
-			t.Errorf("%s ends after %d epochs, %g from the solution", method, len(trainer.Curve), floats.Distance(got, want.RawMatrix().Data, 2))
+		trainer := learn.NewTrainer(task, method, s, learn.Stopping{Epochs: 50, Goal: learn.Unset}, task.Net.Scaled(r), &learn.Crew{})
+		for !trainer.Finished() {
+			if err := trainer.Epoch(trainer.Adapt(learn.Controls{})); err != nil {
+				t.Fatal(err)
+			}
 		}
+		if got := trainer.Weights(); !floats.EqualApprox(got, want.RawMatrix().Data, 1e-7) {
+			t.Errorf("%s ends %g from the solution", method.Name, floats.Distance(got, want.RawMatrix().Data, 2))
+		}
+	}
+}
+
+func TestAFailedFactorisationRaisesTheDamping(t *testing.T) {
+	f := newDampedMatrix(kernel.View(2, 2, []float64{1, 1, 1, 1}))
+	f.factorise(0)
+	x := []float64{2, 2}
+	if kernel.Solve(f.factor, x); !(0 < f.damping && f.damping < 1e-10) || math.Abs(x[0]+x[1]-2) > 1e-6 {
+		t.Errorf("the damping is %g and the solution %v", f.damping, x)
 	}
 }

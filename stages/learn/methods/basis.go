@@ -1,4 +1,4 @@
-package optim
+package methods
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/kernel"
+	"github.com/ngpipe/ngpipe/stages/learn"
 )
 
 // A side wider than maxBlock is cut into blocks, since turning a weight costs in proportion to its block's width.
@@ -81,7 +82,7 @@ func (s side[T]) emphasise(steps kernel.Matrix[T], top int) {
 // A basis follows the eigenvectors of a running mean of second moments, by a step of orthogonal iteration at each renewal.
 type basis[T kernel.Float] struct {
 	from, to int // within its side
-	sums     partials[T]
+	sums     learn.Sums[T]
 	moments  kernel.Matrix[T]
 	level    float64 // the mean of their diagonal
 	values   []T     // the eigenvalues over level, the largest first
@@ -94,7 +95,7 @@ type basis[T kernel.Float] struct {
 func newBasis[T kernel.Float](from, to, shards int) *basis[T] {
 	n := to - from
 	b := &basis[T]{
-		from: from, to: to, sums: newPartials[T](shards, n*n), moments: kernel.New[T](n, n), values: make([]T, n), order: make([]int, n),
+		from: from, to: to, sums: learn.NewSums[T](shards, n*n), moments: kernel.New[T](n, n), values: make([]T, n), order: make([]int, n),
 		images: kernel.New[float64](n, n), gram: kernel.New[float64](n, n), columns: kernel.New[float64](n, n),
 	}
 	for i := range b.by {
@@ -104,8 +105,9 @@ func newBasis[T kernel.Float](from, to, shards int) *basis[T] {
 	return b
 }
 
-func (b *basis[T]) state() [][]byte {
-	return [][]byte{memoryOf(b.moments.Data), memoryAt(&b.level), memoryOf(b.values), memoryOf(b.by[forth].Data), memoryOf(b.by[back].Data)}
+func (b *basis[T]) checkpoint(s *learn.State) {
+	learn.Vectors(s, b.moments.Data, b.values, b.by[forth].Data, b.by[back].Data)
+	s.Floats(&b.level)
 }
 
 // fresh gives zeros for a shard to add its moments to.
@@ -120,7 +122,7 @@ func (b *basis[T]) renew(first bool) {
 	if first {
 		gain = 1
 	}
-	kernel.Combine(1-gain, b.moments.Data, gain, b.sums.sum(0, n*n))
+	kernel.Combine(1-gain, b.moments.Data, gain, b.sums.Total(0, n*n))
 	kernel.Mirror(b.moments)
 	b.level = trace(b.moments) / float64(n)
 	if first {

@@ -1,18 +1,18 @@
-package optim
+package methods
 
 import (
 	"github.com/ngpipe/ngpipe/stages/kernel"
 	"github.com/ngpipe/ngpipe/stages/mlp"
 )
 
-// A stiffness says how hard the adaptive prior pulls each weight towards 0, for each unit of Controls.Shrink.
-type stiffness[T kernel.Float] []T
+// An adaptivePrior is a Gaussian prior's precision for each weight, which Controls.Shrink multiplies.
+type adaptivePrior[T kernel.Float] []T
 
-// weigh sets it for each input's weights, in inverse proportion to their mean square (and their layer's).
+// fit sets it for each input's weights, in inverse proportion to their mean square (and their layer's).
 // The prior thus leaves alone what the data has made large, and silences useless inputs. Biases stay free.
-func (s stiffness[T]) weigh(net mlp.Network, weights []T) {
+func (p adaptivePrior[T]) fit(net mlp.Network, weights []T) {
 	for i, l := range net {
-		links, part := mlp.Part(net, weights, i), mlp.Part(net, s, i).RowRange(0, l.Inputs)
+		links, part := mlp.Part(net, weights, i), mlp.Part(net, p, i).RowRange(0, l.Inputs)
 		var all T
 		for input := range l.Inputs {
 			part.Row(input)[0] = kernel.Dot(links.Row(input), links.Row(input))

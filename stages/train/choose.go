@@ -1,0 +1,114 @@
+package train
+
+import (
+	"slices"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/learn"
+	"github.com/ngpipe/ngpipe/stages/learn/auto"
+)
+
+// method gives the method that the recipe names, or nil for auto or an unknown one.
+func (s *stage) method() *learn.Method {
+	if i := slices.IndexFunc(s.methods, func(m learn.Method) bool { return m.Name == s.Optimizer }); i >= 0 {
+		return &s.methods[i]
+	}
+	return nil
+}
+
+// override sets a setting to a key's value, if the recipe gives one.
+func override[T any](setting, key *T) {
+	if key != nil {
+		*setting = *key
+	}
+}
+
+// A methodKey is a key that only some methods use.
+type methodKey struct {
+	name  string
+	needs learn.Key
+	isSet bool
+	apply func(*learn.Settings)
+}
+
+func (s *stage) methodKeys() []methodKey {
+	return []methodKey{
+		{"learning_rate", learn.Rate, s.LearningRate != nil, func(o *learn.Settings) { o.Rate, o.Anneal, o.Cools = *s.LearningRate, 0, false }},
+		{"anneal", learn.Rate, s.Anneal > 0, func(o *learn.Settings) { o.Anneal = s.Anneal }},
+		{"damping", learn.Damping, s.Damping != nil, func(o *learn.Settings) { o.Damping = *s.Damping }},
+		{"batch", learn.Batch, s.Batch != nil, func(o *learn.Settings) { o.Batch = *s.Batch }},
+		{"angl_form", learn.Form, s.Form != automatic, func(o *learn.Settings) { o.Form = s.Form }},
+		{"effective_rate", learn.EffectiveRate, s.EffectiveRate, func(*learn.Settings) {}},
+	}
+}
+
+// choose settles the method and its settings. It also lists the keys that are set but mean nothing
+// to the method, which are no fault, since a sweep may share them.
+func (s *stage) choose(j *job) (unused []string) {
+	rows := j.data.Train
+	shape := learn.Shape{Net: j.net, Rows: rows.Len(), Total: totalWeight(rows), Noisy: j.noise != nil, Batch: s.Batch, Prior: s.Prior}
+	wish := auto.Wish{
+		Method:      s.method(),
+		SetsSteps:   s.LearningRate != nil || s.Anneal > 0 || s.Batch != nil || j.node.Hook(learningRateHook) != nil,
+		SetsDamping: s.Damping != nil,
+		Stopping:    learn.Stopping{Epochs: learn.Unset, Goal: learn.Unset},
+		Validates:   j.data.Validation.Len() > 0,
+		Complete:    isTruthTable(rows),
+		Squared:     j.encoding.Classes() == nil,
+	}
+	override(&wish.Stopping.Epochs, s.Epochs)
+	override(&wish.Stopping.Patience, s.Patience)
+	override(&wish.Stopping.Goal, s.StopAt)
+	j.choice = auto.Choose(shape, wish)
+
+	settings := &j.choice.Settings
+	j.defaultRate = settings.Rate
+	for _, key := range s.methodKeys() {
+		if key.isSet && j.choice.Method.Uses(key.needs) {
+			key.apply(settings)
+		} else if key.isSet {
+			unused = append(unused, key.name)
+		}
+	}
+	override(&settings.Prior, s.Prior)
+	settings.Shrinks = settings.Shrinks && s.AdaptPrior
+	settings.Seed = j.node.Source(pipeline.Batches).Uint64()
+	j.effectiveRate = s.EffectiveRate && j.choice.Method.Uses(learn.EffectiveRate)
+	return unused
+}
+
+func totalWeight(rows data.Rows) (total float64) {
+	if rows.Weights == nil {
+		return float64(rows.Len())
+	}
+	for _, weight := range rows.Weights {
+		total += weight
+	}
+	return total
+}
+
+// isTruthTable reports whether the rows hold every combination of their inputs, all of two values, just once.
+// There is then no other row to predict.
+func isTruthTable(rows data.Rows) bool {
+	if len(rows.Inputs) > 30 || rows.Len() != 1<<len(rows.Inputs) {
+		return false
+	}
+	patterns := make([]int, rows.Len())
+	for bit, column := range rows.Inputs {
+		if column = column.AsCategories(); len(column.Labels) != 2 {
+			return false
+		}
+		for row, code := range column.Codes {
+			patterns[row] |= int(code&1) << bit
+		}
+	}
+	seen := make([]bool, rows.Len())
+	for _, pattern := range patterns {
+		if seen[pattern] {
+			return false
+		}
+		seen[pattern] = true
+	}
+	return true
+}
