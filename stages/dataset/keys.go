@@ -94,7 +94,7 @@ func (h *holdout) UnmarshalJSON(text []byte) error {
 // advise words a fix as a key of the stage.
 func advise(key, value string) string {
 	switch key {
-	case "header", "skip":
+	case "header", "header_lines", "skip", "ragged":
 		return fmt.Sprintf("set %s = %s", key, value)
 	case "missing", "categorical", "ignore", "features":
 		return fmt.Sprintf("set %s = [%.60q]", key, value)

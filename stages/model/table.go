@@ -28,7 +28,7 @@ func (m *Model) PredictTable(ctx context.Context, out io.Writer, in io.Reader, o
 	if job.places, err = r.Bind(m.Encoding.Targets.Names()); err != nil {
 		return nil, err
 	}
-	job.plan = sheet.Plan{Types: make([]sheet.Type, len(r.Names)), Cores: runtime.GOMAXPROCS(0)}
+	job.plan = sheet.Plan{Types: make([]sheet.Type, len(r.Names)), EveryRow: true, Cores: runtime.GOMAXPROCS(0)}
 	for i, place := range job.places {
 		job.plan.Types[place] = sheet.TypeOf(fields[i].Type != data.Number)
 	}

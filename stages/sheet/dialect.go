@@ -23,21 +23,21 @@ const (
 	padding byteClass = 1 << iota // trimmed from a cell
 	stop                          // ends a cell that has no quotes
 	lineEnd
-	void // all that an empty row has
+	quote
 )
 
 func newDialect(separator byte) dialect {
 	d := dialect{separator: separator}
 	for _, c := range " \t\x00\x1a" { // old programs fill with NUL and end with Ctrl-Z
-		d.classes[c] = padding | void
+		d.classes[c] = padding
 	}
 	if separator == blanks {
 		d.classes[' '] |= stop
 		d.classes['\t'] |= stop
 	} else {
-		d.classes[separator] = stop | void
+		d.classes[separator] = stop
 	}
-	d.classes['"'], d.classes['\n'], d.classes['\r'] = void, stop|lineEnd, stop|lineEnd
+	d.classes['"'], d.classes['\n'], d.classes['\r'] = quote, stop|lineEnd, stop|lineEnd
 	return d
 }
 
@@ -149,74 +149,24 @@ func afterLineEnd(text []byte, at int) int {
 	return at + 1
 }
 
-// emptyRow returns the end of the row at text[at] if it has nothing but separators and empty cells, and else 0.
-// In a table of one column, "" is a row with a missing value.
-func (d *dialect) emptyRow(text []byte, at int) (next int) {
-	end := d.skip(text, at, void)
-	if d.classes[text[end]]&lineEnd == 0 {
-		return 0
-	}
-	if quotes := bytes.Count(text[at:end], []byte{'"'}); quotes > 0 && (quotes%2 == 1 || d.separator == oneColumn) {
-		return 0
-	}
-	return afterLineEnd(text, end)
-}
-
-// A record is a row, cut into cells.
-type record struct {
-	text      []byte // as written, with its line end
-	cells     [][]byte
-	firstCell quoting
-	broken    quoting // misquoted or unclosed, if a cell is
-	at, line  int
-	gapAbove  bool // whether an empty row comes before it
-}
-
-// record reads the row that begins at text[at]. It keeps one cell more than a table may have, and no others.
-func (d *dialect) record(text []byte, at int, cells [][]byte) record {
-	r := record{at: at, cells: cells}
+// record reads the row that begins at text[at], on a line. It keeps one cell more than a table may have, and no others.
+func (d *dialect) record(text []byte, at, line int, cells [][]byte) record {
+	r := record{cells: cells, line: line}
 	for c := (cell{next: at}); !c.last; {
-		if c = d.cell(text, c.next); len(r.cells) == 0 {
-			r.firstCell = c.quoting
-		}
+		c = d.cell(text, c.next)
 		if len(r.cells) <= MaxColumns {
 			r.cells = append(r.cells, c.text)
 		}
 		if c.quoting > quoted {
-			r.broken = max(r.broken, c.quoting)
+			r.fault = `a cell opens a quote that is not closed where a cell ends; inside quotes, a quote is written twice ("")`
 		}
 		r.text = text[at:c.next]
 	}
-	return r
-}
-
-// used is the number of cells up to the last that is not empty.
-func (r record) used() int {
-	n := len(r.cells)
-	for n > 0 && len(r.cells[n-1]) == 0 {
-		n--
-	}
-	return n
-}
-
-// filled is the number of cells that are not empty.
-func (r record) filled() (n int) {
-	for _, c := range r.cells {
-		n += min(len(c), 1)
-	}
-	return n
-}
-
-// isComment leaves out rows that begin with a value such as #1 or #ff0000, or with a column named #.
-func (r record) isComment() bool {
+	// A row may begin with a value such as #1 or #ff0000, or with a column named #.
 	rest, marked := bytes.CutPrefix(r.text, []byte("#"))
-	return marked && (bytes.IndexByte([]byte(" #\r\n"), rest[0]) >= 0 || len(r.cells) == 1)
-}
-
-// isRule reports a line that only draws: dashes under a header, or a code fence.
-func (r record) isRule() bool {
-	return bytes.HasPrefix(r.text, []byte("```")) ||
-		len(bytes.Trim(r.text, "-=+|:,; \t\r\n")) == 0 && (bytes.Contains(r.text, []byte("---")) || bytes.Contains(r.text, []byte("===")))
+	r.comment = marked && (bytes.IndexByte([]byte(" #\r\n"), rest[0]) >= 0 || len(r.cells) == 1)
+	r.lines = countLines(r.text)
+	return r
 }
 
 // wholeRows returns the length of the longest start of text that is whole rows and ends by limit.
@@ -229,11 +179,11 @@ func (d *dialect) wholeRows(text []byte, limit int) int {
 		return len(text)
 	}
 	for at := 0; ; {
-		quote := bytes.IndexByte(text[at:], '"')
-		if quote < 0 {
+		next := bytes.IndexByte(text[at:], '"')
+		if next < 0 {
 			return len(text)
 		}
-		start := at + quote
+		start := at + next
 		for start > at && d.classes[text[start-1]]&lineEnd == 0 {
 			start--
 		}
@@ -252,14 +202,14 @@ func (d *dialect) endsOutsideQuotes(text []byte) bool {
 		return true
 	}
 	for {
-		quote := bytes.LastIndexByte(text, '"')
+		last := bytes.LastIndexByte(text, '"')
 		switch {
-		case quote <= 0:
-			return quote < 0
-		case text[quote-1] != '"':
-			return d.classes[text[quote-1]] == 0
+		case last <= 0:
+			return last < 0
+		case text[last-1] != '"':
+			return d.classes[text[last-1]] == 0
 		}
-		text = text[:quote-1]
+		text = text[:last-1]
 	}
 }
 

@@ -3,10 +3,7 @@ package sheet
 import (
 	"context"
 	"fmt"
-	"math"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/ngpipe/ngpipe/stages/data"
 )
@@ -16,7 +13,8 @@ type Column struct {
 	data.Column
 	// Lines has the line on which each label first stands.
 	Lines []int
-	// Abandoned says that an Auto column has more than MaxCategories texts. It then has the first of them, and no rows.
+	// Abandoned says that an Auto column has more than MaxCategories texts, or that a Lenient one could not be
+	// read. It then has no rows, and may have some labels.
 	Abandoned bool
 }
 
@@ -53,92 +51,107 @@ func compact[T any](values []T, drop []bool) []T {
 }
 
 // Load reads all rows, with a type for each column. A column that is skipped has only its name.
-// An Auto column becomes numbers or text, and is refused if it is numbers with words among them.
 func (r *Reader) Load(ctx context.Context, types []Type, cores int) ([]Column, error) {
-	plan := Plan{Types: slices.Clone(types), Cores: cores}
+	c := &collector{Reader: r, asked: types, columns: make([]Column, len(types)), codes: make([]map[string]int32, len(types))}
 	for i, t := range types {
-		if t == Auto {
-			plan.Types[i] = r.guesses[i]
-		}
-	}
-	columns, err := r.load(ctx, plan, types)
-	for i := 0; i < len(columns) && err == nil; i++ {
-		if types[i] == Auto && columns[i].Categorical {
-			columns[i], err = r.settle(columns[i], i)
-		}
-		if columns[i].Abandoned {
-			columns[i].Codes = nil
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	r.dropTotals(columns)
-	return columns, nil
-}
-
-func (r *Reader) load(ctx context.Context, plan Plan, asked []Type) ([]Column, error) {
-	c := &collector{Reader: r, asked: asked, columns: make([]Column, len(r.Names)), codes: make([]map[string]int32, len(r.Names))}
-	for i, t := range plan.Types {
-		if c.columns[i].Name = r.Names[i]; t == Text {
-			c.columns[i].Categorical, c.codes[i] = true, map[string]int32{}
+		c.columns[i].Name, c.columns[i].Categorical = r.Names[i], r.resolve(t, i) == Text
+		if c.columns[i].Categorical {
+			c.codes[i] = map[string]int32{}
 		}
 		if t != Skip {
 			c.width++
 		}
 	}
-	err := r.Stream(ctx, plan, func() Consumer { return c })
-	return c.columns, err
+	if err := r.Stream(ctx, Plan{Types: types, Cores: cores}, func() Consumer { return c }); err != nil {
+		return nil, err
+	}
+	if err := r.dropTotals(c.columns, c.claims); err != nil {
+		return nil, err
+	}
+	for i, column := range c.columns {
+		if types[i] < Auto || !column.Categorical {
+			continue
+		}
+		var err error
+		c.columns[i], err = r.settle(column, i)
+		if err != nil && types[i] == Auto {
+			return nil, err
+		}
+		if err != nil {
+			c.abandon(i)
+		}
+	}
+	return c.columns, nil
 }
 
 // A collector joins blocks into whole columns.
 type collector struct {
 	*Reader
-	columns     []Column
-	codes       []map[string]int32
-	recode      []int32
-	asked       []Type
-	width       int // columns that are not skipped
-	rows, bytes int
-	room        int // for rows
+	columns []Column
+	codes   []map[string]int32
+	recode  []int32
+	claims  []claim
+	asked   []Type
+	width   int // columns that are not skipped
+	rows    int
+	share   float64 // of the file, so far
+	room    int     // for rows
 }
 
 func (*collector) Prepare(*Block) error { return nil }
 
 func (c *collector) Commit(b *Block) error {
-	c.rows, c.bytes = c.rows+len(b.Lines), c.bytes+b.bytes
+	for _, claim := range b.claims {
+		claim.row += c.rows
+		c.claims = append(c.claims, claim)
+	}
+	c.rows, c.share = c.rows+len(b.Lines), c.share+b.share
 	if c.rows > c.room {
 		if err := c.makeRoom(); err != nil {
 			return err
 		}
 	}
 	for i, piece := range b.Columns {
-		if whole := &c.columns[i]; piece.Categorical && !whole.Abandoned {
+		switch whole := &c.columns[i]; {
+		case whole.Abandoned:
+		case b.spoiled[i]:
+			c.abandon(i)
+		case piece.Categorical:
 			whole.Codes = c.appendCodes(withRoom(whole.Codes, c.room), i, b)
 			// Keeping a million names would cost more than all the numbers beside them.
-			if len(whole.Labels) > MaxCategories && c.asked[i] == Auto {
-				_, isNumber := c.spelling.number([]byte(whole.Labels[len(whole.Labels)-1]))
-				whole.Abandoned = !isNumber
-				c.abandoned[i].Store(whole.Abandoned)
+			if len(whole.Labels) > MaxCategories && c.asked[i] >= Auto && !isNumber([]byte(whole.Labels[len(whole.Labels)-1])) {
+				c.abandon(i)
 			}
-		} else if len(piece.Numbers) > 0 {
+		case len(piece.Numbers) > 0:
 			whole.Numbers = append(withRoom(whole.Numbers, c.room), piece.Numbers...)
 		}
 	}
 	return nil
 }
 
+func (c *collector) abandon(column int) {
+	whole := &c.columns[column]
+	whole.Abandoned, whole.Numbers, whole.Codes = true, nil, nil
+	c.abandoned[column].Store(true)
+}
+
 // makeRoom expects the rest of the file to be like its start, so that columns are allocated once.
 // Memory that stays untouched costs nothing.
 func (c *collector) makeRoom() error {
-	most := data.MaxCells / max(c.width, 1)
-	expected := int(float64(c.rows) * float64(c.options.Size) / float64(c.bytes))
+	most, expected := data.MaxCells/max(c.width, 1), 0
+	if c.share > 0 {
+		expected = int(min(float64(c.rows)/c.share, 1e15))
+	}
 	if c.rows > most || expected > most+most/2 {
-		return c.Fault(0, NoColumn, fmt.Sprintf("about %d rows of %d columns pass the limit of %d values: use a sample of the rows, or fewer columns",
-			max(c.rows, expected), c.width, data.MaxCells))
+		return c.tooLarge(max(c.rows, expected), c.width)
 	}
 	c.room = min(most, max(c.rows, expected+expected/8, c.room+c.room/2))
 	return nil
+}
+
+func (r *Reader) tooLarge(rows, columns int) error {
+	return r.Fault(0, NoColumn, fmt.Sprintf("about %d rows of %d columns pass the limit of %d values: use a sample of the rows, or fewer columns",
+		rows, columns, data.MaxCells))
 }
 
 func withRoom[T any](values []T, room int) []T {
@@ -169,76 +182,4 @@ func (c *collector) appendCodes(codes []int32, column int, b *Block) []int32 {
 		codes = append(codes, c.recode[code+1])
 	}
 	return codes
-}
-
-// asNumbers converts a column of text, or returns the first of its labels that is no number. Else stray is -1.
-func (r *Reader) asNumbers(c Column, column int) (numbers Column, stray int) {
-	values := []float64{math.NaN()}
-	for i, label := range c.Labels {
-		x, ok := r.spelling.number([]byte(label))
-		if !ok || !r.spelling.inUnit(column, []byte(label), x) {
-			return c, i
-		}
-		if slices.Contains(r.spelling.sentinels, x) {
-			x = math.NaN()
-		}
-		values = append(values, x)
-	}
-	if len(c.Labels) > 1 && !slices.ContainsFunc(c.Labels, func(label string) bool { return isNumber([]byte(label)) }) {
-		return c, 0 // such as - and none
-	}
-	numbers.Column = data.Numbers(c.Name, make([]float64, len(c.Codes)))
-	for row, code := range c.Codes {
-		numbers.Numbers[row] = values[code+1]
-	}
-	return numbers, -1
-}
-
-// fewValues is the most distinct numbers that may be codes for categories.
-const fewValues = 12
-
-// settle decides on a column whose first rows were not plain numbers.
-func (r *Reader) settle(c Column, column int) (Column, error) {
-	numbers, stray := r.asNumbers(c, column)
-	if stray < 0 {
-		return numbers, nil
-	}
-	counts := make([]int, len(c.Labels)+1)
-	for _, code := range c.Codes {
-		counts[code+1]++
-	}
-	type tally struct{ rows, distinct int }
-	var plain, adorned, words tally
-	fractions, affixes := false, map[string]bool{}
-	for i, label := range c.Labels {
-		sort := &words
-		if isNumber([]byte(label)) {
-			sort = &plain
-		} else if hasNumeral(label) {
-			sort, fractions = &adorned, fractions || fraction.MatchString(label)
-			affixes[numeral.ReplaceAllString(label, "")] = true
-		} else if r.spelling.isMissingNumber([]byte(label)) {
-			continue
-		}
-		*sort = tally{sort.rows + counts[i+1], sort.distinct + 1}
-	}
-	if plain.rows > adorned.rows+words.rows ||
-		plain.distinct > max(fewValues, adorned.distinct+words.distinct) ||
-		plain.rows+adorned.rows > words.rows && (fractions || len(affixes) == 1 && adorned.distinct > 2 || plain.distinct+adorned.distinct > fewValues) {
-		return c, r.notANumber(c.Lines[stray], column, c.Labels[stray])
-	}
-	return c, nil
-}
-
-var fraction, numeral = regexp.MustCompile(`\d[.,]\d`), regexp.MustCompile(`-?\d+`)
-
-// hasNumeral reports whether a word is one number with something around it, as in 12 kg, <5, (3) or USD 9.50.
-// Codes such as P12 are not.
-func hasNumeral(word string) bool {
-	const digits = "0123456789"
-	start, end := strings.IndexAny(word, digits), strings.LastIndexAny(word, digits)+1
-	if start < 0 || len(word)-(end-start) > 12 || !isNumber([]byte(word[start:end])) {
-		return false
-	}
-	return strings.Trim(word[:start], `<>≤≥="~≈(+-−$€£. `) == "" || strings.ContainsAny(word[start:end], ".,")
 }

@@ -138,7 +138,7 @@ func quotient(mantissa uint64, n int) float64 {
 }
 
 // parseWritten reads a whole cell as people and spreadsheets write numbers: also with thousands in groups,
-// a typographic minus, full-width digits, a currency sign or a percent sign.
+// a typographic minus, an accountant's brackets for one, full-width digits, a currency sign or a percent sign.
 func parseWritten(cell []byte, mark byte) (float64, bool) {
 	if x, end, ok := parsePlain(cell, 0, mark); ok && end == len(cell) {
 		return x, true
@@ -147,6 +147,10 @@ func parseWritten(cell []byte, mark byte) (float64, bool) {
 	plain, ok := simplify(room[:0], cell)
 	if !ok {
 		return 0, false
+	}
+	if inside, opened := bytes.CutPrefix(plain, []byte("(")); opened && bytes.HasSuffix(inside, []byte(")")) {
+		plain = bytes.TrimSpace(plain[:len(plain)-1])
+		plain[0] = '-'
 	}
 	plain, percent := bytes.CutSuffix(plain, []byte("%"))
 	if plain, ok = ungroup(bytes.TrimSpace(plain), mark); !ok {
@@ -170,7 +174,7 @@ func simplify(plain, cell []byte) ([]byte, bool) {
 		switch {
 		case '0' <= r && r <= '9' && !closed:
 			plain, digits = append(plain, byte(r)), true
-		case r == '.' || r == ',' || r == '+' || r == '%' || r|0x20 == 'e':
+		case r == '.' || r == ',' || r == '+' || r == '%' || r == '(' || r == ')' || r|0x20 == 'e':
 			plain = append(plain, byte(r))
 		case r == '-' || r == '−' || r == '–':
 			plain = append(plain, '-')

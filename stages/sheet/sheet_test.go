@@ -100,7 +100,11 @@ func TestSavedFormsReadAsTheTidyOne(t *testing.T) {
 		"fence":               "```csv\n" + tidy + "```\n",
 		"joined files":        replace("30,c\n", "30,c\n"+header+"\n"),
 		"totals":              tidy + "Total,1237,\n",
-		"bare sums":           tidy + "6.25,1237,\n",
+		"numbered columns":    header + "\n(1),(2),(3)\n" + rows,
+		"padding commas":      replace(",", ";", "kind\n", "kind;;,,,\n", "c\n", "c;;,\n", "b\n", "b;;\n"),
+		"brackets":            replace("-2.25", "(2.25)"),
+		"adjacent note":       tidy + "Source: the garden\n",
+		"padded note":         tidy + ",,\nSource: the garden,,\n",
 		"source note":         tidy + "\nSource: the garden\n",
 	} {
 		for _, expect := range [][]string{nil, {"kind"}} {
@@ -145,6 +149,16 @@ func TestLayouts(t *testing.T) {
 		{"x;y\n-99,9;1\n2,5;2\n", Options{Format: Format{Missing: []string{"-99,9"}}}, "x: _ 2.5 | y: 1 2"},
 		{"x,y\n1,caf\xe9\n", Options{Format: Format{Encoding: "windows-1252"}}, "x: 1 | y: 'café'"},
 		{"x,y\n1,cafe\u0301\n2,\"a\r\n\"\"b\"\"\"\n3,5\" disk\n4,\"A\" grade\n", Options{}, "x: 1 2 3 4 | y: 'café' 'a\n\"b\"' '5\" disk' '\"A\" grade'"},
+		{"# Tank\n#   temp    level    of flow\n1  0  12.5  228.5  0.3\n2  1  13.5  231.1  0.1\n", Options{Expect: []string{"level"}},
+			"column1: 1 2 | column2: 0 1 | column3: 12.5 13.5 | column4: 228.5 231.1 | column5: 0.3 0.1"},
+		{"#     level    of flow\n1     228.5    0.3\n2     231.1    0.1\n", Options{Expect: []string{"level"}}, "column1: 1 2 | column2: 228.5 231.1 | column3: 0.3 0.1"},
+		{"# n level flow\n1   228.5   0.3\n2   231.1   0.1\n", Options{}, "n: 1 2 | level: 228.5 231.1 | flow: 0.3 0.1"},
+		{"id,x\n5185-TV,1\n5080-RX,2\n12A,3\n7B,4\n", Options{}, "id: '5185-TV' '5080-RX' '12A' '7B' | x: 1 2 3 4"},
+		{"x,y\n-,-\n1,2\n3,4\n", Options{}, "x: _ 1 3 | y: _ 2 4"},
+		{"NA,NA,z\n1,2,a\n3,4,a\n", Options{}, "column1: _ 1 3 | column2: _ 2 4 | column3: 'z' 'a' 'a'"},
+		{"x  y\n1  2\n3  4  Unchecked\n5  6  Unchecked\n7  8  Unchecked\n9\n", Options{Expect: []string{"y"}, Format: Format{Ragged: true}}, "x: 1 3 5 7 9 | y: 2 4 6 8 _"},
+		{"k,x,y\nname,cm,g\na,1,2\nb,3,4\n", Options{Expect: []string{"y"}, Format: Format{HeaderLines: 2}}, "k: 'a' 'b' | x: 1 3 | y: 2 4"},
+		{"k,x\na,1\nb,3\nMean,2\np,q,r\n1,2,3\n4,5,6\n7,8,9\n", Options{Format: Format{End: "Mean"}}, "k: 'a' 'b' | x: 1 3"},
 		{"x,y\n1,+\n2,-\n", Options{}, "x: 1 2 | y: '+' '-'"},
 		{"x,y\n1,total\n2,partial\n3,total\n", Options{}, "x: 1 2 3 | y: 'total' 'partial' 'total'"},
 	} {
@@ -165,7 +179,7 @@ func TestFaultsNameThePlaceAndTheKey(t *testing.T) {
 		"x,y\n1,4.2%\n2,3.1\n":                          {"line 3, column 2", "not in the unit"},
 		"x,y\n1,$4.2\n2,€3.1\n":                         {"line 3, column 2", "not in the unit"},
 		"x,y\n1,inf\n2,3\n3,4\n":                        {"line 2, column 2", "not a finite number"},
-		"x,y\n1.5 kg,1\n2.5 kg,2\n":                     {`line 2, column 1 ("x")`, "no unit"},
+		"x,y\n1.5 kg,1\n2.5 kg,2\n3,4\n":                {`line 2, column 1 ("x")`, "no unit"},
 		"x;y\n1.234;1\n2.345;2\n":                       {"line 2, column 1", "1.234 or 1234", "decimal=,"},
 		"x,y\n\"1,234\",1\n5,2\n":                       {"line 2, column 1", "decimal=."},
 		"x\ty\n3.750\t1\n980\t2\n":                      {"line 2, column 1", "3.75 or 3750"},
@@ -173,9 +187,13 @@ func TestFaultsNameThePlaceAndTheKey(t *testing.T) {
 		"x,y,z\n1,2\n3,4,5\n6,7,8\n":                    {"line 2", "2 cells", "3 columns"},
 		"1,2\n3,4,5\n6,7,8\n9,1,2\n":                    {"line 1", "2 cells", "skip=1"},
 		"x,y\n1,2\n3,4\n5,6,7\n":                        {"line 4", "needs quotes"},
-		"x,y\n1,5,2\n3,5,4\n":                           {"line 1", "2 names", "3 cells"},
+		"x,y\n1,5,2\n3,5,4\n":                           {"line 1", "2 cells", "3 columns"},
 		"x,y\n1,a\n2,\"b\n3,c\n":                        {"line 3", "opens a quote"},
 		"x,y\n1,a\n2,\"b\n3,\"c\"\n":                    {"line 3", "opens a quote"},
+		"x y\n1 2\n3 4\n5 6\n7 8 Unchecked\n":           {"line 5", `"Unchecked". If that is a flag`, "ragged=true"},
+		"k,x\na,1\nb,2\nc\n":                            {"line 4", "1 cell", "end=c"},
+		"k,x\na,1\n# 1,n.d.\nb,2\nc,3\n":                {"line 3", "n.d."},
+		"Ann,Oslo\nBob,Rome\nCy,Bern\n":                 {"line 1", "header=true", "header=false"},
 		"x,y\n1,caf\xe9\n":                              {"line 2, column 2", "encoding=windows-1252"},
 		"0,1,2\n5,3,8\n9,4,4\n":                         {"line 1", "header=true", "header=false"},
 		"t,d\ns,m\n1,2\n3,4\n":                          {"line 1", "line 2", "header=true", "skip=1"},
@@ -188,6 +206,41 @@ func TestFaultsNameThePlaceAndTheKey(t *testing.T) {
 				t.Errorf("%.60q gave %.300s\nwhich lacks %s", text, got, part)
 			}
 		}
+	}
+}
+
+// rowsOf lists the lines of the rows that it is given.
+type rowsOf struct{ lines []int }
+
+func (*rowsOf) Prepare(*Block) error { return nil }
+func (r *rowsOf) Commit(b *Block) error {
+	r.lines = append(r.lines, b.Lines...)
+	return nil
+}
+
+func TestEveryRowIsStreamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"x,y\n,\n1,2\n\n,\nNA,NA\n3,4\n,\n\n": "[2 3 5 6 7 8]",
+		"x\n\n1\n\n\n2\n\"\"\n\n":             "[2 3 4 5 6 7]",
+		"x,y\n1,2\n3,4\nTotal,6\n\nBy me\n":   "[2 3 4]",
+	} {
+		r, err := Open(strings.NewReader(text), Options{Expect: []string{"x"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var rows rowsOf
+		plan := Plan{Types: slices.Repeat([]Type{Number}, len(r.Names)), EveryRow: true, Cores: 1}
+		if err := r.Stream(t.Context(), plan, func() Consumer { return &rows }); err != nil || fmt.Sprint(rows.lines) != want {
+			t.Errorf("%q gave the lines %v, %v; want %s", text, rows.lines, err, want)
+		}
+	}
+}
+
+func TestLenientColumnsAreAbandonedAndNotRefused(t *testing.T) {
+	text := "x,y,z\n1,1,1\n2,no,2\n" + strings.Repeat("3,3,3\n", 2000) + "4,4,no\n"
+	_, columns, err := load(strings.NewReader(text), Options{}, Lenient, 1)
+	if err != nil || columns[0].Len() != 2003 || !columns[1].Abandoned || !columns[2].Abandoned {
+		t.Error(err)
 	}
 }
 
@@ -297,6 +350,9 @@ func FuzzLoad(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, choice uint8) {
 		header := choice&1 != 0
 		options := Options{Format: Format{Skip: int(choice >> 7), Separator: []string{"", "", ",", "space"}[choice>>2&3]}}
+		if len(text)%4 == 0 {
+			options.Ragged, options.End, options.HeaderLines = true, "T", len(text)%3
+		}
 		if choice&2 != 0 {
 			options.Header = &header
 		}

@@ -1,74 +1,90 @@
 package sheet
 
 import (
-	"errors"
+	"bytes"
 	"fmt"
-	"io"
-	"slices"
 )
 
-const (
-	// chunkBytes of text and their numbers stay in a core's second-level cache.
-	chunkBytes = 256 << 10
-	// footerBytes are held back from each chunk but the last, which thus has all notes below the table.
-	footerBytes = 4 << 10
-)
-
-// A source is the text that has not been handed out yet.
-type source struct {
-	in      io.Reader
-	pending []byte // has been read
-	line    int    // of the start of pending
-	ended   bool   // whether pending is all that is left
+// A source is a file of some format, as rows of cells.
+type source interface {
+	// String says in a few words how the file is written.
+	fmt.Stringer
+	// startAt passes over what lies above a line, which is among the first records or just below them.
+	startAt(line int)
+	// isShort reports that the rest is a single piece.
+	isShort() bool
+	// newPiece returns the memory in which one goroutine turns pieces of the file into a builder's blocks.
+	newPiece(*builder) piece
 }
 
-// A chunk is whole rows.
-type chunk struct {
-	text        []byte
-	line, lines int
-	final       bool
+// A piece is some consecutive rows of a source.
+type piece interface {
+	// take makes it the next rows of the file. One piece takes at a time.
+	take() (last bool, err error)
+	// cut gives the rows to the builder, while other pieces do the same.
+	cut() error
 }
 
-// fill reads until text has size bytes. At the end of the file it adds a line end, if that lacks one.
-func (r *Reader) fill(text []byte, size int) ([]byte, error) {
-	s := &r.source
-	for !s.ended && len(text) < size {
-		// Small steps at first spare a small file a large buffer.
-		text = slices.Grow(text, min(size-len(text), max(16<<10, 3*len(text))))
-		n, err := s.in.Read(text[len(text):min(size, cap(text))])
-		text, s.ended = text[:len(text)+n], err == io.EOF
-		if s.ended && (len(text) == 0 || text[len(text)-1] != '\n') {
-			text = append(text, '\n')
-		} else if errors.Is(err, io.ErrUnexpectedEOF) {
-			return nil, r.Fault(0, NoColumn, "the packed file is cut short")
-		} else if err != nil && !s.ended {
-			return nil, r.Fault(0, NoColumn, err.Error())
+// A record is a row, cut into cells.
+type record struct {
+	cells       [][]byte
+	line, lines int    // the first, and how many
+	text        []byte // as written and with its line end, in a file of text
+	comment     bool   // whether it is marked as one
+	fault       string // why the cells cannot be trusted
+}
+
+// cell is empty past the end of the row.
+func (r record) cell(column int) []byte {
+	if column < len(r.cells) {
+		return r.cells[column]
+	}
+	return nil
+}
+
+// isPadding reports a cell that is empty, or has only the separators with which another program filled the row.
+func isPadding(cell []byte) bool {
+	return len(cell) == 0 || cell[0] <= ';' && len(bytes.TrimLeft(cell, ",;")) == 0
+}
+
+// used is the number of cells up to the last that is no padding.
+func (r record) used() int {
+	n := len(r.cells)
+	for n > 0 && isPadding(r.cells[n-1]) {
+		n--
+	}
+	return n
+}
+
+// filled is the number of cells that are not empty.
+func (r record) filled() (n int) {
+	for _, c := range r.cells[:r.used()] {
+		n += min(len(c), 1)
+	}
+	return n
+}
+
+// fits reports whether a row has a table's cells, and only padding after them.
+func (r record) fits(width int) bool { return len(r.cells) >= width && r.used() <= width }
+
+// opening returns the first cell that is not empty, or nil.
+func (r record) opening() []byte {
+	for _, c := range r.cells {
+		if len(c) > 0 {
+			return c
 		}
 	}
-	return text, nil
+	return nil
 }
 
-// nextChunk reads into buffer's memory.
-func (r *Reader) nextChunk(buffer []byte) (c chunk, err error) {
-	s := &r.source
-	text, end := append(buffer[:0], s.pending...), 0
-	// Wide tables get some rows to a chunk too.
-	for size := max(chunkBytes, 256*len(r.Names), len(text)); end == 0; size *= 2 {
-		if text, err = r.fill(text, size); err != nil {
-			return c, err
+// isRule reports a line that only draws: dashes under a header, or a code fence.
+func (r record) isRule() bool {
+	long := false
+	for _, c := range r.cells {
+		if len(bytes.Trim(c, "-=+|:,; \t")) > 0 {
+			return bytes.HasPrefix(r.cells[0], []byte("```"))
 		}
-		if end = len(text); s.ended {
-			break
-		}
-		if end = r.dialect.wholeRows(text, len(text)-footerBytes); end == 0 && size > MaxRowBytes {
-			return c, r.rowTooLong(s.line)
-		}
+		long = long || bytes.Contains(c, []byte("---")) || bytes.Contains(c, []byte("==="))
 	}
-	c = chunk{text[:end], s.line, countLines(text[:end]), s.ended}
-	s.pending, s.line = append(s.pending[:0], text[end:]...), s.line+c.lines
-	return c, nil
-}
-
-func (r *Reader) rowTooLong(line int) error {
-	return r.Fault(line, NoColumn, fmt.Sprintf("the row is longer than the limit of %d MB, or opens a quote that it never closes", MaxRowBytes>>20))
+	return long
 }

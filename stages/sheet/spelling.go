@@ -150,7 +150,7 @@ func (s *spelling) learn(rows []record, width int, separator byte) []Type {
 func (s *spelling) examine(rows []record, column int) (numbers, words int, votes markVotes) {
 	whole, roundThousands := false, false
 	for _, row := range rows {
-		c := row.cells[column]
+		c := row.cell(column)
 		var r reading
 		// Most cells are plain, and only a point before three digits can be in doubt.
 		point := slices.Index(c, '.')

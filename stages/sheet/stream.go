@@ -2,6 +2,7 @@ package sheet
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -18,8 +19,10 @@ type Consumer interface {
 
 // A Plan says what to read of each row.
 type Plan struct {
-	Types    []Type // for each column; not Auto
+	Types    []Type // for each column
 	Verbatim []int  // the columns whose cells are wanted as text, unchanged
+	// EveryRow makes a row of one that has no values, where it would be passed over.
+	EveryRow bool
 	Cores    int
 }
 
@@ -28,12 +31,18 @@ func (r *Reader) Stream(ctx context.Context, plan Plan, newConsumer func() Consu
 	s := stream{Reader: r, turn: make(chan error, 1)}
 	s.turn <- nil
 	r.abandoned = make([]atomic.Bool, len(plan.Types))
-	if r.source.ended {
+	if r.source.isShort() {
 		plan.Cores = 1
 	}
 	crew.Each(plan.Cores, func(int) { s.work(ctx, plan, newConsumer()) })
-	return <-s.turn
+	if err := <-s.turn; err != errEnded {
+		return err
+	}
+	return nil
 }
+
+// errEnded stops a stream at the row that the key end names.
+var errEnded = errors.New("the table has ended")
 
 type stream struct {
 	*Reader
@@ -44,35 +53,43 @@ type stream struct {
 }
 
 func (s *stream) work(ctx context.Context, plan Plan, consumer Consumer) {
-	p := s.newParser(plan.Types, plan.Verbatim)
-	var c chunk
+	b := s.newBuilder(plan)
+	piece := s.source.newPiece(b)
 	for {
 		s.mu.Lock()
 		if s.done {
 			s.mu.Unlock()
 			return
 		}
-		err := ctx.Err()
+		b.reset()
+		last, err := false, ctx.Err()
 		if err == nil {
-			c, err = s.nextChunk(c.text)
+			last, err = piece.take()
 		}
 		mine, following := s.turn, make(chan error, 1)
-		s.turn, s.done = following, c.final || err != nil
+		s.turn, s.done = following, last || err != nil
 		s.mu.Unlock()
 
 		if err == nil {
-			err = p.parse(c)
+			err = piece.cut()
 		}
 		if err == nil {
-			err = consumer.Prepare(&p.Block)
+			err = b.finish(last)
+		}
+		if err == nil {
+			err = consumer.Prepare(&b.Block)
 		}
 		if earlier := <-mine; earlier != nil {
 			err = earlier
 		} else if err == nil {
-			s.passed.add(p.skipped)
-			err = consumer.Commit(&p.Block)
+			s.passed.add(b.skipped)
+			err = consumer.Commit(&b.Block)
 		}
-		if following <- err; err != nil {
+		if err == nil && b.ended {
+			err = errEnded
+		}
+		following <- err
+		if err != nil {
 			return
 		}
 	}

@@ -1,139 +1,143 @@
 package sheet
 
 import (
-	"fmt"
+	"bytes"
 	"math"
 	"slices"
+	"strings"
+
+	"github.com/ngpipe/ngpipe/stages/data"
 )
 
-// dropTotals removes the rows that add up others. It goes by their numbers, as their labels may be in any language or unread.
-func (r *Reader) dropTotals(columns []Column) {
+// totalWords are what people and their spreadsheets call a total, in lower case.
+var totalWords = func() map[string]bool {
+	words := map[string]bool{}
+	for word := range strings.FieldsSeq(`total totals subtotal sub-total sum summe gesamt insgesamt ergebnis gesamtergebnis zwischensumme
+		totaal eindtotaal totale sous-total somme suma soma summa razem итог итого всего 合计 合計 总计 総計 小计 小計 汇总 集計 합계`) {
+		words[word] = true
+	}
+	return words
+}()
+
+// saysTotal reports a short text whose first or last word is that for a total, as in "Total:" or "East total".
+func saysTotal(cell []byte) bool {
+	// Most cells are numbers, dates or codes.
+	if len(cell) == 0 || len(cell) > 60 || cell[0] <= '9' && cell[len(cell)-1] <= '9' {
+		return false
+	}
+	isTotal := func(word []byte) bool {
+		var lower [20]byte
+		word = bytes.TrimSuffix(word, []byte(":"))
+		if len(word) < len("sum") || len(word) > len(lower) {
+			return false
+		}
+		if word[0] >= 0x80 {
+			return totalWords[strings.ToLower(string(word))]
+		}
+		for i, c := range word {
+			lower[i] = c | 0x20
+		}
+		return totalWords[string(lower[:len(word)])]
+	}
+	first, _, isPhrase := bytes.Cut(cell, []byte(" "))
+	return isTotal(first) || isPhrase && isTotal(cell[bytes.LastIndexByte(cell, ' ')+1:])
+}
+
+// A claim is a row that says that it is a total.
+type claim struct {
+	label             string
+	row, line, column int
+	displaces         bool // whether the label stands where a number must
+}
+
+// dropTotals removes the rows that say that they are totals and are. A label that stands on any other row is a
+// category, and none of its rows is removed.
+func (r *Reader) dropTotals(columns []Column, claims []claim) error {
 	var numbers [][]float64
 	for _, c := range columns {
 		if len(c.Numbers) > 0 {
 			numbers = append(numbers, c.Numbers)
 		}
 	}
-	if numbers == nil {
-		return
+	totals := slices.Clone(claims)
+	for before := 0; len(totals) != before; {
+		before = len(totals)
+		categories := falseLabels(numbers, totals)
+		totals = slices.DeleteFunc(totals, func(c claim) bool { return categories[c.label] })
 	}
-	totals := subtotals(numbers)
-	if totals != nil {
-		r.notes = append(r.notes, fmt.Sprintf("passed over %d rows of subtotals, which hold the sums of the rows above them", len(totals)))
-	} else if endsWithSums(numbers) {
-		totals = []int{len(numbers[0]) - 1}
-		r.notes = append(r.notes, "passed over the last row, which holds the sums of the columns")
-	} else {
-		return
+	isTotal, uses := map[string]bool{}, map[string]int{}
+	for _, c := range totals {
+		isTotal[c.label] = true
 	}
+	for _, c := range claims {
+		uses[c.label]++
+		if c.displaces && !isTotal[c.label] {
+			return r.notANumber(c.line, c.column, c.label)
+		}
+	}
+	if last := len(claims) - 1; last >= 0 && !isTotal[claims[last].label] && uses[claims[last].label] == 1 {
+		r.passed.total = claims[last].line
+	}
+	if len(totals) == 0 {
+		return nil
+	}
+	r.notes = append(r.notes, "passed over "+data.Count(len(totals), "row")+" of totals")
 	drop := make([]bool, len(numbers[0]))
-	for _, row := range totals {
-		drop[row] = true
+	for _, c := range totals {
+		drop[c.row] = true
 	}
 	for i := range columns {
 		columns[i].Drop(drop)
 	}
+	return nil
 }
 
-// sumTolerance allows for the rounding of the numbers as they were written.
-const sumTolerance = 1e-4
+// runningSums are a column's sum so far, and the sum of its sizes.
+type runningSums struct{ sum, size float64 }
 
-// subtotals lists the rows of sums if the whole table is groups of rows that each end with one. Their own sum may follow.
-func subtotals(numbers [][]float64) []int {
-	last := len(numbers[0]) - 1
-	if totals := groupEnds(numbers, last); totals != nil {
-		return totals
-	}
-	totals := groupEnds(numbers, last-1)
-	if totals == nil {
-		return nil
-	}
-	for _, column := range numbers {
-		sum := 0.0
-		for _, row := range totals {
-			sum += present(column[row])
-		}
-		if differ(sum, column[last]) {
-			return nil
-		}
-	}
-	return append(totals, last)
-}
-
-// groupEnds cuts the rows up to last into groups that end with their sums, or gives nil. Against chance and
-// repeated rows, at least four sums, and one for each group on average, must be well above what they add up.
-func groupEnds(numbers [][]float64, last int) (ends []int) {
-	standOut := 0
-	for end := last; end >= 0; {
-		start := groupStart(numbers, end)
-		if start < 0 {
-			return nil
-		}
-		for _, column := range numbers {
-			if total := math.Abs(column[end]); total > 0 && !slices.ContainsFunc(column[start:end], func(x float64) bool { return 1.01*math.Abs(x) >= total }) {
-				standOut++
-			}
-		}
-		ends, end = append(ends, end), start-1
-	}
-	if len(ends) < 2 || standOut < max(4, len(ends)) {
-		return nil
-	}
-	return ends
-}
-
-// groupStart is the first of the fewest rows, just above end, that add up to it, or -1. A column is
-// summed only as far as those before it agree, so that an ordinary table costs a pass over about one.
-func groupStart(numbers [][]float64, end int) int {
-	sums, summed := make([]float64, len(numbers)), make([]int, len(numbers))
-search:
-	for start := end - 1; start >= 0; start-- {
-		for i, column := range numbers {
-			for ; summed[i] < end-start; summed[i]++ {
-				sums[i] += present(column[end-1-summed[i]])
-			}
-			if differ(sums[i], column[end]) {
-				continue search
-			}
-		}
-		return start
-	}
-	return -1
-}
-
-// differ is false for a total that is missing, as in a column that was not added up.
-func differ(sum, total float64) bool { return math.Abs(sum-total) > sumTolerance*math.Abs(total) }
-
-func present(x float64) float64 {
-	if math.IsNaN(x) {
-		return 0
-	}
-	return x
-}
-
-// endsWithSums reports whether each number in the last row is the sum of those above it.
-// Against chance, two of them must be the largest of their columns, or one twice the next largest.
-func endsWithSums(numbers [][]float64) bool {
-	standsOut := 0
-	for _, column := range numbers {
-		if len(column) < 4 || math.IsNaN(column[len(column)-1]) {
+// falseLabels returns the labels of the claims that do not add up the rows since the top, or since an earlier total.
+func falseLabels(numbers [][]float64, claims []claim) map[string]bool {
+	labels, sums := map[string]bool{}, make([]runningSums, len(numbers))
+	// starts has the sums at the top, and after each total that no later one takes in.
+	starts, row := [][]runningSums{slices.Clone(sums)}, 0
+	for _, c := range claims {
+		if labels[c.label] {
 			continue
 		}
-		above, last := column[:len(column)-1], column[len(column)-1]
-		sum, largest := 0.0, 0.0
-		for _, x := range above {
-			sum, largest = sum+present(x), max(largest, math.Abs(present(x)))
+		for i, column := range numbers {
+			for _, x := range column[row:c.row] {
+				if !math.IsNaN(x) {
+					sums[i] = runningSums{sums[i].sum + x, sums[i].size + math.Abs(x)}
+				}
+			}
 		}
-		tolerance := sumTolerance
-		if math.Abs(last) > 4*largest { // rows may have been edited since it was added up
-			tolerance = 0.1
+		start := len(starts) - 1
+		for start >= 0 && !addsUp(numbers, c.row, starts[start], sums) {
+			start--
 		}
-		if math.Abs(sum-last) > tolerance*math.Abs(last) {
-			return false
+		if start < 0 {
+			labels[c.label], row = true, c.row
+			continue
 		}
-		if math.Abs(last) > largest {
-			standsOut += min(2, int(math.Abs(last)/largest))
+		starts, row = append(starts[:start+1], slices.Clone(sums)), c.row+1
+	}
+	return labels
+}
+
+// sumTolerance allows for values that were rounded to three digits when they were written.
+const sumTolerance = 1e-3
+
+// addsUp reports whether at least half of a row's numbers are sums, since others may be rates or means. Zeros prove nothing.
+func addsUp(numbers [][]float64, row int, from, to []runningSums) bool {
+	sums, others := 0, 0
+	for i, column := range numbers {
+		switch x := column[row]; {
+		case math.IsNaN(x):
+		case math.Abs(to[i].sum-from[i].sum-x) > sumTolerance*(to[i].size-from[i].size):
+			others++
+		case x != 0:
+			sums++
 		}
 	}
-	return standsOut >= 2
+	return sums >= max(1, others)
 }

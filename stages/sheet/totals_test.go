@@ -12,7 +12,7 @@ import (
 func TestSubtotalsReadAsIfTheyWereNotThere(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-		label := rapid.SampledFrom([]string{"%s Total", "Итог %s", "Subtotal%.0s", "%.0s"}).Draw(t, "label")
+		label := rapid.SampledFrom([]string{"%s Total", "Итог %s", "Subtotal%.0s"}).Draw(t, "label")
 		clean := "region,year,staff,sales\n"
 		saved, allStaff, allSales := clean, 0, 0.0
 		for group := range 2 + r.IntN(5) {
@@ -41,25 +41,22 @@ func TestSubtotalsReadAsIfTheyWereNotThere(t *testing.T) {
 	})
 }
 
-func TestOrdinaryRowsAreNotTakenForSubtotals(t *testing.T) {
-	r := rand.New(rand.NewPCG(1, 2))
-	for name, cell := range map[string]func(row, column int) int{
-		"bits":          func(int, int) int { return r.IntN(2) },
-		"signs":         func(int, int) int { return 2*r.IntN(2) - 1 },
-		"small counts":  func(int, int) int { return r.IntN(4) },
-		"rows in pairs": func(row, column int) int { return row/2 + column },
-		"clock times":   func(row, column int) int { return 1_700_000_000 + 60*row + column },
-		"a truth table": func(row, column int) int { return row >> column & 1 },
+func TestARowIsDataUnlessItSaysThatItIsATotalAndIsOne(t *testing.T) {
+	for text, want := range map[string]string{
+		"k,x\na,1\nb,2\na,4\nb,8\na,15\n":                                              "k: 'a' 'b' 'a' 'b' 'a' | x: 1 2 4 8 15",
+		"x,y\n1,10\n2,20\n3,30\n6,60\n":                                                "x: 1 2 3 6 | y: 10 20 30 60",
+		"k,x\nGood,50\nPoor,40\nAverage,45\n":                                          "k: 'Good' 'Poor' 'Average' | x: 50 40 45",
+		"k,x\nJaws,5\nUp,4\nTotal Recall,7\n":                                          "k: 'Jaws' 'Up' 'Total Recall' | x: 5 4 7",
+		"k,x\ntotal,1\npartial,2\ntotal,3\n":                                           "k: 'total' 'partial' 'total' | x: 1 2 3",
+		"k,x\na,0\nb,0\nTotal,0\n":                                                     "k: 'a' 'b' 'Total' | x: 0 0 0",
+		"k,x\na,1\nb,2\nTOTAL:,3\n":                                                    "k: 'a' 'b' | x: 1 2",
+		"k,x,rate\na,1,0.5\nb,2,0.7\nSum,3,0.6\n":                                      "k: 'a' 'b' | x: 1 2 | rate: 0.5 0.7",
+		"year,x\n2020,1\n2021,2\nTotal,3\n":                                            "year: 2020 2021 | x: 1 2",
+		"year,x\n2020,1\n2021,2\nTotal,9\n":                                            `line 4, column 1 ("year"): "Total" is not a number`,
+		"k,x\na,1\nSum a,1\nb,2\nSum b,2\nSum ab,3\nc,4\nSum c,4\nSum cd,4\nTotal,7\n": "k: 'a' 'b' 'c' | x: 1 2 4",
 	} {
-		for trial := range 300 {
-			rows, width := 4+trial%60, 1+trial%7
-			numbers := make([][]float64, width)
-			for i := range rows * width {
-				numbers[i%width] = append(numbers[i%width], float64(cell(i/width, i%width)))
-			}
-			if totals := subtotals(numbers); totals != nil {
-				t.Errorf("%s: rows %v of %v were taken for subtotals", name, totals, numbers)
-			}
+		if got := read(text, Options{}); got != want && !strings.Contains(got, want+". If") {
+			t.Errorf("%q\ngave %s\nnot  %s", text, got, want)
 		}
 	}
 }

@@ -1,0 +1,72 @@
+package sheet
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/htmlindex"
+)
+
+// A Format settles what a file leaves open. The zero value finds out everything.
+type Format struct {
+	Separator   string `toml:"separator" doc:"One character, \"tab\", or \"space\" for runs of blanks. Found from the file if not set."`
+	Decimal     string `toml:"decimal" doc:"The decimal mark, \".\" or \",\". Found from the file if not set."`
+	Header      *bool  `toml:"header" doc:"Whether a line names the columns. Found from the file if not set."`
+	HeaderLines int    `toml:"header_lines" min:"0" doc:"How many lines the header takes, with the names on the first. A line of units is found without it."`
+	Skip        int    `toml:"skip" min:"0" doc:"Lines to pass over at the top. Titles are found without it."`
+	End         string `toml:"end" doc:"The table ends above the first row that begins with this text."`
+	Ragged      bool   `toml:"ragged" doc:"Whether a row may have more cells than there are columns, which are passed over, or fewer, which are missing values."`
+	Encoding    string `toml:"encoding" doc:"The encoding of text that is not UTF-8, such as \"windows-1252\". UTF-16 with a byte-order mark needs none."`
+	Missing     Words  `toml:"missing" type:"text, number or list" doc:"Words or numbers that stand for a missing value, besides an empty cell, NA, N/A, NaN, null and ?."`
+	Literal     Words  `toml:"literal" type:"text or list" doc:"Those of the usual words for a missing value that are categories here, such as \"NA\"."`
+}
+
+// Words are what a recipe gives as a text, a number or a list of those.
+type Words []string
+
+// MarshalJSON gives a list of texts.
+func (w Words) MarshalJSON() ([]byte, error) { return json.Marshal(append([]string{}, w...)) }
+
+// UnmarshalJSON takes a number as it is written.
+func (w *Words) UnmarshalJSON(text []byte) error {
+	items := []json.RawMessage{text}
+	if text[0] == '[' {
+		items = nil
+		json.Unmarshal(text, &items) // it is valid JSON
+	}
+	*w = make(Words, len(items))
+	for i, item := range items {
+		if isNumber(item) {
+			(*w)[i] = string(item)
+		} else if json.Unmarshal(item, &(*w)[i]) != nil {
+			return fmt.Errorf("%s is neither a text in quotes nor a number", item)
+		}
+	}
+	return nil
+}
+
+var separatorNames = map[string]byte{"tab": '\t', "space": ' ', "comma": ',', "semicolon": ';'}
+
+func (f Format) separator() (separator byte, ok bool) {
+	if len(f.Separator) == 1 {
+		return f.Separator[0], !strings.Contains("\"\r\n0123456789.+-eE", f.Separator)
+	}
+	separator, ok = separatorNames[f.Separator]
+	return separator, ok
+}
+
+// Check returns the first key that has a wrong value, and what is wrong with it.
+func (f Format) Check() (key string, err error) {
+	if _, ok := f.separator(); !ok && f.Separator != "" {
+		return "separator", fmt.Errorf(`separator cannot be %q: give one character such as ";", or "tab" or "space"`, f.Separator)
+	}
+	if !slices.Contains([]string{"", ".", ","}, f.Decimal) {
+		return "decimal", fmt.Errorf(`decimal must be "." or ",", not %q`, f.Decimal)
+	}
+	if _, err := htmlindex.Get(f.Encoding); err != nil && f.Encoding != "" {
+		return "encoding", fmt.Errorf(`encoding cannot be %q: give a name such as "utf-8", "windows-1252" or "shift_jis"`, f.Encoding)
+	}
+	return "", nil
+}
