@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -44,6 +44,9 @@ func (a *app) predictCommand() *cobra.Command {
 	flags.StringVar(&options.Decimal, "decimal", "", "the table's decimal `mark` (default: found from the file)")
 	flags.StringVar(&options.Encoding, "encoding", "", "the table's text encoding, by a `name` such as windows-1252 (default UTF-8)")
 	flags.IntVar(&options.Skip, "skip", 0, "pass over this many `lines` at the top")
+	flags.IntVar(&options.HeaderLines, "header-lines", 0, "how many `lines` the header takes (default: found from the file)")
+	flags.StringVar(&options.End, "end", "", "end the table above the first row that begins with this `text`")
+	flags.BoolVar(&options.Ragged, "ragged", false, "pass over a row's extra cells, and take those that it lacks as missing")
 	flags.StringArrayVar((*[]string)(&options.Missing), "missing", nil, "one more `word` that stands for a missing value")
 	return command
 }
@@ -58,10 +61,14 @@ func (a *app) predict(command *cobra.Command, m *model.Model, out io.Writer, pat
 		options.Name = path
 	}
 	options.Advise = func(key, value string) string {
-		if !slices.Contains([]string{"decimal", "encoding", "skip", "missing"}, key) {
+		switch flag := command.Flags().Lookup(strings.ReplaceAll(key, "_", "-")); {
+		case flag == nil:
 			return ""
+		case flag.NoOptDefVal == value:
+			return "add --" + flag.Name
+		default:
+			return fmt.Sprintf("add --%s %s", flag.Name, shellWord(value))
 		}
-		return fmt.Sprintf("add --%s %s", key, shellWord(value))
 	}
 	notes, err := m.PredictTable(command.Context(), out, in, options, keep)
 	if _, isFault := errors.AsType[*sheet.Error](err); isFault {
