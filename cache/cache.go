@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -149,18 +150,14 @@ func (c *Cache) prepare(marked bool) error {
 // clearScratch removes what killed processes with the same index left. What will not go does no harm.
 func (c *Cache) clearScratch() {
 	left, _ := os.ReadDir(c.scratch)
-	for _, entry := range left {
-		if strings.HasPrefix(entry.Name(), c.scratchPrefix) {
-			os.RemoveAll(filepath.Join(c.scratch, entry.Name()))
-		}
-	}
+	removeEntries(c.scratch, slices.DeleteFunc(left, func(entry os.DirEntry) bool { return !strings.HasPrefix(entry.Name(), c.scratchPrefix) }))
 }
 
 // Close commits what is queued and gives up all locks.
 func (c *Cache) Close() error {
 	err := c.Flush()
 	c.index.release(nil)
-	c.dropSpares()
+	c.spares.drop()
 	if c.claims != nil {
 		c.claims.Close()
 	}

@@ -1,14 +1,13 @@
 package pipeline
 
 import (
-	"cmp"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/ngpipe/ngpipe/cache"
 	"github.com/ngpipe/ngpipe/pipeline/reads"
 	"github.com/ngpipe/ngpipe/scripting"
 )
@@ -29,7 +28,7 @@ type Node struct {
 	files        []*File
 	declared     map[[2]string]int // the task's files by key and name
 	used         []reads.Access
-	tempDirs     []string
+	tempDirs     []cache.Workspace
 	lastProgress time.Time
 	checkpoint   *Checkpoint
 	reserved     int64 // bytes of memory
@@ -97,17 +96,14 @@ func (n *Node) Progress(share float64, detail func() string) {
 // TempDir makes a folder that holds only the empty folders named. When the node ends it is emptied
 // and used again, so no program may still be running in it.
 func (n *Node) TempDir(folders ...string) (string, error) {
-	dir, err := n.store.TempDir()
-	n.tempDirs = append(n.tempDirs, dir)
-	for _, folder := range folders {
-		err = cmp.Or(err, n.store.Mkdir(filepath.Join(dir, folder)))
-	}
-	return dir, err
+	w, err := n.store.NewWorkspace(folders)
+	n.tempDirs = append(n.tempDirs, w)
+	return w.Dir, err
 }
 
 // Keep leaves a folder from TempDir as it is, until the cache is next opened.
 func (n *Node) Keep(dir string) {
-	n.tempDirs = slices.DeleteFunc(n.tempDirs, func(other string) bool { return other == dir })
+	n.tempDirs = slices.DeleteFunc(n.tempDirs, func(w cache.Workspace) bool { return w.Dir == dir })
 }
 
 // Provenance tells a view what made the run. It is nil for other kinds.

@@ -8,7 +8,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -185,13 +184,7 @@ func (k *command) placeProgram(folder string, node *pipeline.Node) (path string,
 
 // execute runs a program to its end and stops its children. It reports whether any was left, or has escaped.
 func execute(ctx context.Context, path string, argv []string, folder string, env []string, output io.Writer) (strays bool, err error) {
-	process := exec.CommandContext(ctx, path, argv[1:]...)
-	process.Dir, process.Env, process.Stdout, process.Stderr, process.WaitDelay = folder, env, output, output, gracePeriod
-	stopChildren := confine(process)
-	err = process.Run()
-	if strays = stopChildren(); errors.Is(err, exec.ErrWaitDelay) {
-		strays, err = true, nil
-	}
+	strays, err = runProcess(ctx, path, argv[1:], folder, env, output)
 	if err != nil {
 		return strays, fmt.Errorf("%s: %w", argv[0], err)
 	}

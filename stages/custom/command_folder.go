@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/ngpipe/ngpipe/cache"
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/parts"
@@ -121,13 +123,25 @@ func (k *command) furnish(folder string, node *pipeline.Node) error {
 		}
 	}
 	for _, input := range node.Inputs() {
-		for i, below := range foldersOf(input) {
-			if err := writeResult(filepath.Join(folder, below), input.Results[i]); err != nil {
-				return fmt.Errorf("the input %s: %w", input.Name, err)
-			}
+		if err := writeInput(folder, input, node.Cores()); err != nil {
+			return fmt.Errorf("the input %s: %w", input.Name, err)
 		}
 	}
 	return nil
+}
+
+func writeInput(folder string, input pipeline.Input, cores int) error {
+	folders := foldersOf(input)
+	var group errgroup.Group
+	for first := range min(cores, len(folders)) {
+		group.Go(func() (err error) {
+			for i := first; i < len(folders) && err == nil; i += cores {
+				err = writeResult(filepath.Join(folder, folders[i]), input.Results[i])
+			}
+			return err
+		})
+	}
+	return group.Wait()
 }
 
 func copyIn(node *pipeline.Node, key, name, path string) error {

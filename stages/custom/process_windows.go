@@ -1,6 +1,18 @@
 package custom
 
-import "os/exec"
+import (
+	"context"
+	"errors"
+	"io"
+	"os/exec"
+)
 
-// confine leaves it to the console to pass Ctrl-C on to a process's children, so some may always be left.
-func confine(*exec.Cmd) (stopChildren func() (found bool)) { return func() bool { return true } }
+// runProcess leaves it to the console to pass Ctrl-C on to a program's children, so some may always be left.
+func runProcess(ctx context.Context, path string, arguments []string, folder string, env []string, output io.Writer) (strays bool, err error) {
+	process := exec.CommandContext(ctx, path, arguments...)
+	process.Dir, process.Env, process.Stdout, process.Stderr, process.WaitDelay = folder, env, output, output, gracePeriod
+	if err := process.Run(); !errors.Is(err, exec.ErrWaitDelay) {
+		return true, err
+	}
+	return true, nil
+}

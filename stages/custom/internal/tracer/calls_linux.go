@@ -20,6 +20,7 @@ type call struct {
 	obstacle string
 	runs     bool
 	links    bool
+	moves    bool
 }
 
 // A pathArgument is the place of a path among a call's arguments.
@@ -49,7 +50,8 @@ var calls = func() map[uint64]call {
 		unix.SYS_FACCESSAT:  uses(at(1, reads.Probed)),
 		unix.SYS_FACCESSAT2: uses(at(1, reads.Probed)),
 		unix.SYS_READLINKAT: uses(at(1, reads.Probed)),
-		unix.SYS_CHDIR:      uses(plain(0, reads.Probed)),
+		unix.SYS_CHDIR:      {paths: []pathArgument{plain(0, reads.Probed)}, moves: true},
+		unix.SYS_FCHDIR:     {moves: true},
 		unix.SYS_MKDIRAT:    uses(at(1, reads.Written)),
 		unix.SYS_MKNODAT:    uses(at(1, reads.Written)),
 		unix.SYS_UNLINKAT:   uses(at(1, reads.Written)),

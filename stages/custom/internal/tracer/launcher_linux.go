@@ -124,11 +124,12 @@ func (l *launcher) startHelper(thread int) error {
 	if err != nil {
 		return err
 	}
+	pipe.Fd() // makes reading it block, which spares the launcher's thread two trips through Go's scheduler
 	l.pipe, l.reports = pipe, gob.NewDecoder(pipe)
 	helper := &exec.Cmd{
 		Path: "/proc/self/exe", Args: []string{helperName, strconv.Itoa(thread)}, Dir: "/", Stdout: helpersEnd,
 		Env:         []string{"GOMAXPROCS=1", "GODEBUG=asyncpreemptoff=1", "GORACE=atexit_sleep_ms=0"},
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}
 	admitted, err := helper.StdinPipe()
 	if err == nil {
@@ -148,8 +149,9 @@ func (l *launcher) follow(run func()) (report Report, err error) {
 	l.do(func() {
 		run()
 		unix.Syscall(unix.SYS_OPENAT, reportRequest, 0, 0)
+		err = l.reports.Decode(&report)
 	})
-	if err := l.reports.Decode(&report); err != nil {
+	if err != nil {
 		return report, fmt.Errorf("its tracer was lost: %w", err)
 	}
 	return report, nil

@@ -25,6 +25,8 @@ type program struct {
 	obstacle string
 	// hasLinks says that it has made a symbolic link, by which a path in its folder may lead out.
 	hasLinks bool
+	// hasMoved says that one of its processes has changed its current folder, which must then be asked for.
+	hasMoved bool
 }
 
 // buffer takes what is read from a task. The helper has one thread.
@@ -35,15 +37,14 @@ func (p *program) note(task int, info *callInfo) {
 	if info.architecture != architecture {
 		c = call{obstacle: "it runs a program for another architecture"}
 	}
-	if c.runs && p.folder == "" {
-		p.folder = folderOf(task, unix.AT_FDCWD)
-	}
-	if p.folder == "" { // Go is still preparing the process
+	if p.folder == "" { // Go is preparing the process, and the first call to stop it takes it to its folder
+		p.folder = readText(task, info.arguments[0])
 		return
 	}
+	defer func() { p.hasMoved = p.hasMoved || c.moves }()
 	p.obstacle, p.hasLinks = c.obstacle, p.hasLinks || c.links
 	for _, argument := range c.paths {
-		path := pathOf(task, info, argument)
+		path := p.pathOf(task, info, argument)
 		if path == "" {
 			continue
 		}
@@ -100,7 +101,7 @@ func flagsOf(task int, info *callInfo, index int) uint64 {
 }
 
 // pathOf returns the absolute form of a call's path, or "" if it has none.
-func pathOf(task int, info *callInfo, argument pathArgument) string {
+func (p *program) pathOf(task int, info *callInfo, argument pathArgument) string {
 	path := readText(task, info.arguments[argument.index])
 	if path == "" {
 		return ""
@@ -110,7 +111,10 @@ func pathOf(task int, info *callInfo, argument pathArgument) string {
 		if argument.at {
 			descriptor = int32(info.arguments[argument.index-1])
 		}
-		folder := folderOf(task, descriptor)
+		folder := p.folder
+		if p.hasMoved || descriptor != unix.AT_FDCWD {
+			folder = folderOf(task, descriptor)
+		}
 		if !filepath.IsAbs(folder) {
 			return ""
 		}
