@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -29,7 +28,7 @@ const (
 func serve(kinds *Registry, parent *child.Link) {
 	// The terminal and Slurm signal this process too, but it is the parent that says when to stop.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	debug.SetMemoryLimit(nodeMemory())
+	limitGarbage()
 	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	var worker *Worker
 	scripts := map[int]*scripting.Bundle{}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -12,7 +13,13 @@ import (
 )
 
 // reserved is the memory that the nodes of this process have asked for.
-var reserved = sync.OnceValue(func() *semaphore.Weighted { return semaphore.NewWeighted(nodeMemory()) })
+var reserved = sync.OnceValue(func() *semaphore.Weighted {
+	limitGarbage()
+	return semaphore.NewWeighted(nodeMemory())
+})
+
+// limitGarbage has Go collect sooner as the heap nears the limit, which it does not know of by itself.
+func limitGarbage() { debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), nodeMemory())) }
 
 // nodeMemory leaves a tenth of what the process may have to the rest of the program.
 func nodeMemory() int64 { return memory.Limit() / 10 * 9 }

@@ -3,12 +3,16 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 )
 
 // runCapped runs a recipe with at most 4 GB of addresses, and returns all that it printed.
@@ -105,6 +109,60 @@ func TestALargeScriptIsBundledOrRefused(t *testing.T) {
 	} {
 		if out := runCapped(t, stage(code)); !strings.Contains(out, want) {
 			t.Errorf("want %q, and got:\n%.500s", want, out)
+		}
+	}
+}
+
+// startSlowScript starts a run whose one script counts to so many, and returns it with the id of the script's process.
+func startSlowScript(t *testing.T, count float64, out *strings.Builder) (run *exec.Cmd, child int) {
+	t.Helper()
+	run = exec.CommandContext(t.Context(), "ngpipe", "run", "r.toml", "--jobs=2")
+	run.Dir, run.Stdout, run.Stderr = t.TempDir(), out, out
+	recipe := fmt.Sprintf("[stages.slow]\nkind = 'js'\ntime_limit = 1000\njs = 'export function run() { for (let i = 0; i < %g; i++); return {} }'", count)
+	if err := errors.Join(os.WriteFile(filepath.Join(run.Dir, "r.toml"), []byte(recipe), 0o666), run.Start()); err != nil {
+		t.Fatal(err)
+	}
+	for deadline := time.Now().Add(20 * time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", run.Process.Pid))
+		if lists == nil {
+			t.Skip("this kernel does not list a process's children")
+		}
+		for _, list := range lists {
+			ids, _ := os.ReadFile(list)
+			child, _ = strconv.Atoi(strings.TrimSpace(string(ids)))
+			if score, _ := os.ReadFile(fmt.Sprintf("/proc/%d/oom_score_adj", child)); string(score) == "1000\n" {
+				return run, child
+			}
+		}
+	}
+	t.Fatal("the run started no child")
+	return nil, 0
+}
+
+func TestAScriptThatTheSystemKillsIsRunAgainAlone(t *testing.T) {
+	t.Parallel()
+	var out strings.Builder
+	run, child := startSlowScript(t, 1e7, &out)
+	syscall.Kill(child, syscall.SIGKILL)
+	if err := run.Wait(); err != nil || !strings.Contains(out.String(), "1 ran") {
+		t.Error(err, out.String())
+	}
+}
+
+func TestAScriptEndsWithItsRun(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		run, child := startSlowScript(t, 1e15, &strings.Builder{})
+		run.Process.Signal(signal)
+		run.Wait()
+		for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+			if program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", child)); program == "" {
+				break
+			}
+			if time.Now().After(deadline) {
+				syscall.Kill(child, syscall.SIGKILL)
+				t.Fatalf("the script outlived a run that was %v", signal)
+			}
 		}
 	}
 }

@@ -323,7 +323,7 @@ func (e *Executor) Close() error {
 		var failure error
 		if e.dropped {
 			failure = scancel("--name=" + p.name)
-		} else if p.count((*job).waiting) > 0 {
+		} else if p.strays || p.count((*job).waiting) > 0 {
 			failure = scancel("--name="+p.name, "--state=PENDING")
 		}
 		if failure != nil {

@@ -24,12 +24,16 @@ import (
 
 	"github.com/ngpipe/ngpipe/cmd/cli"
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/pipeline/slurm"
 )
 
 // TestMain puts this binary on the PATH as ngpipe, with one more kind.
 func TestMain(m *testing.M) {
 	flag.Set("test.parallel", "32") // the tests mostly wait
 	testscript.Main(m, map[string]func(){"ngpipe": func() {
+		if patience, err := time.ParseDuration(os.Getenv("PATIENCE")); err == nil {
+			slurm.SetPatience(patience)
+		}
 		cli.Main(pipeline.Kind{Name: "probe", Version: 1, New: func() pipeline.Stage { return &probe{} }})
 	}})
 }

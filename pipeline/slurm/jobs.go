@@ -111,15 +111,30 @@ func (e *Executor) surveyJob(p *pool, j *job) {
 // note gives each job its status, and adds those that were not known.
 func (e *Executor) note(statuses map[string]status) {
 	for _, p := range e.pools {
-		for id, j := range p.jobs {
-			j.status = statuses[id]
+		p.note(statuses)
+	}
+}
+
+func (p *pool) note(statuses map[string]status) {
+	anyNew := false
+	for id, s := range statuses {
+		if s.name != p.name {
+			continue
 		}
-		for id, s := range statuses {
-			if s.name == p.name && !s.ended() {
-				p.job(id).status = s
-			}
+		if !s.ended() || p.unnumbered && !p.listed[id] {
+			p.job(id)
+		}
+		anyNew, p.listed[id] = anyNew || !p.listed[id], true
+	}
+	for id, j := range p.jobs {
+		if j.status != statuses[id] {
+			j.status, j.since = statuses[id], time.Now()
 		}
 	}
+	if p.unnumbered && !anyNew {
+		p.duds[newID()], p.lastDud = true, nil
+	}
+	p.unnumbered = false
 }
 
 // poll asks Slurm about the jobs. While it does not answer, they are taken to go on as they were.
@@ -144,7 +159,7 @@ func (e *Executor) poll() {
 		}
 		switch {
 		case stuck == nil || p.count((*job).working) > 0:
-		case stuck.hopeless():
+		case stuck.hopeless(time.Since(stuck.since)):
 			e.abandon(p, pipeline.Outcome{Failure: fmt.Sprintf("Slurm will never start job %s (%s): %s", stuck.id, strings.Join(p.arguments(), " "), stuck.reason)})
 		case !p.unserved.IsZero() && time.Since(p.unserved) > queuePatience:
 			e.remind("job %s is waiting to start: %s", stuck.id, stuck.reason)
@@ -177,6 +192,9 @@ var remedies = map[string]string{"TIMEOUT": " (ask for more time)", "OUT_OF_MEMO
 
 // dudOutcome is the failure of tickets whose jobs end before they take any.
 func (e *Executor) dudOutcome(j *job) pipeline.Outcome {
+	if j == nil {
+		return pipeline.Outcome{Failure: "sbatch gave no job number and no error, and squeue shows no new job"}
+	}
 	outcome := pipeline.Outcome{Failure: fmt.Sprintf("Slurm job %s %s before it ran a node", j.id, j.ending()), Log: e.logTail(j.id)}
 	if j.state == "FAILED" && !slices.Contains(namesIn(e.session.path("logs")), j.id+".log") {
 		outcome.Failure += fmt.Sprintf(", and left no log; can the cluster's machines write to %s?", e.cache.Dir())

@@ -36,12 +36,23 @@ type pool struct {
 	// sbatch last failed at refused, and is not called again for backoff.
 	refused time.Time
 	backoff time.Duration
+	// shutOut is since when a full quota has refused the pool, though the user had no job.
+	shutOut time.Time
+
+	// listed are the jobs that squeue has ever shown.
+	listed map[string]bool
+	// unnumbered says that sbatch has taken an array without giving its number, which squeue is yet to show.
+	unnumbered bool
+	// strays says that the pool may have jobs that are not among its jobs.
+	strays bool
 }
 
 // A job is one element of an array that has not been seen to end.
 type job struct {
 	status
 	id string
+	// since is when squeue first gave the status.
+	since time.Time
 	// started says that its worker has run, and leaving that it will take no more tickets.
 	started, leaving bool
 	held             []string
@@ -62,7 +73,7 @@ func newPool(dir poolDir, r request) *pool {
 	name := "ngpipe-" + unsafeInName.ReplaceAllString(recipe[:len(recipe)-len(filepath.Ext(recipe))], "_") + "-" + cache.HashOf([]byte(place)).String()[:10]
 	return &pool{
 		request: r, dir: dir, name: name, jobs: map[string]*job{}, tickets: map[string]*ticket{},
-		arrayLimit: largestArray, duds: map[string]bool{}, needed: time.Now(),
+		arrayLimit: largestArray, duds: map[string]bool{}, listed: map[string]bool{}, needed: time.Now(),
 	}
 }
 

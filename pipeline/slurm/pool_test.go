@@ -40,12 +40,12 @@ func TestOnlyLastingReasonsAreHopeless(t *testing.T) {
 	for reason, want := range map[string]bool{
 		"PartitionTimeLimit": true, "QOSMaxWallDurationPerJobLimit": true, "AssocMaxMemPerNode": true, "QOSMinGRES": true, "InvalidAccount": true,
 		"Priority": false, "Resources": false, "QOSMaxJobsPerUserLimit": false, "QOSMaxNodePerUserLimit": false, "AssocMaxJobsLimit": false,
-		"AssocGrpCpuLimit": false, "PartitionDown": false, "JobHeldUser": false, "ReqNodeNotAvail, Reserved for maintenance": false,
+		"AssocGrpCpuLimit": false, "PartitionDown": false, "PartitionNodeLimit": false, "JobHeldUser": false, "ReqNodeNotAvail, Reserved for maintenance": false,
 	} {
-		if got := (status{state: "PENDING", partition: "short", reason: reason}).hopeless(); got != want {
+		if got := (status{state: "PENDING", partition: "short", reason: reason}).hopeless(time.Hour); got != want {
 			t.Errorf("%s: hopeless is %v", reason, got)
 		}
-		if (status{state: "PENDING", partition: "short,long", reason: reason}).hopeless() {
+		if (status{state: "PENDING", partition: "short,long", reason: reason}).hopeless(time.Hour) {
 			t.Errorf("%s: another partition may yet take the job", reason)
 		}
 	}

@@ -68,15 +68,20 @@ var reserved = []struct{ long, short, advice string }{
 	{"--test-only", "", "`ngpipe status` shows what would run"},
 }
 
+// valuelessShorts are the short options of sbatch that another can follow in one word.
+const valuelessShorts = "HOQsv"
+
 // CheckOptions refuses options of sbatch that the executor cannot work with.
 func CheckOptions(options []string) error {
 	for _, option := range options {
-		if !strings.HasPrefix(option, "-") {
+		if !strings.HasPrefix(option, "-") || strings.Trim(option, "-") == "" {
 			return fmt.Errorf("%q is no option of sbatch; give each with its value, as in --qos=long", option)
 		}
+		// sbatch takes any start of a long name, such as --cluster, and short options in a row, such as -QMother.
 		name, _, _ := strings.Cut(option, "=")
+		short := "-" + strings.TrimLeft(option[1:], valuelessShorts)
 		for _, r := range reserved {
-			if name == r.long || r.short != "" && strings.HasPrefix(option, r.short) {
+			if strings.HasPrefix(r.long, name) || r.short != "" && strings.HasPrefix(short, r.short) {
 				return fmt.Errorf("the sbatch option %s cannot be used: %s", r.long, r.advice)
 			}
 		}

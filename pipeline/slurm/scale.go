@@ -51,7 +51,7 @@ func (e *Executor) grow(p *pool) {
 	serving := p.count((*job).serving)
 	lacking := min(p.wanted(e.tallies)-serving, e.options.Jobs-e.jobCount())
 	switch {
-	case lacking <= 0:
+	case lacking <= 0 || p.unnumbered:
 		p.short = time.Time{}
 	case p.short.IsZero():
 		p.short = time.Now()
@@ -71,35 +71,69 @@ func (e *Executor) submit(p *pool, size int) {
 	}
 	for size = min(size, p.arrayLimit); size > 0; size /= 2 {
 		array, refusal := sbatch(e.ctx, p, binary, size)
-		if e.expectChange(); refusal == nil {
-			for i := range size {
-				p.job(array + "_" + strconv.Itoa(i))
-			}
-			if e.reached, p.backoff = true, 0; err != nil {
+		e.expectChange()
+		if refusal == nil {
+			if err != nil {
 				p.arrayLimit = size
 			}
-			e.say("submitted %s as array %s", count(size, "job"), array)
+			e.accepted(p, array, size)
 			return
 		}
-		if err = refusal; unreachable.MatchString(err.Error()) {
+		err = refusal
+		if unreachable.MatchString(err.Error()) { // Slurm may have taken the array all the same
+			p.strays = true
+			break
+		}
+		if rateLimited.MatchString(err.Error()) {
 			break
 		}
 	}
 	e.refused(p, err)
 }
 
+func (e *Executor) accepted(p *pool, array string, size int) {
+	e.reached, p.backoff, p.shutOut = true, 0, time.Time{}
+	if array == "" {
+		p.unnumbered, p.strays = true, true
+		e.say("submitted %s", count(size, "job"))
+		return
+	}
+	for i := range size {
+		p.job(array + "_" + strconv.Itoa(i))
+	}
+	e.say("submitted %s as array %s", count(size, "job"), array)
+}
+
 // refused decides whether sbatch's failure is worth waiting out. A controller that has not
 // answered once in this run is more likely misconfigured than restarting.
 func (e *Executor) refused(p *pool, err error) {
-	mayReturn := unreachable.MatchString(err.Error()) && (e.reached || p.backoff < shortestBackoff<<1)
+	words := err.Error()
+	mayReturn := unreachable.MatchString(words) && (e.reached || p.backoff < shortestBackoff<<1)
 	switch {
 	case e.ctx.Err() != nil: // sbatch was stopped, perhaps after it had submitted
-	case mayReturn || queueFull.MatchString(err.Error()) || p.count((*job).serving) > 0:
+	case mayReturn || rateLimited.MatchString(words) || p.count((*job).serving) > 0 || queueFull.MatchString(words) && e.quotaMayClear(p, words):
 		p.refused, p.backoff = time.Now(), min(max(2*p.backoff, shortestBackoff), longestBackoff)
 		e.remind("sbatch failed, and will be tried again: %v", err)
+	case queueFull.MatchString(words):
+		e.abandon(p, pipeline.Outcome{Failure: "Slurm refused the job, though you have no other; is your limit 0 for this account or QOS? " + words})
 	default:
-		e.abandon(p, pipeline.Outcome{Failure: "Slurm refused the job: " + err.Error()})
+		e.abandon(p, pipeline.Outcome{Failure: "Slurm refused the job: " + words})
 	}
+}
+
+// quotaMayClear reports whether a limit on submitted jobs is still worth waiting for.
+func (e *Executor) quotaMayClear(p *pool, refusal string) bool {
+	if hasJobs(e.ctx) {
+		p.shutOut = time.Time{}
+		return true
+	}
+	if p.shutOut.IsZero() {
+		p.shutOut = time.Now()
+	}
+	if sharedQuota.MatchString(refusal) {
+		return time.Since(p.shutOut) < sharedQuotaPatience
+	}
+	return time.Since(p.shutOut) < ownQuotaPatience
 }
 
 // cancelWaiting cancels the jobs of a pool that have not started.
