@@ -18,16 +18,22 @@ type Trial struct {
 
 // Try predicts rows whose targets are known.
 func (m *Model) Try(rows data.Rows, cores int) (t Trial, err error) {
+	if t, err = m.bindTargets(rows); err != nil {
+		return t, err
+	}
+	t.Prediction, err = m.Predictor().Predict(rows.Columns(), cores)
+	return t, err
+}
+
+func (m *Model) bindTargets(rows data.Rows) (t Trial, err error) {
 	t.Rows = rows
-	columns := rows.Columns()
-	if t.Actual, err = m.Encoding.Targets.Bind(columns); err != nil {
+	if t.Actual, err = m.Encoding.Targets.Bind(rows.Columns()); err != nil {
 		return t, err
 	}
 	if m.Encoding.Classes() != nil {
 		t.Classes = m.Encoding.Targets[0].Indexes(t.Actual[0])
 	}
-	t.Prediction, err = m.Predictor().Predict(columns, cores)
-	return t, err
+	return t, nil
 }
 
 // Error is the model's [Trial.Error] on some rows.

@@ -1,7 +1,6 @@
 package train
 
 import (
-	"math"
 	"reflect"
 
 	"github.com/ngpipe/ngpipe/pipeline"
@@ -28,14 +27,6 @@ type Standing struct {
 	SSE   float64 `json:"sse" doc:"The sum of squared errors of the current weights on the clean training rows, as in the curve."`
 }
 
-// argument leaves out a missing error, since a script would compute with its null as 0.
-func (m moment) argument() any {
-	if math.IsNaN(m.ValidationError) {
-		return m.Standing
-	}
-	return m
-}
-
 var hookSpecs = []pipeline.HookSpec{
 	{Name: learningRateHook, Doc: "Gives the epoch's learning rate. lm and lbfgs have none.", Arg: reflect.TypeFor[moment](), Returns: "number"},
 	{Name: dampingHook, Doc: "Gives the epoch's damping, for sngl, lm and ekfac.", Arg: reflect.TypeFor[moment](), Returns: "number"},
@@ -47,6 +38,7 @@ var hookSpecs = []pipeline.HookSpec{
 // to give a script its module variables back after a resume.
 type hooks struct {
 	rate, damping, bitErrorRate, stop *scripting.Hook
+	validates                         bool // whether the dataset has validation rows; those of a rehearsal are not shown
 	calls                             []call
 }
 
@@ -58,12 +50,20 @@ type call struct {
 }
 
 // newHooks returns nil for a node without any.
-func newHooks(node *pipeline.Node) *hooks {
-	h := &hooks{rate: node.Hook(learningRateHook), damping: node.Hook(dampingHook), bitErrorRate: node.Hook(bitErrorRateHook), stop: node.Hook(stopHook)}
+func newHooks(node *pipeline.Node, validates bool) *hooks {
+	h := &hooks{validates: validates, rate: node.Hook(learningRateHook), damping: node.Hook(dampingHook), bitErrorRate: node.Hook(bitErrorRateHook), stop: node.Hook(stopHook)}
 	if h.rate == nil && h.damping == nil && h.bitErrorRate == nil && h.stop == nil {
 		return nil
 	}
 	return h
+}
+
+// argument leaves out a missing error, since a script would compute with its null as 0.
+func (h *hooks) argument(m moment) any {
+	if !h.validates {
+		return m.Standing
+	}
+	return m
 }
 
 func (h *hooks) before(last learn.Point, proposed learn.Controls) (learn.Controls, error) {
@@ -73,20 +73,20 @@ func (h *hooks) before(last learn.Point, proposed learn.Controls) (learn.Control
 
 func (h *hooks) adjust(c call) (at learn.Controls, err error) {
 	at = c.Proposed
-	if at.Rate, err = h.rate.Number(c.Before.argument(), at.Rate, scripting.NonNegative); err != nil {
+	if at.Rate, err = h.rate.Number(h.argument(c.Before), at.Rate, scripting.NonNegative); err != nil {
 		return at, err
 	}
-	if at.Damping, err = h.damping.Number(c.Before.argument(), at.Damping, scripting.NonNegative); err != nil {
+	if at.Damping, err = h.damping.Number(h.argument(c.Before), at.Damping, scripting.NonNegative); err != nil {
 		return at, err
 	}
-	at.BitErrorRate, err = h.bitErrorRate.Number(c.Before.argument(), at.BitErrorRate, scripting.Probability)
+	at.BitErrorRate, err = h.bitErrorRate.Number(h.argument(c.Before), at.BitErrorRate, scripting.Probability)
 	return at, err
 }
 
 func (h *hooks) after(last learn.Point, stalled bool) (bool, error) {
 	c := &h.calls[len(h.calls)-1]
 	c.After, c.Stalled = moment{Standing{last.Epoch, last.SSE}, last.ValidationError}, stalled
-	return h.stop.Bool(c.After.argument(), stalled)
+	return h.stop.Bool(h.argument(c.After), stalled)
 }
 
 // checkpoint keeps the calls, and when loading makes them again.
@@ -107,7 +107,7 @@ func (h *hooks) replay() error {
 		if _, err := h.adjust(c); err != nil {
 			return err
 		}
-		if _, err := h.stop.Bool(c.After.argument(), c.Stalled); err != nil {
+		if _, err := h.stop.Bool(h.argument(c.After), c.Stalled); err != nil {
 			return err
 		}
 	}

@@ -1,50 +1,31 @@
 package train
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/learn"
 	"github.com/ngpipe/ngpipe/stages/learn/methods"
 	"github.com/ngpipe/ngpipe/stages/parts"
 )
 
-func (s *session[T]) record(out *pipeline.Output, result learn.Result) (err error) {
+func (s *session[T]) record(out *pipeline.Output, result learn.Result) {
 	j, curve := s.job, s.trainer.Curve
-	if n := result.Epoch; n > 0 && curve[n-1].SSE != result.SSE {
-		estimate := curve[n-1].SSE
-		for i := range curve {
-			curve[i].SSE *= result.SSE / estimate
-		}
-		curve[n-1].SSE = result.SSE
-	}
-	m, judged := newModel(j.encoding, j.net, result.Weights), result.SSE
-	j.crew.Do(2, func(_, task int) {
-		if task == 0 {
-			parts.Model.Put(out, m)
-		} else if j.data.Validation.Len() > 0 {
-			// Measured as evaluate will measure it, so that the two agree to the last bit.
-			judged, err = m.Error(j.data.Validation, j.node.Cores())
-		}
-	})
-	if err != nil {
-		return fmt.Errorf("among the validation rows, %w", err)
-	}
+	parts.Model.Put(out, newModel(j.encoding, j.net, result.Weights))
 	if j.data.Validation.Len() > 0 {
-		out.Metric("validation_error", judged)
-		for i := range curve {
-			if i+1 == s.trainer.BestEpoch() || curve[i].ValidationError < judged { // below it by rounding alone
-				curve[i].ValidationError = judged
-			}
+		out.Metric("validation_error", result.ValidationError)
+		out.Declare("validation_error", metric.Error("Validation", j.encoding.Classes() != nil))
+		if name := j.criterion(); name != "" {
+			out.Metric(name, result.ValidationCriterion)
 		}
 	}
 	least, reached := result.SSE, 0.0
 	for _, point := range curve {
 		least = min(least, point.SSE)
 	}
-	if result.Reached || judged <= j.choice.Stopping.Goal {
+	if result.Reached {
 		reached = 1
 	}
 	out.Metric("sse", result.SSE)
@@ -61,7 +42,6 @@ func (s *session[T]) record(out *pipeline.Output, result learn.Result) (err erro
 	out.Note("optimizer", name)
 	out.Table("curve", s.curveTable())
 	out.Timing("curve", s.seconds)
-	return nil
 }
 
 func (s *session[T]) curveTable() (table pipeline.Table) {
@@ -80,6 +60,7 @@ func (s *session[T]) curveTable() (table pipeline.Table) {
 	add("epoch", true, func(p learn.Point) float64 { return float64(p.Epoch) })
 	add("sse", true, func(p learn.Point) float64 { return p.SSE })
 	add("validation_error", j.data.Validation.Len() > 0, func(p learn.Point) float64 { return p.ValidationError })
+	add(j.criterion(), j.data.Validation.Len() > 0 && j.criterion() != "", func(p learn.Point) float64 { return p.ValidationCriterion })
 	add("learning_rate", method.Uses(learn.Rate), func(p learn.Point) float64 {
 		if handedOver > 0 && p.Epoch > handedOver {
 			return math.NaN()

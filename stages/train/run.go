@@ -111,7 +111,8 @@ func run[T kernel.Float](ctx context.Context, j *job, out *pipeline.Output) erro
 	if err != nil {
 		return j.advise(err, s.controls)
 	}
-	return s.record(out, result)
+	s.record(out, result)
+	return nil
 }
 
 // rehearse trains with some of the training rows held out, to find a plan for training on all of them.
@@ -121,8 +122,13 @@ func rehearse[T kernel.Float](ctx context.Context, j *job, saved checkpoint) (pl
 	if err != nil {
 		return plan, err
 	}
-	err = s.run(ctx)
-	return s.trainer.Plan(), err
+	if err := s.run(ctx); err != nil {
+		return plan, err
+	}
+	if s.hooks != nil {
+		fmt.Fprintln(j.node.Log(), "the rehearsal is over, and the script starts again for training on all rows")
+	}
+	return s.trainer.Plan(), j.node.RestartScript(ctx)
 }
 
 // advise adds a remedy to an error that is a divergence.

@@ -35,9 +35,7 @@ func newSession[T kernel.Float](j *job, train, validation data.Rows, saved check
 	if s.plan.Controls != nil {
 		s.trainer.Follow(s.plan)
 	}
-	if !j.choice.Rehearses || s.plan.Controls != nil {
-		s.hooks = newHooks(j.node)
-	}
+	s.hooks = newHooks(j.node, j.data.Validation.Len() > 0)
 	if len(saved.session) > 0 {
 		err = s.resume(saved.session)
 	}

@@ -60,7 +60,7 @@ func newTask[T kernel.Float](j *job, train, validation data.Rows) (task learn.Ta
 		}
 	}
 	if validation.Len() > 0 {
-		task.Validation, err = newValidator[T](j, validation)
+		task.Validation, err = newValidator(j, validation)
 	}
 	return task, err
 }

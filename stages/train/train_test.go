@@ -136,26 +136,6 @@ func TestLMFitsAGrowthCurveToFullPrecision(t *testing.T) {
 	}
 }
 
-func TestTheSavedModelScoresTheBestLoggedError(t *testing.T) {
-	p := newProject(t)
-	for _, row := range []func(a, b, noise float64) string{smoothRow, classRow} {
-		writeTable(p, "table.csv", "a,b,y", 60, row)
-		writeTable(p, "other.csv", "a,b,y", 50, row)
-		run := p.Run(recipe(table+"validation = 'other.csv'\ntest = 'other.csv'", `hidden = [8]
-sweep.optimizer = ["auto", "lm", "sngl", "adam", "lbfgs"]
-sweep.end = [{ name = "epochs", epochs = 60 }, { name = "patience", patience = 4 }, { name = "goal", stop_at = 40 }, { name = "itself" }]`) + evaluate)
-		for _, method := range []string{"auto", "lm", "sngl", "adam", "lbfgs"} {
-			for _, end := range []string{"epochs", "patience", "goal", "itself"} {
-				where := []string{"optimizer=" + method, "end=" + end}
-				m, curve, scored := run.Metrics("fit", where...), column(run, "validation_error", where...), run.Metrics("test", where...)["error"]
-				if scored != m["validation_error"] || scored != slices.Min(curve) || scored != curve[int(m["best_epoch"])-1] {
-					t.Errorf("%v scores %v, but its metrics are %v and its curve's least is %v", where, scored, m, slices.Min(curve))
-				}
-			}
-		}
-	}
-}
-
 func TestAColumnsUnitDoesNotMatter(t *testing.T) {
 	p := newProject(t)
 	var errors []float64

@@ -1,50 +1,75 @@
 package train
 
 import (
-	"math"
-	"slices"
+	"cmp"
+	"fmt"
 
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/data"
-	"github.com/ngpipe/ngpipe/stages/kernel"
 	"github.com/ngpipe/ngpipe/stages/learn"
+	"github.com/ngpipe/ngpipe/stages/model"
 )
 
-// A validator measures held-out rows.
-type validator[T kernel.Float] struct {
-	meter   *learn.Meter[T]
-	rows    learn.Rows[T]
-	weights []T
+// criterion names the figure by which epochs are compared if there is no goal, or is "" if that is the validation error.
+// The share of wrong classes would ignore how good the probabilities are.
+func (j *job) criterion() string {
+	if j.encoding.Classes() != nil {
+		return metric.ValidationLogLoss
+	}
+	return ""
 }
 
-func newValidator[T kernel.Float](j *job, rows data.Rows) (learn.Validator, error) {
-	return validator[T]{learn.NewMeter(learn.NewPasses[T](j.net, &j.crew), j.loss, j.units()), encode[T](j.encoding, rows, &j.crew), make([]T, j.net.Size())}, nil
+// A validator measures held-out rows as evaluate does, to the last bit: in float64, and by the same functions.
+// It differs only in that it encodes them once.
+type validator struct {
+	job    *job
+	meter  *learn.Meter[float64]
+	rows   learn.Rows[float64]
+	model  *model.Model // tells what the outputs mean; its weights are not used
+	trial  model.Trial
+	faults []error // of each shard
+	visit  learn.Visitor[float64]
 }
 
-func (v validator[T]) Len() int { return v.rows.Len() }
-
-func (v validator[T]) Sample(n int) (learn.Validator, error) {
-	v.rows = v.rows.Sample(n)
-	return v, nil
+func newValidator(j *job, raw data.Rows) (*validator, error) {
+	meter := learn.NewMeter(learn.NewPasses[float64](j.net, &j.crew), j.loss, j.units())
+	v := validator{job: j, meter: meter, model: newModel(j.encoding, j.net, j.start)}
+	return v.on(encode[float64](j.encoding, raw, &j.crew), data.Rows{Targets: raw.Targets, Weights: raw.Weights})
 }
 
-func (v validator[T]) Validate(weights []float64) (learn.Validation, error) {
-	kernel.Convert(v.weights, weights)
-	wrong, total := make([]float64, v.Len()), 0.0
-	v.meter.Sweep(v.weights, v.rows, func(b *learn.Block[T]) {
+// on gives a copy for some rows, encoded and with their raw targets.
+func (v validator) on(rows learn.Rows[float64], targets data.Rows) (_ *validator, err error) {
+	v.rows, v.faults = rows, make([]error, v.meter.Shards(rows.Len()))
+	v.visit = func(b *learn.Block[float64]) {
 		v.meter.Add(b)
-		for row := range b.Rows.Len() {
-			if outputs := b.Outputs().Row(row); slices.Index(outputs, slices.Max(outputs)) != slices.Index(b.Rows.Targets.Row(row), 1) {
-				wrong[b.First+row] = b.Rows.Count(row)
-			}
-		}
-	})
-	for _, count := range wrong {
-		total += count
+		v.faults[b.Shard] = cmp.Or(v.faults[b.Shard], v.model.Answer(v.trial, b.Outputs(), b.First))
 	}
+	v.trial, err = v.model.NewTrial(targets)
+	return &v, err
+}
+
+func (v *validator) Len() int { return v.rows.Len() }
+
+func (v *validator) Sample(n int) (learn.Validator, error) {
+	picks := make([]int, n)
+	for i := range picks {
+		picks[i] = learn.Share(v.Len(), i, n)
+	}
+	return v.on(v.rows.Sample(n), v.trial.Rows.Select(picks))
+}
+
+func (v *validator) Validate(weights []float64) (learn.Validation, error) {
+	v.meter.Sweep(weights, v.rows, v.visit)
 	sums := v.meter.Take()
-	err := total / sums.Count
-	if v.meter.Units != nil {
-		err = math.Sqrt(sums.SSE / sums.Count / float64(len(v.meter.Units)))
+	if err := cmp.Or(v.faults...); err != nil {
+		return learn.Validation{}, fmt.Errorf("among the validation rows, %w", err)
 	}
-	return learn.Validation{Error: err, Criterion: err, Loss: sums.Loss / sums.Count}, nil
+	found := learn.Validation{Error: v.trial.Error(), Loss: sums.Loss / sums.Count}
+	switch v.job.criterion() {
+	case metric.ValidationLogLoss:
+		found.Criterion = v.trial.LogLoss()
+	default:
+		found.Criterion = found.Error
+	}
+	return found, nil
 }
