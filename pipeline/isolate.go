@@ -67,20 +67,33 @@ type scriptProcesses struct {
 	idle []*scriptProcess
 }
 
-func (s *scriptProcesses) take() (*scriptProcess, error) {
+// take returns an idle child, or nil.
+func (s *scriptProcesses) take() *scriptProcess {
 	s.mu.Lock()
-	if last := len(s.idle) - 1; last >= 0 {
-		defer s.mu.Unlock()
-		process := s.idle[last]
-		s.idle = s.idle[:last]
-		return process, nil
+	defer s.mu.Unlock()
+	last := len(s.idle) - 1
+	if last < 0 {
+		return nil
 	}
-	s.mu.Unlock()
-	process, err := child.Start()
+	process := s.idle[last]
+	s.idle = s.idle[:last]
+	return process
+}
+
+// begin hands a task to a child.
+func (s *scriptProcesses) begin(r request) (*scriptProcess, error) {
+	for process := s.take(); process != nil; process = s.take() {
+		if process.Send(process.shorten(r)) == nil {
+			return process, nil
+		}
+		process.Stop() // the system has killed it while it was idle
+	}
+	started, err := child.Start()
 	if err != nil {
 		return nil, fmt.Errorf("could not be given a process: %w", err)
 	}
-	return &scriptProcess{process, map[*scripting.Bundle]int{}}, nil
+	process := &scriptProcess{started, map[*scripting.Bundle]int{}}
+	return process, process.Ask(process.shorten(r))
 }
 
 func (s *scriptProcesses) keep(process *scriptProcess) {
@@ -123,16 +136,13 @@ func (s *scriptProcesses) try(ctx context.Context, store *cache.Store, task *Tas
 	if ctx.Err() != nil {
 		return Outcome{}, ctx.Err()
 	}
-	process, err := s.take()
-	if err != nil {
-		return Outcome{}, err
-	}
-	for next := process.request(store, task); ; next = (request{}) {
-		next.Cores, next.Interrupt = watcher.Cores(), ctx.Err() != nil
-		got, err := exchange(process.Process, next)
-		switch {
-		case err != nil:
+	process, err := s.begin(request{Task: task, Cache: store.Dir(), Scratch: store.Scratch(), Cores: watcher.Cores()})
+	for err == nil {
+		var got reply
+		if err := process.Await(&got); err != nil {
 			return Outcome{}, err
+		}
+		switch {
 		case got.Outcome != nil && got.Spent:
 			process.Stop()
 			return *got.Outcome, nil
@@ -142,30 +152,21 @@ func (s *scriptProcesses) try(ctx context.Context, store *cache.Store, task *Tas
 		case got.Progress != nil:
 			watcher.Progress(got.Progress.Share, got.Progress.Detail)
 		}
+		err = process.Ask(&request{Cores: watcher.Cores(), Interrupt: ctx.Err() != nil})
 	}
+	return Outcome{}, err
 }
 
-func (p *scriptProcess) request(store *cache.Store, task *Task) request {
-	number, known := p.scripts[task.Setup.Script]
+// shorten numbers the bundle of a request's task, and leaves it out if the child has it.
+func (p *scriptProcess) shorten(r request) *request {
+	number, known := p.scripts[r.Task.Setup.Script]
 	if known {
-		short, setup := *task, *task.Setup
-		short.Setup, setup.Script = &setup, nil
-		task = &short
+		task, setup := *r.Task, *r.Task.Setup
+		r.Task, task.Setup, setup.Script = &task, &setup, nil
 	} else {
 		number = len(p.scripts)
-		p.scripts[task.Setup.Script] = number
+		p.scripts[r.Task.Setup.Script] = number
 	}
-	return request{Task: task, Script: number, Cache: store.Dir(), Scratch: store.Scratch()}
-}
-
-// exchange sends a request and waits for its reply. If it fails, the child has ended.
-func exchange(process *child.Process, sent request) (got reply, err error) {
-	err = process.Send(&sent)
-	if err == nil {
-		err = process.Receive(&got)
-	}
-	if err != nil {
-		return got, process.Death(err)
-	}
-	return got, nil
+	r.Script = number
+	return &r
 }

@@ -54,7 +54,11 @@ func (p *Plan) buildInChild(source scripting.Source) (*scripting.Bundle, error) 
 	if err != nil {
 		return nil, err
 	}
-	got, err := exchange(process, request{Module: &source})
+	var got reply
+	err = process.Ask(&request{Module: &source})
+	if err == nil {
+		err = process.Await(&got)
+	}
 	if errors.Is(err, child.ErrStack) {
 		err = errors.New("nests too deep")
 	}

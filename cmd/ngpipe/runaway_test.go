@@ -142,7 +142,7 @@ func startSlowScript(t *testing.T, count float64, out *strings.Builder) (run *ex
 func TestAScriptThatTheSystemKillsIsRunAgainAlone(t *testing.T) {
 	t.Parallel()
 	var out strings.Builder
-	run, child := startSlowScript(t, 1e7, &out)
+	run, child := startSlowScript(t, 4e6, &out)
 	syscall.Kill(child, syscall.SIGKILL)
 	if err := run.Wait(); err != nil || !strings.Contains(out.String(), "1 ran") {
 		t.Error(err, out.String())

@@ -86,7 +86,7 @@ func Start() (*Process, error) {
 	go func() { p.crash <- relay(stderr) }()
 	for line := ""; !strings.HasSuffix(line, greeting); {
 		if line, err = replies.ReadString('\n'); err != nil {
-			return nil, p.Death(err)
+			return nil, p.death(err)
 		}
 	}
 	return p, nil
@@ -118,8 +118,17 @@ func (p *Process) Stop() {
 	p.command.Wait()
 }
 
-// Death ends a child whose link has failed with err, and says what became of it.
-func (p *Process) Death(err error) error {
+// Ask is Send, but if it fails the child has ended, and the error says how.
+func (p *Process) Ask(value any) error { return p.death(p.Send(value)) }
+
+// Await is Receive, but if it fails the child has ended, and the error says how.
+func (p *Process) Await(into any) error { return p.death(p.Receive(into)) }
+
+// death ends a child whose link has failed with err, and says what became of it.
+func (p *Process) death(err error) error {
+	if err == nil {
+		return nil
+	}
 	if !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, syscall.EPIPE) {
 		p.Stop()
 		return fmt.Errorf("could not be spoken to: %w", err)
