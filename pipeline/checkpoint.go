@@ -16,19 +16,32 @@ type Checkpoint struct {
 	key   cache.Key
 	next  time.Time
 	reads *ScriptReads
+
+	lineage *Lineage
+	began   time.Time
+	longest int64   // the length of the ancestor that Load found
+	earlier float64 // its seconds, if the node goes on from it
 }
 
 // Checkpoint returns the node's checkpoint.
 func (n *Node) Checkpoint() *Checkpoint {
 	if n.checkpoint == nil {
 		n.checkpoint = &Checkpoint{store: n.store.Store, key: n.task.Key, next: time.Now().Add(checkpointInterval), reads: &n.scriptReads}
+		n.checkpoint.lineage, n.checkpoint.began = n.task.Lineage, time.Now()
 	}
 	return n.checkpoint
 }
 
-// Load returns the state last saved, or nil.
+// Load returns the state last saved, or else what a shorter node gave to Keep, or nil.
 func (c *Checkpoint) Load() []byte {
 	state := c.store.Checkpoint(c.key)
+	if c.lineage != nil {
+		a := c.lineage.ancestor(c.store)
+		c.longest = a.length
+		if state == nil && c.lineage.goesOnFrom(a) {
+			state, c.earlier = a.state, a.seconds
+		}
+	}
 	if state != nil {
 		c.reads.note(readSettings) // what the script read before is not known
 	}

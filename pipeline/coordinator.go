@@ -195,6 +195,7 @@ func (c *coordinator) freeTwins(step *Step) {
 // finished takes in the outcome of a step's task.
 func (c *coordinator) finished(step *Step, outcome Outcome, stored func()) {
 	c.started--
+	step.seconds = outcome.Seconds
 	c.freeTwins(step)
 	if outcome.Failure == "" && c.mode == running {
 		if err := c.addEntry(step, outcome, stored); err != nil {

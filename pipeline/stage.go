@@ -17,6 +17,8 @@ import (
 //	enum:"tanh,relu"       the texts allowed
 //	type:"fraction or path"  words for a type that reads itself as a json.Unmarshaler and json.Marshaler
 //
+// A method Choices(key string) []string adds to a key's enum the texts that are known only when the program runs.
+//
 // A field may be a bool, an integer, a float64 (always finite), a string, a struct, or a pointer to, slice of
 // or string-keyed map of those. A default is always allowed, so it may lie outside the bounds to mean "not set".
 //
@@ -48,6 +50,9 @@ type Kind struct {
 	Gives []Group
 	// Stream is the name of the random stream where a recipe gives none. With "", it is the stage's name.
 	Stream string
+	// Length names a key of whole numbers, such as epochs, that only says when to stop: a node with a higher value begins
+	// exactly as one with a lower. It then goes on from where that ended, if Run calls [Checkpoint.Keep] and [Checkpoint.Load].
+	Length string
 	// PassesOn says that the kind also gives whatever its inputs give.
 	PassesOn bool
 	Hooks    []HookSpec

@@ -39,7 +39,7 @@ type Step struct {
 	point   int
 	variant *variant
 	entry   *cache.Entry // of a step that has an output
-	seconds float64      // of one that failed
+	seconds float64      // of one that ran or failed in this run
 	origin  []byte       // kept until it is stored in the entry
 	files   []NamedFile
 	// outdated is an entry under the same key whose undeclared files have had these changes.
@@ -79,19 +79,27 @@ func (s *Step) Setup() *Setup {
 
 // Seconds is the node's wall time when it ran, which for a cached one was in an earlier run.
 func (s *Step) Seconds() float64 {
+	if s.Status == Ran && s.seconds > 0 {
+		return s.seconds
+	}
+	return s.cost()
+}
+
+// cost is Seconds with those of the shorter nodes that the node went on from.
+func (s *Step) cost() float64 {
 	if s.entry != nil {
 		return s.entry.Seconds
 	}
 	return s.seconds
 }
 
-// elapsed is Seconds, or for a loop those of all its rounds.
+// elapsed is cost, or for a loop those of all its rounds.
 func (s *Step) elapsed() (seconds float64) {
 	if s.loop == nil {
-		return s.Seconds()
+		return s.cost()
 	}
 	for _, step := range s.loop.steps {
-		seconds += step.Seconds()
+		seconds += step.cost()
 	}
 	return seconds
 }
@@ -118,7 +126,7 @@ func (s *Step) HasMessages() bool {
 
 // Result returns all of the step's output. It is empty if the step has none.
 func (s *Step) Result() *Result {
-	r := &Result{Point: s.Point(), Stage: s.stage.name, Round: s.Round, Seconds: s.Seconds(), store: s.run.store, setup: s.Setup()}
+	r := &Result{Point: s.Point(), Stage: s.stage.name, Round: s.Round, Seconds: s.cost(), store: s.run.store, setup: s.Setup()}
 	if s.variant != nil {
 		r.Stream = s.variant.stream
 	}

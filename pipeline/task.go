@@ -24,7 +24,8 @@ type Task struct {
 	// Project is the recipe's folder.
 	Project string `json:",omitempty"`
 	// Fresh says to start from the beginning, whatever checkpoint there is.
-	Fresh bool `json:",omitempty"`
+	Fresh   bool     `json:",omitempty"`
+	Lineage *Lineage `json:",omitempty"`
 
 	CPUs      int
 	Resources Resources
@@ -60,7 +61,9 @@ type Outcome struct {
 	// Parts are in the store, if there is no Failure.
 	Parts   []cache.Part `json:",omitempty"`
 	Seconds float64
-	Failure string `json:",omitempty"`
+	// Earlier is the seconds of the shorter nodes that it went on from.
+	Earlier float64 `json:",omitempty"`
+	Failure string  `json:",omitempty"`
 	// Used is what the node read without declaring it.
 	Used *reads.Trace `json:",omitempty"`
 	// Cause says whether the failure is worth another try.
@@ -110,6 +113,7 @@ func (c *coordinator) newTask(step *Step) *Task {
 		Position: s.position(step.point, v.kindAxis.name), Fresh: c.forces(step) || c.mode == verifying, CPUs: v.cpus, Resources: v.resources,
 		Environment: v.environment, Project: c.plan.Recipe.Dir,
 	}
+	task.Lineage = step.lineage(task.Fresh)
 	if s.kind.View {
 		task.view = c.plan.viewOf(step)
 		return task

@@ -29,7 +29,7 @@ func (n *Node) trace(start time.Time) *reads.Trace {
 
 // Entry makes the cache's entry for an outcome without a failure.
 func (o Outcome) Entry(store *cache.Store, checker *reads.Checker, origin []byte) (*cache.Entry, error) {
-	entry := &cache.Entry{Parts: o.Parts, Seconds: o.Seconds, Origin: origin}
+	entry := &cache.Entry{Parts: o.Parts, Seconds: o.Earlier + o.Seconds, Origin: origin}
 	if o.Used == nil {
 		return entry, nil
 	}

@@ -56,6 +56,7 @@ func (w *Worker) Run(ctx context.Context, task *Task, watcher Watcher) Outcome {
 	}
 	if node.checkpoint != nil && outcome.Cause != Interrupted {
 		w.store.DropCheckpoint(task.Key)
+		outcome.Earlier = node.checkpoint.earlier
 	}
 	outcome.Seconds = time.Since(start).Seconds()
 	return outcome

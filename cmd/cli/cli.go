@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -39,7 +40,7 @@ func misused(format string, args ...any) error { return usageError{fmt.Errorf(fo
 // errReported is a failure that the user has been told of.
 var errReported = errors.New("failed")
 
-// Main runs the command line with the built-in kinds and any others, and exits.
+// Main runs the command line with the built-in kinds and any others, and exits. One with a built-in kind's name takes its place.
 func Main(kinds ...pipeline.Kind) {
 	a := &app{stdout: os.Stdout, stderr: os.Stderr, zone: time.Local}
 	time.Local = time.UTC // or a script's dates would depend on where it runs
@@ -49,8 +50,11 @@ func Main(kinds ...pipeline.Kind) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the process at once
+	builtIn := slices.DeleteFunc(stages.Kinds(), func(kind pipeline.Kind) bool {
+		return slices.ContainsFunc(kinds, func(own pipeline.Kind) bool { return own.Name == kind.Name })
+	})
 	var err error
-	if a.kinds, err = pipeline.NewRegistry(append(stages.Kinds(), kinds...)...); err == nil {
+	if a.kinds, err = pipeline.NewRegistry(append(builtIn, kinds...)...); err == nil {
 		a.kinds.IsolateScripts()
 		err = a.execute(ctx)
 	}

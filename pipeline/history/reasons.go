@@ -51,6 +51,11 @@ func Reasons(c *cache.Cache, inspected *pipeline.Run) (map[*pipeline.Step]string
 			}
 		}
 	}
+	for step := range reasons {
+		if shorter := step.GoesOnFrom(); shorter != "" {
+			reasons[step] += "; it continues from the run with " + shorter
+		}
+	}
 	return reasons, nil
 }
 

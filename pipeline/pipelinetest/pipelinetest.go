@@ -15,8 +15,9 @@ import (
 // A Project is a temporary folder with a cache, in which recipes run.
 type Project struct {
 	Dir string
-	// Jobs is as in pipeline.Options.
-	Jobs int
+	// Jobs and Force are as in pipeline.Options.
+	Jobs  int
+	Force bool
 
 	t     testing.TB
 	kinds *pipeline.Registry
@@ -94,7 +95,7 @@ func (p *Project) use(ctx context.Context, how func(*pipeline.Plan, context.Cont
 	store, err := cache.Open(filepath.Join(p.Dir, pipeline.DefaultCache), cache.Options{})
 	check(p.t, err)
 	defer store.Close()
-	run, err := how(plan, ctx, pipeline.Options{Cache: store, Jobs: p.Jobs})
+	run, err := how(plan, ctx, pipeline.Options{Cache: store, Jobs: p.Jobs, Force: p.Force})
 	if ctx.Err() == nil {
 		check(p.t, err)
 	}

@@ -80,7 +80,7 @@ func inputItems(kind *pipeline.Kind) (items []Item) {
 func keyItems(defaults any) []Item { return fieldItems(reflect.ValueOf(defaults).Elem(), "") }
 
 func fieldItems(defaults reflect.Value, prefix string) (items []Item) {
-	for _, key := range settings.Keys(defaults.Type()) {
+	for _, key := range settings.KeysOf(defaults) {
 		value := defaults.FieldByIndex(key.Index)
 		item := Item{Name: prefix + key.Name, Type: typeWords(key), Default: defaultOf(key, value), Doc: key.Doc}
 		inner := nested(key.Type)

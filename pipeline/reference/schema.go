@@ -55,7 +55,7 @@ func refine(object schema, key string, more schema) {
 
 func structSchema(defaults reflect.Value) schema {
 	fields := schema{}
-	for _, key := range settings.Keys(defaults.Type()) {
+	for _, key := range settings.KeysOf(defaults) {
 		field := typeSchema(key.Type, key)
 		field["description"] = key.Doc
 		if text := defaultOf(key, defaults.FieldByIndex(key.Index)); text != "" && nested(key.Type) == nil {

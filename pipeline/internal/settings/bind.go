@@ -41,7 +41,7 @@ func (b Binder) fail(at tree.Pos, format string, args ...any) {
 }
 
 func (b Binder) fields(table *tree.Value, into reflect.Value, prefix string, others []string) {
-	keys, used := Keys(into.Type()), 0
+	keys, used := KeysOf(into), 0
 	for _, key := range keys {
 		value, field := table.Table[key.Name], into.FieldByIndex(key.Index)
 		switch {

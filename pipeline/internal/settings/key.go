@@ -92,6 +92,21 @@ func Keys(t reflect.Type) []Key {
 	return keys
 }
 
+// KeysOf is Keys for a struct's value. If it has the method Choices, that adds to the texts that a key allows.
+func KeysOf(v reflect.Value) []Key {
+	keys := Keys(v.Type())
+	if !v.CanAddr() {
+		return keys
+	}
+	if chooser, ok := reflect.TypeAssert[interface{ Choices(key string) []string }](v.Addr()); ok {
+		keys = slices.Clone(keys)
+		for i, key := range keys {
+			keys[i].Enum = slices.Concat(key.Enum, chooser.Choices(key.Name))
+		}
+	}
+	return keys
+}
+
 // Names lists the names of a struct type's keys.
 func Names(t reflect.Type) (names []string) {
 	for _, key := range Keys(t) {
