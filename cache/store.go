@@ -40,6 +40,9 @@ func NewStore(dir, scratch string) *Store {
 // Dir is the cache's folder.
 func (s *Store) Dir() string { return s.dir }
 
+// Scratch is the folder for unfinished files, with which another process can open the same store.
+func (s *Store) Scratch() string { return s.scratch }
+
 func (s *Store) blobPath(h Hash) string {
 	name := h.String()
 	return filepath.Join(s.dir, blobsDir, name[:2], name[2:])

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -25,10 +26,13 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+var undeclared = []string{"notes", "where", "data/a", "data/b", "bin/tool", "first/tool", "bin/helper"}
+
 // An experiment is a recipe with its hooks and data, as a set of choices that edits make anew.
 type experiment struct {
 	stages  int
 	choices map[string]string
+	traces  bool // this system can follow what a command reads
 }
 
 // options lists what each piece of an experiment can be. In a stage's pieces, # is its number and @ an earlier stage's.
@@ -41,6 +45,16 @@ var options = map[string][]string{
 	"fit":      {"epochs = 2", "epochs = 3", "epochs = 2\nreplicates = 2", "epochs = 2\njs = 'export const learningRate = ({ epoch }) => 0.1 / epoch'"},
 	"loop":     {"", "max_rounds = 2", "patience = 2", "sweep.step.text = ['p', 'q']"},
 	"step":     {"most = 3", "most = 1", "most = 3\nscript = 'hook.js'"},
+
+	// The command declares none of these. An empty one is not there.
+	"command":    {`cat "$PROJECT/notes"`, "tool", `ls "$PROJECT/data"`, `cat "$PROJECT/data/a" || tool`, `(cd "$PROJECT/data" && cat *) | sort`, `cat "$(cat "$PROJECT/where")"`},
+	"notes":      {"one", "two", ""},
+	"where":      {"../../../notes", "../../../data/a", "../../../data/b"},
+	"data/a":     {"a", "b", ""},
+	"data/b":     {"", "b", "c"},
+	"bin/tool":   {"#!/bin/sh\necho 1", "#!/bin/sh\necho 2", "#!/usr/bin/env helper"},
+	"first/tool": {"", "", "#!/bin/sh\ncat \"$PROJECT/data/b\""},
+	"bin/helper": {"#!/bin/sh\necho 3", "#!/bin/sh\ncat \"$PROJECT/notes\""},
 
 	"#text":   {"", "text = 'a'", "text = 'b'", "path = 'x.txt'", "text = 'b'\nmost = 1", "mode = 'plain'"},
 	"#inputs": {"inputs.a = 's@'", "inputs.b = 's@'", "inputs = { a = 's@', b = 's0' }", ""},
@@ -88,7 +102,7 @@ func (e *experiment) write(p *pipelinetest.Project) string {
 			p.Write(file, e.choices[file])
 		}
 	}
-	lines := []string{e.choices["top"]}
+	lines := []string{e.choices["top"], e.writeCommand(p)}
 	for stage := range e.stages {
 		lines = append(lines, fmt.Sprintf("[stages.s%d]\nkind = 'add'", stage))
 		for _, name := range []string{"#text", "#inputs", "#axes", "#hook"} {
@@ -106,6 +120,25 @@ func (e *experiment) write(p *pipelinetest.Project) string {
 	), "\n")
 }
 
+// writeCommand saves what the command reads, and returns its stage and one that follows it.
+func (e *experiment) writeCommand(p *pipelinetest.Project) string {
+	if !e.traces {
+		return ""
+	}
+	for _, file := range undeclared {
+		path := filepath.Join(p.Dir, file)
+		if there, _ := os.ReadFile(path); string(there) != e.choices[file] {
+			p.Write(file, e.choices[file])
+			os.Chmod(path, 0o777)
+		}
+		if e.choices[file] == "" {
+			os.Remove(path)
+		}
+	}
+	return fmt.Sprintf("[stages.command]\nkind = 'command'\nreplicates = 2\nrun = ['sh', '-c', '''export PROJECT=\"$PWD/../../..\"; PATH=$PROJECT/first:$PROJECT/bin:$PATH\n(%s) > out/x; true''']\n", e.choices["command"]) +
+		"[stages.follower]\nkind = 'command'\ninputs.command = 'command'\nrun = ['cp', 'inputs/command/x', 'out']"
+}
+
 // contents gives each node's output, or what became of it if it has none.
 func contents(run *pipelinetest.Run) map[string]string {
 	found := map[string]string{}
@@ -119,14 +152,17 @@ func contents(run *pipelinetest.Run) map[string]string {
 
 func TestIncrementalRunsEqualFreshOnesAndStatusForetellsThem(t *testing.T) {
 	kinds := append(testKinds(func() {}), stages.Kinds()...)
+	const probe = "stages.probe = { kind = 'command', run = ['grep', 'TracerPid:.[1-9]', '/proc/self/status'] }"
+	traces := runtime.GOOS == "linux" && pipelinetest.New(t, kinds...).Try(t.Context(), probe).Failures() == ""
 	rapid.Check(t, func(rt *rapid.T) {
-		p, e := pipelinetest.New(t, kinds...), &experiment{stages: rapid.IntRange(1, 4).Draw(rt, "stages"), choices: map[string]string{}}
+		p, e := pipelinetest.New(t, kinds...), &experiment{stages: rapid.IntRange(1, 4).Draw(rt, "stages"), choices: map[string]string{}, traces: traces}
 		edited := e.pieces()
 		for range 5 {
 			for _, piece := range edited {
 				e.choose(rt, piece)
 			}
 			edited = rapid.SliceOfN(rapid.SampledFrom(e.pieces()), 1, 2).Draw(rt, "edits")
+			edited = append(edited, rapid.SliceOfN(rapid.SampledFrom(undeclared), 0, 3).Draw(rt, "undeclared edits")...)
 			recipe, foretold := e.write(p), map[string]pipeline.Status{}
 			for _, step := range p.Inspect(recipe).Steps {
 				foretold[step.String()] = step.Status

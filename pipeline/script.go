@@ -47,7 +47,7 @@ func (p *Plan) script(c *Check, keys variantKeys) *scripting.Bundle {
 	if faults, ok := errors.AsType[scripting.Errors](built.err); ok {
 		for _, fault := range faults {
 			c.faults.AddText(site.at, fault.Place, "%s: %s", c.stage.name, fault.Message)
-			p.watchMissing(fault.Missing)
+			p.watchImport(fault.Missing)
 		}
 		return nil
 	} else if built.err != nil {
@@ -83,6 +83,9 @@ func (p *Plan) bundle(site scriptSite) (*scripting.Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, path := range bundle.Imported {
+		p.watchImport(path)
+	}
 	p.bundles[unplaced] = bundle
 	return bundle, nil
 }
@@ -117,8 +120,8 @@ func (p *Plan) readScript(path string) (string, error) {
 	return readText(os.Open(path))
 }
 
-// watchMissing notes the files that would mend an import.
-func (p *Plan) watchMissing(path string) {
+// watchImport notes the files that an import may mean, so that one is noticed when it appears or its link is pointed elsewhere.
+func (p *Plan) watchImport(path string) {
 	for _, extension := range []string{"", ".js", ".ts"} {
 		if path != "" {
 			p.watched[path+extension] = true

@@ -39,6 +39,8 @@ type Bundle struct {
 	// Sources are the module and then its imports, named relative to its Dir.
 	Sources   []Source `json:",omitempty"`
 	SourceMap []byte   `json:",omitempty"`
+	// Imported are the paths of the imports as they were written, with their links and perhaps without their extensions.
+	Imported []string `json:"-"`
 
 	once    sync.Once
 	program *goja.Program
@@ -72,8 +74,18 @@ func (e Errors) Error() string {
 // Build bundles a module, with read giving the text of each file that it imports, one at a time. The module's own faults come as [Errors].
 func Build(source Source, read func(path string) (string, error)) (*Bundle, error) {
 	var imports []Source
+	var imported []string
 	var mu sync.Mutex
 	reader := api.Plugin{Name: "read", Setup: func(build api.PluginBuild) {
+		build.OnResolve(api.OnResolveOptions{Filter: `^[./]`}, func(request api.OnResolveArgs) (api.OnResolveResult, error) {
+			mu.Lock()
+			defer mu.Unlock()
+			if !filepath.IsAbs(request.Path) {
+				request.Path = filepath.Join(request.ResolveDir, request.Path)
+			}
+			imported = append(imported, request.Path)
+			return api.OnResolveResult{}, nil // which leaves it to the bundler
+		})
 		build.OnLoad(api.OnLoadOptions{Filter: ".", Namespace: "file"}, func(file api.OnLoadArgs) (api.OnLoadResult, error) {
 			mu.Lock()
 			defer mu.Unlock()
@@ -112,7 +124,7 @@ func Build(source Source, read func(path string) (string, error)) (*Bundle, erro
 		return nil, err
 	}
 	slices.SortFunc(imports, func(a, b Source) int { return cmp.Compare(a.Name, b.Name) })
-	b := &Bundle{Code: string(script.Code), SourceMap: script.Map, Sources: append([]Source{source}, imports...)}
+	b := &Bundle{Code: string(script.Code), SourceMap: script.Map, Sources: append([]Source{source}, imports...), Imported: imported}
 	for _, output := range meta.Outputs {
 		b.Exports = append(b.Exports, output.Exports...)
 	}
