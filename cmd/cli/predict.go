@@ -40,13 +40,15 @@ func (a *app) predictCommand() *cobra.Command {
 	f.register(a, command)
 	flags := command.Flags()
 	flags.StringSliceVar(&keep, "keep", nil, "copy these `columns` of the table into the result")
+	flags.StringVar((*string)(&options.Sheet), "sheet", "", "a workbook's sheet, by `name` or number (default: the only one with a table)")
 	flags.StringVar(&options.Separator, "separator", "", "the table's separator: a `character`, tab or space (default: found from the file)")
 	flags.StringVar(&options.Decimal, "decimal", "", "the table's decimal `mark` (default: found from the file)")
-	flags.StringVar(&options.Encoding, "encoding", "", "the table's text encoding, by a `name` such as windows-1252 (default UTF-8)")
+	flags.StringVar(&options.Encoding, "encoding", "", "the encoding of text that is not UTF-8, by a `name` such as windows-1252 (default: as in training)")
 	flags.IntVar(&options.Skip, "skip", 0, "pass over this many `lines` at the top")
 	flags.IntVar(&options.HeaderLines, "header-lines", 0, "how many `lines` the header takes (default: found from the file)")
 	flags.StringVar(&options.End, "end", "", "end the table above the first row that begins with this `text`")
 	flags.BoolVar(&options.Ragged, "ragged", false, "pass over a row's extra cells, and take those that it lacks as missing")
+	flags.StringVar(&options.DetectionLimits, "detection-limits", "", "read a value such as <0.01 as `half` of the limit, as the limit or as zero (default: as in training)")
 	flags.StringArrayVar((*[]string)(&options.Missing), "missing", nil, "one more `word` that stands for a missing value")
 	return command
 }
@@ -59,6 +61,9 @@ func (a *app) predict(command *cobra.Command, m *model.Model, out io.Writer, pat
 		}
 		defer in.Close()
 		options.Name = path
+		if info, err := in.Stat(); err == nil && info.Mode().IsRegular() {
+			options.Size = info.Size()
+		}
 	}
 	options.Advise = func(key, value string) string {
 		switch flag := command.Flags().Lookup(strings.ReplaceAll(key, "_", "-")); {

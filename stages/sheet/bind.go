@@ -102,17 +102,21 @@ func (r *Reader) Locate(key, name string) (int, error) {
 
 // ListColumns names the first few of some columns, as in `columns "a", "b"`.
 func ListColumns(names []string) string {
+	if len(names) == 1 {
+		return "column " + listNames(names)
+	}
+	return "columns " + listNames(names)
+}
+
+func listNames(names []string) string {
 	const most = 12
 	quoted := make([]string, min(len(names), most))
 	for i := range quoted {
 		quoted[i] = fmt.Sprintf("%.60q", names[i])
 	}
 	list := strings.Join(quoted, ", ")
-	switch {
-	case len(names) == 1:
-		return "column " + list
-	case len(names) > most:
+	if len(names) > most {
 		list += fmt.Sprintf(" and %d more", len(names)-most)
 	}
-	return "columns " + list
+	return list
 }

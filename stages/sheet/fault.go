@@ -20,7 +20,7 @@ type Fix struct{ If, Key, Value string }
 func (r *Reader) Fault(line, column int, cause string, fixes ...Fix) error {
 	place := r.options.Name
 	if line > 0 {
-		place += fmt.Sprint(", line ", line)
+		place += fmt.Sprint(", ", r.line, " ", line)
 	}
 	if column != NoColumn {
 		place += fmt.Sprint(", column ", column+1)
@@ -29,6 +29,9 @@ func (r *Reader) Fault(line, column int, cause string, fixes ...Fix) error {
 		}
 	}
 	for _, fix := range fixes {
+		if r.options.Advise == nil || slices.Contains(r.unusedKeys, fix.Key) {
+			continue
+		}
 		if advice := r.options.Advise(fix.Key, fix.Value); advice != "" {
 			cause += fmt.Sprintf(". If %s, %s", fix.If, advice)
 		}
@@ -87,6 +90,8 @@ func (r *Reader) notANumber(line, column int, word string) error {
 	}
 	fixes := []Fix{{"it stands for a missing value", "missing", word}, categorical, {"the column is no input", "ignore", r.Names[column]}}
 	switch {
+	case isLimit([]byte(word)):
+		fixes = slices.Insert(fixes, 0, Fix{"it is a detection limit, and half of one may stand for a value below it", "detection_limits", "half"})
 	case line == r.dataLine && r.HasHeader:
 		fixes = append(fixes, Fix{"the line belongs to the header", "header_lines", strconv.Itoa(line + 1 - r.header.line)})
 	case line == r.dataLine:

@@ -66,7 +66,7 @@ func (r *Reader) takeHeader(s *survey, index int) error {
 	for i, c := range header.cells {
 		r.header.cells = append(r.header.cells, bytes.Clone(c))
 		if i < header.used() {
-			r.Names[i] = strings.Join(strings.Fields(clean(string(c))), " ")
+			r.Names[i] = cleanName(string(c))
 		}
 	}
 	r.dataLine = header.line + max(header.lines, r.options.HeaderLines)
@@ -83,6 +83,8 @@ func (r *Reader) takeHeader(s *survey, index int) error {
 	}
 	return nil
 }
+
+func cleanName(name string) string { return strings.Join(strings.Fields(clean(name)), " ") }
 
 func distinctNames(names []string) []string {
 	for i, name := range names {

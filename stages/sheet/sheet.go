@@ -8,7 +8,6 @@ package sheet
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -26,7 +25,7 @@ const (
 // Options say how to read a file.
 type Options struct {
 	Format
-	// Name stands for the file in messages. If it ends in .gz, the file is unpacked.
+	// Name stands for the file in messages.
 	Name string
 	// Size is the file's length in bytes, if known. It saves memory and makes refusals quick.
 	Size int64
@@ -45,38 +44,21 @@ type Reader struct {
 	// HasHeader tells whether a line of the file names the columns.
 	HasHeader bool
 
-	options  Options
-	source   source
-	spelling spelling
-	header   record // files that were joined repeat it
-	guesses  []Type // by the first rows
-	padding  int    // empty cells after the last column, in the first rows
-	dataLine int    // from which on the lines are rows
-	byName   map[string]int
-	byGist   map[string][]int
-	notes    []string
-	passed   passedLines
+	options    Options
+	source     source
+	line       string   // what messages call one
+	unusedKeys []string // of the format, and not to be advised
+	spelling   spelling
+	header     record // files that were joined repeat it
+	guesses    []Type // by the first rows
+	padding    int    // empty cells after the last column, in the first rows
+	dataLine   int    // from which on the lines are rows
+	byName     map[string]int
+	byGist     map[string][]int
+	notes      []string
+	passed     passedLines
 	// abandoned marks the columns whose values Load has stopped collecting.
 	abandoned []atomic.Bool
-}
-
-// Open reads the start of a table and finds its layout.
-func Open(in io.Reader, options Options) (*Reader, error) {
-	if _, err := options.Check(); err != nil {
-		return nil, err
-	}
-	if options.Advise == nil {
-		options.Advise = func(_, _ string) string { return "" }
-	}
-	r := &Reader{options: options, spelling: newSpelling(options.Format)}
-	start, err := r.openText(in)
-	if err != nil {
-		return nil, err
-	}
-	if err := r.findLayout(start); err != nil {
-		return nil, err
-	}
-	return r, nil
 }
 
 // Unnamed is the name of a column, counted from 0, that its file does not name.

@@ -36,6 +36,10 @@ func read(text string, options Options) string {
 	if err != nil {
 		return err.Error()
 	}
+	return show(columns)
+}
+
+func show(columns []Column) string {
 	var shown []string
 	for _, c := range columns {
 		words := []string{c.Name + ":"}
@@ -159,6 +163,8 @@ func TestLayouts(t *testing.T) {
 		{"x  y\n1  2\n3  4  Unchecked\n5  6  Unchecked\n7  8  Unchecked\n9\n", Options{Expect: []string{"y"}, Format: Format{Ragged: true}}, "x: 1 3 5 7 9 | y: 2 4 6 8 _"},
 		{"k,x,y\nname,cm,g\na,1,2\nb,3,4\n", Options{Expect: []string{"y"}, Format: Format{HeaderLines: 2}}, "k: 'a' 'b' | x: 1 3 | y: 2 4"},
 		{"k,x\na,1\nb,3\nMean,2\np,q,r\n1,2,3\n4,5,6\n7,8,9\n", Options{Format: Format{End: "Mean"}}, "k: 'a' 'b' | x: 1 3"},
+		{"x;y\n<0,5;> 9\n2,5;1\n", Options{Format: Format{DetectionLimits: "half"}}, "x: 0.25 2.5 | y: 9 1"},
+		{"x,y\n1,café\n", Options{Format: Format{Encoding: "windows-1252"}}, "x: 1 | y: 'café'"},
 		{"x,y\n1,+\n2,-\n", Options{}, "x: 1 2 | y: '+' '-'"},
 		{"x,y\n1,total\n2,partial\n3,total\n", Options{}, "x: 1 2 3 | y: 'total' 'partial' 'total'"},
 	} {
@@ -172,7 +178,7 @@ func TestFaultsNameThePlaceAndTheKey(t *testing.T) {
 	many := strings.Repeat("1.5,2\n", 60_000)
 	for text, want := range map[string][]string{
 		"":                                              {"it is empty"},
-		"PK\x03\x04abc":                                 {"not a table of text"},
+		"PK\x03\x04abc":                                 {"damaged or cut short"},
 		"x,y\n1,2\nn.d.,3\n4,5\n":                       {`line 3, column 1 ("x")`, "missing=n.d.", "categorical=x"},
 		"x,y\r\n\"a\nb\",1\n\n" + many + "7,?!":         {`line 60005, column 2 ("y")`},
 		"x,y\n3 kg,1\n7 kg,2\n9 kg,3\n":                 {"line 2, column 1", "no unit"},
@@ -272,7 +278,7 @@ func TestPackedFiles(t *testing.T) {
 	io.WriteString(w, tidy)
 	w.Close()
 	whole := packed.String()
-	for text, want := range map[string]string{whole: tidyShown, whole[:len(whole)-9]: "cut short", tidy: "cannot be unpacked"} {
+	for text, want := range map[string]string{whole: tidyShown, whole[:len(whole)-9]: "cut short", tidy: tidyShown, whole[:5]: "cannot be unpacked"} {
 		if got := read(text, Options{Name: "t.CSV.GZ"}); !strings.Contains(got, want) {
 			t.Errorf("got %s, want %s", got, want)
 		}

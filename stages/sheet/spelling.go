@@ -17,6 +17,25 @@ var (
 	missingNumbers = []string{"-", "--", "–", "—", ".", "..", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "missing"}
 )
 
+// limitShares say how much of a detection limit stands for a value below it.
+var limitShares = map[string]float64{"zero": 0, "half": 0.5, "limit": 1}
+
+// cutLimit takes the sign off a value such as <5 or ≥ 100.
+func cutLimit(cell []byte) (number []byte, isBelow bool) {
+	if rest := bytes.TrimLeft(cell, "<≤"); len(rest) < len(cell) {
+		return bytes.TrimLeft(rest, "= "), true
+	}
+	if rest := bytes.TrimLeft(cell, ">≥"); len(rest) < len(cell) {
+		return bytes.TrimLeft(rest, "= "), false
+	}
+	return cell, false
+}
+
+func isLimit(cell []byte) bool {
+	number, _ := cutLimit(cell)
+	return len(number) < len(cell) && isNumber(number)
+}
+
 // A spelling is how a file writes numbers and missing values.
 type spelling struct {
 	mark byte // the decimal mark that plain numbers have, or noMark if even that is in doubt
@@ -24,11 +43,12 @@ type spelling struct {
 	settled   bool
 	missing   map[string]bool
 	units     []rune    // for each column, the percent or currency sign in its first rows, or 0
+	limits    string    // a key of limitShares, or "" if they are no numbers
 	sentinels []float64 // numbers that stand for a missing value
 }
 
 func newSpelling(f Format) spelling {
-	s := spelling{mark: '.', settled: f.Decimal != "", missing: map[string]bool{}}
+	s := spelling{mark: '.', settled: f.Decimal != "", missing: map[string]bool{}, limits: f.DetectionLimits}
 	if s.settled {
 		s.mark = f.Decimal[0]
 	}
@@ -79,6 +99,12 @@ func (s *spelling) number(cell []byte) (x float64, ok bool) {
 	switch x, end, plain := parsePlain(cell, 0, s.mark); {
 	case plain && end == len(cell):
 		return x, true
+	case s.limits != "" && isLimit(cell):
+		limit, isBelow := cutLimit(cell)
+		if x, ok = s.number(limit); isBelow {
+			x *= limitShares[s.limits]
+		}
+		return x, ok
 	case s.settled:
 		if x, ok = parseWritten(cell, s.mark); ok {
 			return x, true
@@ -151,6 +177,9 @@ func (s *spelling) examine(rows []record, column int) (numbers, words int, votes
 	whole, roundThousands := false, false
 	for _, row := range rows {
 		c := row.cell(column)
+		if s.limits != "" && isLimit(c) {
+			c, _ = cutLimit(c)
+		}
 		var r reading
 		// Most cells are plain, and only a point before three digits can be in doubt.
 		point := slices.Index(c, '.')

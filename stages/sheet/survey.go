@@ -75,7 +75,7 @@ func (s *survey) profile() {
 	for i := range s.columns {
 		balance, present := 0, 0
 		for _, row := range rows {
-			if c := row.cells[i]; isNumber(c) {
+			if c := row.cells[i]; isNumber(c) || isLimit(c) {
 				balance++
 			} else if !s.spelling.isMissingNumber(c) {
 				balance, present = balance-1, present+1
@@ -127,9 +127,4 @@ func (s *survey) weigh(cells [][]byte) (e evidence) {
 
 func (s *survey) hasNumbers() bool {
 	return slices.ContainsFunc(s.columns, func(c columnProfile) bool { return c.numeric })
-}
-
-// isLimit reports a value such as <5.
-func isLimit(cell []byte) bool {
-	return len(cell) > 1 && (cell[0] == '<' || cell[0] == '>') && isNumber(cell[1:])
 }

@@ -1,19 +1,12 @@
 package sheet
 
 import (
-	"bufio"
 	"bytes"
 	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
-	"path"
 	"slices"
-	"strings"
-
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const (
@@ -34,28 +27,23 @@ type text struct {
 	ended   bool   // whether pending is all that is left
 }
 
-// openText makes the Reader's source a text, and surveys its first rows.
-func (r *Reader) openText(in io.Reader) (*survey, error) {
+func (r *Reader) openText(in io.Reader, isPacked bool) error {
 	t := &text{table: r, size: r.options.Size, line: 1}
-	if strings.EqualFold(path.Ext(r.options.Name), ".gz") {
+	if isPacked {
 		unpacked, err := gzip.NewReader(in)
 		if err != nil {
-			return nil, r.Fault(0, NoColumn, "its name ends in .gz, but it cannot be unpacked: "+err.Error())
+			return r.Fault(0, NoColumn, "it cannot be unpacked: "+err.Error())
 		}
 		in, t.size = unpacked, 0
 	}
-	var decoder transform.Transformer = transform.Nop
-	if encoding, err := htmlindex.Get(r.options.Encoding); err == nil && encoding != unicode.UTF8 {
-		decoder = encoding.NewDecoder()
-	}
-	t.in = transform.NewReader(bufio.NewReaderSize(in, 64<<10), unicode.BOMOverride(decoder))
+	t.in = decoded(in, r.options.Encoding)
 	sample, err := t.readSample()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s := r.chooseSeparator(sample, t.line)
 	t.dialect, r.source = newDialect(s.separator), t
-	return s, nil
+	return r.findLayout(s)
 }
 
 // readSample passes over the lines to skip, and returns whole lines from the start of what is pending.
@@ -64,8 +52,8 @@ func (t *text) readSample() (sample []byte, err error) {
 		if t.pending, err = t.fill(t.pending, size); err != nil {
 			return nil, err
 		}
-		if t.line == 1 && isBinary(t.pending) {
-			return nil, t.table.Fault(0, NoColumn, "this is not a table of text: save a workbook's sheet as CSV, unpack an archive, and end a gzip file's name in .gz",
+		if t.line == 1 && bytes.IndexByte(t.pending[:min(len(t.pending), 4)], 0) >= 0 {
+			return nil, t.table.Fault(0, NoColumn, "this is no table of text, xlsx workbook or Parquet file",
 				Fix{"it is text in UTF-16", "encoding", "utf-16le"})
 		}
 		before := t.line
@@ -80,15 +68,6 @@ func (t *text) readSample() (sample []byte, err error) {
 			size *= 2
 		}
 	}
-}
-
-func isBinary(start []byte) bool {
-	for _, magic := range []string{"PK\x03\x04", "\xd0\xcf\x11\xe0", "\x1f\x8b", "PAR1\x15", "%PDF-"} {
-		if bytes.HasPrefix(start, []byte(magic)) {
-			return true
-		}
-	}
-	return bytes.IndexByte(start[:min(len(start), 4)], 0) >= 0
 }
 
 // wholeLines is what is pending, up to the last line end that cannot be half of one.
