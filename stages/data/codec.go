@@ -7,7 +7,11 @@ import (
 	"github.com/ngpipe/ngpipe/stages/internal/wire"
 )
 
-const datasetFormat = "ngpipe dataset 1"
+// The second format adds each set's last values and origin at the end.
+const (
+	firstDatasetFormat = "ngpipe dataset 1"
+	datasetFormat      = "ngpipe dataset 2"
+)
 
 // WriteTo writes the dataset's binary form.
 func (d *Dataset) WriteTo(out io.Writer) (int64, error) {
@@ -26,20 +30,32 @@ func (d *Dataset) WriteTo(out io.Writer) (int64, error) {
 	if err := wire.PutJSON(&w, d.Truth); err != nil {
 		return 0, err
 	}
+	for _, rows := range []Rows{d.Train, d.Validation, d.Test} {
+		wire.PutArray(&w, rows.Last)
+		rows.Origin.put(&w)
+	}
 	return w.WriteTo(out)
 }
 
 // Unmarshal reads what WriteTo wrote. The dataset's columns share raw's memory.
 func Unmarshal(raw []byte) (*Dataset, error) {
 	r, d := wire.NewReader(raw), &Dataset{}
-	r.Expect(datasetFormat)
+	format := r.Text()
+	if format != datasetFormat && format != firstDatasetFormat {
+		return nil, wire.ErrDamaged
+	}
 	for _, rows := range []*Rows{&d.Train, &d.Validation, &d.Test} {
-		*rows = Rows{wire.List(r, takeColumn), wire.List(r, takeColumn), wire.Array[float64](r)}
+		*rows = Rows{Inputs: wire.List(r, takeColumn), Targets: wire.List(r, takeColumn), Weights: wire.Array[float64](r)}
 	}
 	d.Scale = r.Bool()
 	d.Noise = Noise{BitErrorRate: r.Float(), Flip: r.Text()}
 	d.Source = Source{Unnamed: r.Int(), Missing: r.Texts()}
 	d.Truth = wire.JSON[smlp.Perceptron](r)
+	for _, rows := range []*Rows{&d.Train, &d.Validation, &d.Test} {
+		if format == datasetFormat {
+			rows.Last, rows.Origin = wire.Array[float64](r), takeOrigin(r)
+		}
+	}
 	return d, r.Close()
 }
 

@@ -112,6 +112,9 @@ func (c Column) Select(rows []int) Column {
 }
 
 func gather[T any](values []T, rows []int) []T {
+	if values == nil {
+		return nil
+	}
 	picked := make([]T, len(rows))
 	for i, row := range rows {
 		picked[i] = values[row]

@@ -33,6 +33,8 @@ type Rows struct {
 	Inputs  []Column
 	Targets []Column
 	Weights []float64 // how many times each row counts; nil for once each
+	Last    []float64 // of a series with one target of numbers, its latest value that each row could know; else nil
+	Origin  Origin
 }
 
 // New makes a dataset whose rows are all training rows, with the named columns as its targets.
@@ -116,14 +118,15 @@ func (r Rows) Weight(row int) float64 {
 // Columns lists the inputs, then the targets.
 func (r Rows) Columns() []Column { return slices.Concat(r.Inputs, r.Targets) }
 
-// withColumns has r's division into inputs and targets, with each column replaced.
+// withColumns is r with each column replaced.
 func (r Rows) withColumns(replace func(index int, c Column) Column) Rows {
 	columns := r.Columns()
 	for i, c := range columns {
 		columns[i] = replace(i, c)
 	}
 	inputs := len(r.Inputs)
-	return Rows{Inputs: columns[:inputs:inputs], Targets: columns[inputs:]}
+	r.Inputs, r.Targets = columns[:inputs:inputs], columns[inputs:]
+	return r
 }
 
 // Select copies the given rows.
@@ -132,9 +135,7 @@ func (r Rows) Select(rows []int) Rows {
 		return Rows{}
 	}
 	picked := r.withColumns(func(_ int, c Column) Column { return c.Select(rows) })
-	if r.Weights != nil {
-		picked.Weights = gather(r.Weights, rows)
-	}
+	picked.Weights, picked.Last, picked.Origin.IDs = gather(r.Weights, rows), gather(r.Last, rows), gather(r.Origin.IDs, rows)
 	return picked
 }
 
@@ -158,6 +159,19 @@ func Join(sets ...Rows) Rows {
 		}
 		return Concat(pieces...)
 	})
+	joined.Weights, joined.Last, joined.Origin.IDs = nil, nil, nil
+	for _, set := range sets {
+		joined.Last = append(joined.Last, set.Last...)
+		if set.Origin.Table == joined.Origin.Table {
+			joined.Origin.IDs = append(joined.Origin.IDs, set.Origin.IDs...)
+		}
+	}
+	if len(joined.Last) < joined.Len() {
+		joined.Last = nil
+	}
+	if len(joined.Origin.IDs) < joined.Len() {
+		joined.Origin = Origin{}
+	}
 	if slices.ContainsFunc(sets, func(r Rows) bool { return r.Weights != nil }) {
 		for _, set := range sets {
 			for row := range set.Len() {

@@ -54,14 +54,12 @@ func (n Noise) Apply(d *Dataset, random *rand.Rand) error {
 		for i := range repeats {
 			repeats[i] = i / n.Copies
 		}
-		copied := rows.Select(repeats)
-		*rows = copied.withColumns(func(i int, c Column) Column {
+		*rows = rows.Select(repeats).withColumns(func(i int, c Column) Column {
 			if !binary[i] {
 				return c
 			}
 			return c.flipped(columns[i], n.BitErrorRate, random)
 		})
-		rows.Weights = copied.Weights
 	}
 	d.Noise = Noise{Flip: n.Flip}
 	return nil

@@ -10,14 +10,16 @@ import (
 	"github.com/ngpipe/ngpipe/stages/internal/crew"
 )
 
-// A Split says which rows to hold out of training. Without Groups or Times it draws them at random,
-// each class in proportion. The test rows do not depend on Validation or Folds.
+// A Split says which rows to hold out of training. Without Groups or Times it draws them at random, each class in
+// proportion, and keeps the repeats of one measurement together. The test rows do not depend on Validation or Folds.
 type Split struct {
 	Validation, Test float64   // shares of all rows
 	Folds, Fold      int       // in place of Validation: the Fold-th of Folds parts, from 1
 	Groups           []int32   // each row's group, counted from 0; a group stays together
 	Times            []float64 // each row's time; later rows are held out, and equal times stay together
-	Cores            int       // that may be used
+	// Keys are the columns whose values decide where a row goes; by default the rows' own. With Groups, they are the groups' column.
+	Keys  []Column
+	Cores int // that may be used
 }
 
 // A role is the set that a row goes to.
@@ -32,17 +34,19 @@ const (
 
 // A splitter divides the rows that are still for training. It reorders the pool as it likes.
 type splitter interface {
-	hold(pool []int32, count int) (held []int32)
+	hold(pool []int32, count int, as role) (held []int32)
 	fold(pool []int32, fold, folds int) (held, unused []int32)
 }
 
 // Apply moves training rows to the validation and test rows. It reorders them in their own memory.
 func (s Split) Apply(d *Dataset, random *rand.Rand) error {
+	u := s.units(d.Train)
+	d.Train.Origin = u.origin(s)
 	if s.Validation == 0 && s.Test == 0 && s.Folds == 0 {
 		return nil
 	}
 	n := d.Train.Len()
-	by, roles := s.splitter(d.Train, random), make([]role, n)
+	by, roles := s.splitter(d.Train, u, random), make([]role, n)
 	assign := func(rows []int32, to role) {
 		for _, row := range rows {
 			roles[row] = to
@@ -58,7 +62,7 @@ func (s Split) Apply(d *Dataset, random *rand.Rand) error {
 			continue
 		}
 		pool = appendRows(pool[:0], roles, forTraining)
-		held := by.hold(pool, max(1, int(math.Round(set.share*float64(n)))))
+		held := by.hold(pool, max(1, int(math.Round(set.share*float64(n)))), set.role)
 		if len(held) == 0 || len(held) == len(pool) {
 			return fmt.Errorf("%s too few to hold out %s = %g and still train%s: lower it, or set %s = 0",
 				s.supply(n), set.key, set.share, s.condition(d.Train), set.key)
@@ -78,15 +82,15 @@ func (s Split) Apply(d *Dataset, random *rand.Rand) error {
 	return nil
 }
 
-func (s Split) splitter(rows Rows, random *rand.Rand) splitter {
-	classes := classesOf(rows)
-	switch {
-	case s.Times != nil:
+func (s Split) splitter(rows Rows, u units, random *rand.Rand) splitter {
+	if s.Times != nil {
 		return byTime(s.Times)
-	case s.Groups != nil:
-		return byGroup{classes, s.Groups, random}
 	}
-	return byChance{classes, random}
+	b := &byChance{units: u, order: u.shuffled(random.Uint64()), classes: classesOf(rows), strata: classesOf(rows)}
+	if s.Groups != nil {
+		b.strata = classes{count: 1}
+	}
+	return b
 }
 
 func (s Split) supply(rows int) string {
@@ -126,7 +130,8 @@ func (d *Dataset) divide(roles []role, cores int) {
 		bounds = append(bounds, len(order))
 	}
 	all := d.Train
-	columns := append(all.Columns(), Numbers("", all.Weights))
+	columns := append(all.Columns(), Numbers("", all.Weights), Numbers("", all.Last))
+	reorder(all.Origin.IDs, order, new([]uint64))
 	cores = max(1, min(cores, maxMovers, len(roles)>>16))
 	crew.Each(cores, func(core int) {
 		var numbers []float64
@@ -143,11 +148,17 @@ func (d *Dataset) divide(roles []role, cores int) {
 				piece.SortLabels()
 				return piece
 			})
-			if all.Weights != nil {
-				set.Weights = all.Weights[from:to]
-			}
+			set.Weights, set.Last = span(all.Weights, from, to), span(all.Last, from, to)
+			set.Origin = Origin{all.Origin.Table, span(all.Origin.IDs, from, to)}
 		}
 	}
+}
+
+func span[T any](values []T, from, to int) []T {
+	if values == nil {
+		return nil
+	}
+	return values[from:to]
 }
 
 func reorder[T any](values []T, order []int32, scratch *[]T) {
@@ -159,137 +170,6 @@ func reorder[T any](values []T, order []int32, scratch *[]T) {
 		values[i] = old[row]
 	}
 	*scratch = old
-}
-
-// classes gives each row's class. Numbers are all of one class.
-type classes struct {
-	codes []int32
-	count int
-}
-
-func classesOf(rows Rows) classes {
-	return classes{rows.Targets[0].Codes, max(1, len(rows.Targets[0].Labels))}
-}
-
-func (c classes) of(row int32) int32 {
-	if c.codes == nil {
-		return 0
-	}
-	return c.codes[row]
-}
-
-// bucket lists the rows of each of count keys.
-func bucket(pool []int32, count int, key func(row int32) int32) [][]int32 {
-	if count == 1 {
-		return [][]int32{pool}
-	}
-	buckets := make([][]int32, count)
-	for _, row := range pool {
-		k := key(row)
-		buckets[k] = append(buckets[k], row)
-	}
-	return slices.DeleteFunc(buckets, func(rows []int32) bool { return rows == nil })
-}
-
-func shuffle[T any](items []T, random *rand.Rand) {
-	random.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
-}
-
-// byChance always leaves a row of each class for training.
-type byChance struct {
-	classes classes
-	random  *rand.Rand
-}
-
-func (b byChance) hold(pool []int32, count int) (held []int32) {
-	seen := 0
-	for _, rows := range bucket(pool, b.classes.count, b.classes.of) {
-		seen += len(rows)
-		due := (count*seen + len(pool)/2) / len(pool)
-		for i := range min(due-len(held), len(rows)-1) {
-			j := i + b.random.IntN(len(rows)-i)
-			rows[i], rows[j] = rows[j], rows[i]
-			held = append(held, rows[i])
-		}
-	}
-	return held
-}
-
-func (b byChance) fold(pool []int32, fold, folds int) (held, _ []int32) {
-	dealt := 0
-	for _, rows := range bucket(pool, b.classes.count, b.classes.of) {
-		if len(rows) == 1 {
-			continue
-		}
-		shuffle(rows, b.random)
-		for _, row := range rows {
-			if dealt%folds == fold {
-				held = append(held, row)
-			}
-			dealt++
-		}
-	}
-	return held, nil
-}
-
-type byGroup struct {
-	classes classes
-	groups  []int32
-	random  *rand.Rand
-}
-
-func (b byGroup) shuffled(pool []int32) [][]int32 {
-	groups := bucket(pool, int(slices.Max(b.groups))+1, func(row int32) int32 { return b.groups[row] })
-	shuffle(groups, b.random)
-	return groups
-}
-
-// hold takes each group that brings it nearer to the count, unless that takes a class's last rows.
-func (b byGroup) hold(pool []int32, count int) (held []int32) {
-	left := make([]int, b.classes.count)
-	tally := func(rows []int32, step int) (emptied bool) {
-		for _, row := range rows {
-			left[b.classes.of(row)] += step
-			emptied = emptied || left[b.classes.of(row)] == 0
-		}
-		return emptied
-	}
-	tally(pool, 1)
-	var smallest []int32
-	for _, rows := range b.shuffled(pool) {
-		emptied := tally(rows, -1)
-		if !emptied && 2*len(held)+len(rows) < 2*count {
-			held = append(held, rows...)
-			continue
-		}
-		if tally(rows, 1); !emptied && (smallest == nil || len(rows) < len(smallest)) {
-			smallest = rows
-		}
-	}
-	if held == nil {
-		return smallest
-	}
-	return held
-}
-
-// fold deals the groups out from the largest, each to the fold that has the fewest rows of its first row's class.
-func (b byGroup) fold(pool []int32, fold, folds int) (held, _ []int32) {
-	groups := b.shuffled(pool)
-	slices.SortStableFunc(groups, func(a, b []int32) int { return cmp.Compare(len(b), len(a)) })
-	sizes, byClass := make([]int, folds), make([]int, b.classes.count*folds)
-	for _, rows := range groups {
-		same, to := byClass[int(b.classes.of(rows[0]))*folds:], 0
-		for f := range folds {
-			if cmp.Or(cmp.Compare(same[f], same[to]), cmp.Compare(sizes[f], sizes[to])) < 0 {
-				to = f
-			}
-		}
-		same[to], sizes[to] = same[to]+len(rows), sizes[to]+len(rows)
-		if to == fold {
-			held = append(held, rows...)
-		}
-	}
-	return held, nil
 }
 
 type byTime []float64
@@ -310,7 +190,7 @@ func (times byTime) cut(pool []int32, near int) int {
 	return len(pool)
 }
 
-func (times byTime) hold(pool []int32, count int) []int32 {
+func (times byTime) hold(pool []int32, count int, _ role) []int32 {
 	times.sort(pool)
 	return pool[times.cut(pool, len(pool)-count):]
 }

@@ -1,0 +1,155 @@
+package data
+
+import (
+	"io"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/stages/internal/wire"
+)
+
+// An Origin tells rows of one table apart where their inputs cannot: where those repeat by chance, or the rows
+// belong to groups. It is zero for rows that their inputs identify.
+type Origin struct {
+	Table uint64
+	IDs   []uint64 // of each row, or of its group
+}
+
+// A Trace lets some rows be known again, and holds none of their values.
+type Trace struct {
+	// Unknown stands for any rows at all, as behind a model from a file.
+	Unknown bool
+
+	columns             []string
+	distinctive, common []uint64 // fingerprints of the columns
+	origin              Origin
+}
+
+// TraceOf takes the trace of some rows.
+func TraceOf(rows Rows, cores int) Trace {
+	if rows.Len() == 0 {
+		return Trace{}
+	}
+	t, prints := Trace{columns: Names(rows.Inputs), origin: rows.Origin}, Fingerprints(rows.Inputs, cores)
+	index := indexPrints(prints)
+	t.distinctive = prints[:0]
+	for row, is := range distinctive(rows.Inputs, index) {
+		switch {
+		case int(index.first[row]) != row:
+		case is:
+			t.distinctive = append(t.distinctive, prints[row])
+		default:
+			t.common = append(t.common, prints[row])
+		}
+	}
+	return t
+}
+
+const traceFormat = "ngpipe trace 1"
+
+// WriteTo writes the trace's binary form.
+func (t Trace) WriteTo(out io.Writer) (int64, error) {
+	var w wire.Writer
+	w.Text(traceFormat)
+	w.Bool(t.Unknown)
+	w.Texts(t.columns)
+	wire.PutArray(&w, t.distinctive)
+	wire.PutArray(&w, t.common)
+	t.origin.put(&w)
+	return w.WriteTo(out)
+}
+
+// UnmarshalTrace reads what WriteTo wrote.
+func UnmarshalTrace(raw []byte) (Trace, error) {
+	r := wire.NewReader(raw)
+	r.Expect(traceFormat)
+	t := Trace{r.Bool(), r.Texts(), wire.Array[uint64](r), wire.Array[uint64](r), takeOrigin(r)}
+	return t, r.Close()
+}
+
+func (o Origin) put(w *wire.Writer) {
+	w.Int(int(o.Table))
+	wire.PutArray(w, o.IDs)
+}
+
+func takeOrigin(r *wire.Reader) Origin { return Origin{uint64(r.Int()), wire.Array[uint64](r)} }
+
+// A Match is how a row stands to a trace. A greater one says more.
+type Match uint8
+
+// The matches.
+const (
+	Other Match = iota
+	// Alike is for a row that equals one of the trace, as a new row might too.
+	Alike
+	// Same is for one of the trace's rows, a repeat of its measurement, or a row of its group.
+	Same
+)
+
+// A Matcher holds some rows against traces.
+type Matcher struct {
+	rows    Rows
+	cores   int
+	ids     *printIndex
+	columns []string
+	prints  *printIndex // of those columns
+}
+
+// NewMatcher prepares rows for any number of traces.
+func NewMatcher(rows Rows, cores int) *Matcher {
+	return &Matcher{rows: rows, cores: cores, ids: indexPrints(rows.Origin.IDs)}
+}
+
+// Match says how each row stands to a trace. Rows that lack one of its columns are other rows.
+func (m *Matcher) Match(t Trace) []Match {
+	matches := make([]Match, m.rows.Len())
+	mark := func(found []bool, match Match) {
+		for row, is := range found {
+			if is {
+				matches[row] = match
+			}
+		}
+	}
+	switch {
+	case t.origin.IDs != nil && t.origin.Table == m.rows.Origin.Table:
+		mark(m.ids.among(t.origin.IDs), Same)
+	case m.fingerprint(t.columns):
+		mark(m.prints.among(t.common), Alike)
+		mark(m.prints.among(t.distinctive), Same)
+	}
+	return matches
+}
+
+// fingerprint indexes the rows by some columns, and reports whether they have those.
+func (m *Matcher) fingerprint(names []string) bool {
+	if !slices.Equal(names, m.columns) {
+		m.columns, m.prints = names, nil
+		if columns := m.rows.Named(names); len(columns) == len(names) && len(names) > 0 {
+			m.prints = indexPrints(Fingerprints(columns, m.cores))
+		}
+	}
+	return m.prints != nil
+}
+
+// Named picks those of the named columns that the rows have.
+func (r Rows) Named(names []string) (columns []Column) {
+	byName := map[string]Column{}
+	for _, c := range r.Columns() {
+		byName[c.Name] = c
+	}
+	for _, name := range names {
+		if c, found := byName[name]; found {
+			columns = append(columns, c)
+		}
+	}
+	return columns
+}
+
+// Alters reports whether some rows hold, in the columns that they share with raw ones, values that no raw row does.
+func Alters(rows, raw Rows) bool {
+	before := raw.Named(Names(rows.Columns()))
+	if len(before) == 0 {
+		return false
+	}
+	after := rows.Named(Names(before))
+	return slices.Contains(indexPrints(Fingerprints(after, 1)).among(Fingerprints(before, 1)), false)
+}
