@@ -14,9 +14,9 @@ const evaluateKind = "evaluate"
 func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{
 		{
-			Name: evaluateKind, Version: 1,
-			Doc: "A model's error on a dataset's test rows, beside that of always answering the training rows' mean or commonest class.",
-			New: func() pipeline.Stage { return &evaluate{Rows: autoRows} },
+			Name: evaluateKind, Version: 2,
+			Doc: "A model's error on a dataset's test rows, beside those of a constant answer and of a linear model. It knows which of the rows shaped the model.",
+			New: func() pipeline.Stage { return &evaluate{Rows: autoRows, Seen: leaveOut} },
 			Inputs: []pipeline.InputSpec{
 				{Name: "model", Doc: "A network or a stochastic perceptron.", Needs: parts.Model.Group},
 				{
@@ -26,12 +26,12 @@ func Kinds() []pipeline.Kind {
 			},
 		},
 		{
-			Name: "best", Version: 1, GatherAll: true, PassesOn: true, Gives: []pipeline.Group{pipeline.Choice},
-			Doc: "The setting whose metric is best on average over folds and replicates. It passes on that setting, its mean metrics and its best model.",
-			New: func() pipeline.Stage { return &best{Metric: "validation_error", Goal: autoGoal} },
+			Name: "best", Version: 2, GatherAll: true, PassesOn: true, Gives: []pipeline.Group{pipeline.Choice},
+			Doc: "The setting whose metric is best over its folds and replicates. It passes on that setting, its figures and its best model. A failed run ranks last.",
+			New: func() pipeline.Stage { return &best{Metric: autoMetric, Goal: autoGoal} },
 			AnyInput: &pipeline.InputSpec{
-				Doc: "The runs to choose from.", Many: true,
-				Reads: []pipeline.Group{pipeline.Metrics, pipeline.Settings, parts.Model.Group},
+				Doc: "The runs to choose from.", Many: true, MayFail: true,
+				Reads: []pipeline.Group{pipeline.Metrics, pipeline.Tables, pipeline.Settings, parts.Model.Group},
 			},
 			Hooks: []pipeline.HookSpec{{
 				Name: "select", Doc: "Picks the winner in place of the metric.",

@@ -16,15 +16,15 @@ const leastProbability = 1e-15
 // maxFullConfusion classes are the most whose confusion table also lists the pairs that never occur.
 const maxFullConfusion = 50
 
-func measureClasses(t model.Trial, targets data.Fields, out *pipeline.Output) {
-	target := targets[0]
+func measureClasses(t model.Trial, target data.Field, out *pipeline.Output) {
 	commonest := slices.Index(target.Shares, slices.Max(target.Shares))
 	baseline := t
 	baseline.Targets = []data.Column{{Codes: slices.Repeat([]int32{int32(commonest)}, len(t.Classes))}}
 	wrong, baselineWrong := t.Error(), baseline.Error()
 	out.Metric("error", wrong)
 	out.Metric("accuracy", 1-wrong)
-	out.Metric("log_loss", logLoss(t, func(row int, class int32) float64 { return t.Probabilities[class].Numbers[row] }))
+	out.Metric("log_loss", modelLogLoss(t))
+	measureProbabilities(t, target, out)
 	out.Metric("baseline_error", baselineWrong)
 	out.Metric("baseline_accuracy", 1-baselineWrong)
 	out.Metric("baseline_log_loss", logLoss(t, func(_ int, class int32) float64 { return target.Shares[class] }))
@@ -32,6 +32,10 @@ func measureClasses(t model.Trial, targets data.Fields, out *pipeline.Output) {
 		out.Say("%q: a class that training never saw, such as %q, stands in %s and counts as wrong", target.Name, gap.Example, data.Count(gap.Unseen, "row"))
 	}
 	tabulateClasses(t, target.Categories, out)
+}
+
+func modelLogLoss(t model.Trial) float64 {
+	return logLoss(t, func(row int, class int32) float64 { return t.Probabilities[class].Numbers[row] })
 }
 
 // logLoss is the mean of -ln p of the true class.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/parts"
 )
@@ -15,6 +16,9 @@ const (
 	autoRows = "auto"
 	testRows = "test"
 	allRows  = "all"
+
+	trainRows      = "train"
+	validationRows = "validation"
 )
 
 // testRowsNote marks a measurement on all rows of a dataset that has test rows.
@@ -22,6 +26,7 @@ const testRowsNote = "test_rows"
 
 type evaluate struct {
 	Rows string `toml:"rows" enum:"auto,test,validation,train,all" doc:"Which rows to measure on. With auto, the test rows, or all rows of a dataset without any."`
+	Seen string `toml:"seen" enum:"leave_out,include" doc:"What becomes of test rows that shaped the model. They are left out, and the node fails if they are most of the rows. With include, they are measured on too."`
 }
 
 func (e *evaluate) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output) error {
@@ -37,6 +42,15 @@ func (e *evaluate) Run(_ context.Context, node *pipeline.Node, out *pipeline.Out
 	if rows.Len() == 0 {
 		return fmt.Errorf("the dataset has no %s rows: give its stage the key %[1]s", which)
 	}
+	seen, err := exposureOf(node.Input("model"), rows, node.Cores())
+	if err != nil {
+		return err
+	}
+	if which == testRows && e.Seen == leaveOut {
+		if rows, err = seen.leaveOut(rows, out); err != nil {
+			return err
+		}
+	}
 	trial, err := m.Try(rows, node.Cores())
 	if err != nil {
 		return err
@@ -49,23 +63,40 @@ func (e *evaluate) Run(_ context.Context, node *pipeline.Node, out *pipeline.Out
 		out.Withhold("they were measured on test rows")
 	}
 	out.Metric("rows", float64(rows.Len()))
-	measure := measureNumbers
+	seen.record(which, out)
+	if which != e.Rows && which == allRows && d.Validation.Len() > 0 && seen.count(data.Same) > 0 {
+		out.Say(`the dataset has no test rows; give it test = 0.2, or set rows = "validation" here`)
+	}
 	if trial.Classes != nil {
-		measure = measureClasses
+		measureClasses(trial, m.Encoding.Targets[0], out)
+	} else {
+		measureNumbers(trial, m.Encoding.Targets, out)
 	}
-	measure(trial, m.Encoding.Targets, out)
+	// On its own training rows, a linear model is a fair rival only to a model that has seen them too.
+	if which == testRows {
+		measureLinear([]data.Rows{d.Train, d.Validation}, trial, node.Cores(), out)
+	} else if which == validationRows || seen.count(data.Same) > 0 {
+		measureLinear([]data.Rows{d.Train}, trial, node.Cores(), out)
+	}
+	declareErrors(which, trial.Classes != nil, out)
 	countUnseen(m.Encoding.Inputs, rows, out)
-	if which != e.Rows && which == allRows && d.Validation.Len() > 0 {
-		out.Say(`the dataset has no test rows, so this error includes the training rows; give it test = 0.2, or set rows = "validation" here`)
-	}
 	return nil
+}
+
+func declareErrors(which string, classes bool, out *pipeline.Output) {
+	whose := map[string]string{testRows: "Test", validationRows: "Validation", trainRows: "Training", allRows: "Overall"}[which]
+	for name, whose := range map[string]string{
+		"error": whose, "baseline_error": "Baseline's", "linear_error": "Linear model's", "last_value_error": "Last value's",
+	} {
+		out.Declare(name, metric.Error(whose, classes))
+	}
 }
 
 func (e *evaluate) pick(d *data.Dataset) (which string, rows data.Rows) {
 	switch {
-	case e.Rows == "train":
+	case e.Rows == trainRows:
 		return e.Rows, d.Train
-	case e.Rows == "validation":
+	case e.Rows == validationRows:
 		return e.Rows, d.Validation
 	case e.Rows == testRows || e.Rows == autoRows && d.Test.Len() > 0:
 		return testRows, d.Test

@@ -48,6 +48,11 @@ func measureNumbers(t model.Trial, targets data.Fields, out *pipeline.Output) {
 	if len(fits) > 1 {
 		out.Table("targets", byTarget)
 	}
+	if low, high, known := rmseInterval(rmse, relativeSquares(t, rmse)); known {
+		out.Metric("rmse_low", low)
+		out.Metric("rmse_high", high)
+	}
+	measureLastValue(t, out)
 	measureBits(t, out)
 	out.Table("predictions", predictions(t))
 }

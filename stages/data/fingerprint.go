@@ -138,10 +138,10 @@ const (
 )
 
 // distinctive reports, for each row, whether another row with the same inputs would be a repeat of the same
-// measurement. That is so where some inputs are too fine to agree by chance.
+// measurement. That is so where some inputs are too fine to agree by chance. The inputs are those of the first rows.
 func distinctive(inputs []Column, x *printIndex) []bool {
 	var sample []int
-	for row := 0; row < len(x.first) && len(sample) < judgedRows; row++ {
+	for row := 0; row < inputs[0].Len() && len(sample) < judgedRows; row++ {
 		if int(x.first[row]) == row {
 			sample = append(sample, row)
 		}

@@ -24,24 +24,28 @@ type Trace struct {
 	origin              Origin
 }
 
-// TraceOf takes the trace of some rows.
-func TraceOf(rows Rows, cores int) Trace {
-	if rows.Len() == 0 {
-		return Trace{}
-	}
-	t, prints := Trace{columns: Names(rows.Inputs), origin: rows.Origin}, Fingerprints(rows.Inputs, cores)
-	index := indexPrints(prints)
-	t.distinctive = prints[:0]
-	for row, is := range distinctive(rows.Inputs, index) {
-		switch {
-		case int(index.first[row]) != row:
-		case is:
-			t.distinctive = append(t.distinctive, prints[row])
-		default:
-			t.common = append(t.common, prints[row])
+// Traces takes the traces of the training, validation and test rows.
+func (d *Dataset) Traces(cores int) (traces [3]Trace) {
+	sets := [3]Rows{d.Train, d.Validation, d.Test}
+	var prints []uint64
+	for _, rows := range sets {
+		if rows.Len() > 0 {
+			prints = append(prints, Fingerprints(rows.Inputs, cores)...)
 		}
 	}
-	return t
+	marks := distinctive(d.Train.Inputs, indexPrints(prints))
+	for i, rows := range sets {
+		t := Trace{columns: Names(rows.Inputs), distinctive: prints[:0], origin: rows.Origin}
+		for row, print := range prints[:rows.Len()] {
+			if marks[row] {
+				t.distinctive = append(t.distinctive, print)
+			} else {
+				t.common = append(t.common, print)
+			}
+		}
+		traces[i], prints, marks = t, prints[rows.Len():], marks[rows.Len():]
+	}
+	return traces
 }
 
 const traceFormat = "ngpipe trace 1"
@@ -144,12 +148,20 @@ func (r Rows) Named(names []string) (columns []Column) {
 	return columns
 }
 
-// Alters reports whether some rows hold, in the columns that they share with raw ones, values that no raw row does.
-func Alters(rows, raw Rows) bool {
-	before := raw.Named(Names(rows.Columns()))
-	if len(before) == 0 {
-		return false
+// Alters reports whether some of the rows are in none of the raw sets, judged by the columns that they share with each.
+func Alters(rows Rows, raw ...Rows) bool {
+	var altered []bool
+	for _, set := range raw {
+		shared := set.Named(Names(rows.Columns()))
+		if shared == nil {
+			continue
+		}
+		if altered == nil {
+			altered = slices.Repeat([]bool{true}, rows.Len())
+		}
+		for row, found := range indexPrints(Fingerprints(rows.Named(Names(shared)), 1)).among(Fingerprints(shared, 1)) {
+			altered[row] = altered[row] && !found
+		}
 	}
-	after := rows.Named(Names(before))
-	return slices.Contains(indexPrints(Fingerprints(after, 1)).among(Fingerprints(before, 1)), false)
+	return slices.Contains(altered, true)
 }

@@ -33,14 +33,32 @@ var DataInput = pipeline.InputSpec{
 	Gathers: []string{FoldAxis},
 }
 
-// PutDataset records a dataset, with its test rows apart. The kind gives Dataset.Group.
+// PutDataset records a dataset, with its test rows apart. The kind gives Dataset.Group. Whatever is made from the
+// dataset then bears the trace of the rows that it holds, and not of those that it was made from.
 func PutDataset(out *pipeline.Output, d *data.Dataset) {
+	taken := make(chan [3]data.Trace, 1)
+	go func() { taken <- d.Traces(1) }() // while another core stores the rows
 	visible := *d
 	visible.Test = data.Rows{}
 	Dataset.Put(out, &visible)
 	if d.Test.Len() > 0 {
 		Test.Put(out, &data.Dataset{Test: d.Test})
 	}
+	traces := <-taken
+	PutTraces(out, Dataset.Group, traces[0], traces[1])
+	PutTraces(out, pipeline.Metrics)
+	if d.Test.Len() > 0 {
+		PutTraces(out, Test.Group, traces[2])
+	}
+}
+
+// PutTraces states which rows shaped a group of the output, in place of those behind what the node has read.
+func PutTraces(out *pipeline.Output, group pipeline.Group, traces ...data.Trace) {
+	records := make([]func(io.Writer) error, len(traces))
+	for i, trace := range traces {
+		records[i] = func(w io.Writer) error { return encode(w, trace) }
+	}
+	out.Influence(group, records...)
 }
 
 // GetDataset loads the dataset of an input's results: of the only one, or of all folds. It has test rows

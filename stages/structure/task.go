@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/internal/smlp"
 	"github.com/ngpipe/ngpipe/stages/model"
@@ -115,6 +116,7 @@ func (t *task) describe(out *pipeline.Output, fit smlp.Fit, cores int) error {
 	}
 	wrong, err := m.Error(t.dataset.Validation, cores)
 	out.Metric("validation_error", wrong)
+	out.Declare("validation_error", metric.Error("Validation", true))
 	return err
 }
 

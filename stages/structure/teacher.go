@@ -74,6 +74,7 @@ func (t *teacher) Run(_ context.Context, node *pipeline.Node, out *pipeline.Outp
 		}
 	}
 	parts.Model.Put(out, m)
+	parts.PutTraces(out, pipeline.Model, data.Trace{}) // no row shaped the teacher
 	describeNetwork(out, m)
 	return dataset.Finish(node, out, d, t.Noise)
 }

@@ -17,7 +17,9 @@ const word = 8
 var ErrDamaged = errors.New("the stored bytes are damaged or of another format version")
 
 // Element is what an array may hold.
-type Element interface{ byte | int32 | uint64 | float64 }
+type Element interface {
+	byte | int32 | uint64 | float64
+}
 
 // A Writer collects values as pieces, referring to large arrays instead of copying them.
 type Writer struct {

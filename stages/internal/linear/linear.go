@@ -1,0 +1,115 @@
+// Package linear fits least squares and logistic regression, with a weak prior that keeps them finite.
+package linear
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/optimize"
+
+	"github.com/ngpipe/ngpipe/stages/kernel"
+)
+
+// Matrix has a row for each row of a table.
+type Matrix = kernel.Matrix[float64]
+
+// Rows are what a model is fitted to. The features are about standardised, and the last is 1.
+type Rows struct {
+	Features, Targets Matrix
+	Weights           []float64
+}
+
+// weighted multiplies each row of m by a function of its weight, in new memory.
+func (r Rows) weighted(m Matrix, factor func(weight float64) float64) Matrix {
+	scaled := kernel.New[float64](m.Rows, m.Cols)
+	for row, weight := range r.Weights {
+		kernel.Scale(scaled.Row(row), factor(weight), m.Row(row))
+	}
+	return scaled
+}
+
+// factor gives the Cholesky factor of share·gram with the prior added for each weight but the bias.
+func factor(gram Matrix, share, prior float64) Matrix {
+	u := kernel.New[float64](gram.Rows, gram.Cols)
+	kernel.Scale(u.Data, share, gram.Data)
+	u.RowRange(0, u.Rows-1).AddDiagonal(prior)
+	kernel.Cholesky(u) // the prior makes it positive definite
+	return u
+}
+
+// LeastSquares gives a column of weights for each target, which must be standardised. The prior is the ratio of the
+// noise's variance to that of weights which could explain the whole target, so an exact fit has next to none.
+func LeastSquares(r Rows) Matrix {
+	const (
+		passes     = 4     // after which the prior has settled to a few percent
+		leastPrior = 1e-10 // of a feature's sum of squares, which is well above rounding error
+	)
+	x, y := r.weighted(r.Features, math.Sqrt), r.weighted(r.Targets, math.Sqrt)
+	width, rows := x.Cols, float64(x.Rows)
+	gram, moments := kernel.New[float64](width, width), kernel.New[float64](y.Cols, width)
+	kernel.Gram(gram, x)
+	kernel.MulT(moments, y, x)
+	total, squares := gram.Data[len(gram.Data)-1], kernel.Dot(y.Data, y.Data)
+	solved, prior := kernel.New[float64](y.Cols, width), float64(width)
+	for range passes {
+		u := factor(gram, 1, prior)
+		copy(solved.Data, moments.Data)
+		for target := range y.Cols {
+			kernel.Solve(u, solved.Row(target))
+		}
+		unexplained := (squares - kernel.Dot(solved.Data, moments.Data)) / (total * float64(y.Cols))
+		noise := min(1, unexplained*rows/max(rows-float64(width), 1))
+		prior = max(float64(width)*noise, leastPrior*total)
+	}
+	weights := kernel.New[float64](width, y.Cols)
+	kernel.Transpose(weights, solved)
+	return weights
+}
+
+// Logistic gives a column of weights for each class, whose softmax is its probability. The targets are one-hot, and
+// the prior on each weight is a standard normal.
+func Logistic(r Rows) Matrix {
+	const (
+		prior          = 1
+		mostIterations = 100
+		leastGain      = 1e-5 // nats a row
+	)
+	width, classes := r.Features.Cols, r.Targets.Cols
+	gram := kernel.New[float64](width, width)
+	kernel.Gram(gram, r.weighted(r.Features, math.Sqrt))
+	total := gram.Data[len(gram.Data)-1]
+	// L-BFGS runs on v, where the weights are U⁻¹v and UᵀU is about the Hessian at the start.
+	inverseT := kernel.New[float64](width, width)
+	inverseT.AddDiagonal(1)
+	kernel.SolveLower(factor(gram, 1/float64(classes), prior), inverseT)
+
+	weights, slope := kernel.New[float64](width, classes), kernel.New[float64](width, classes)
+	outputs, scratch, likelihoods := kernel.New[float64](r.Features.Rows, classes), Matrix{}, make([]float64, r.Features.Rows)
+	loss := func(v []float64) float64 {
+		kernel.MulT(weights, inverseT, kernel.View(width, classes, v))
+		kernel.Mul(outputs, r.Features, weights)
+		kernel.Softmax(outputs, &scratch)
+		for row := range likelihoods {
+			likelihoods[row] = max(kernel.Dot(outputs.Row(row), r.Targets.Row(row)), math.SmallestNonzeroFloat32)
+		}
+		kernel.Log(likelihoods, likelihoods)
+		held := weights.RowRange(0, width-1).Data
+		return float64(prior*kernel.Dot(held, held)/2) - kernel.Dot(likelihoods, r.Weights)
+	}
+	// Moré and Thuente's search asks for a gradient only where it has just asked for the loss.
+	gradient := func(into, _ []float64) {
+		kernel.AddScaled(outputs.Data, -1, r.Targets.Data)
+		for row, weight := range r.Weights {
+			if weight != 1 {
+				kernel.Scale(outputs.Row(row), weight, outputs.Row(row))
+			}
+		}
+		kernel.MulT(slope, r.Features, outputs)
+		kernel.AddScaled(slope.RowRange(0, width-1).Data, prior, weights.Data)
+		kernel.Mul(kernel.View(width, classes, into), inverseT, slope)
+	}
+	settings := &optimize.Settings{MajorIterations: mostIterations, Converger: &optimize.FunctionConverge{Absolute: leastGain * total, Iterations: 5}}
+	// A line search fails only at the limit of rounding, and the result then still has the best point.
+	result, _ := optimize.Minimize(optimize.Problem{Func: loss, Grad: gradient}, make([]float64, width*classes), settings, &optimize.LBFGS{Linesearcher: &optimize.MoreThuente{}})
+	kernel.MulT(weights, inverseT, kernel.View(width, classes, result.X))
+	return weights
+}
