@@ -131,6 +131,9 @@ func (a *app) liveKeys(ctx context.Context, c *cache.Cache, since time.Time) (ma
 		if manifest, err := run.Load(c.Store); err == nil {
 			for _, node := range manifest.Nodes {
 				live[node.Key] = true
+				if node.Failure != "" {
+					live[pipeline.FailureKey(node.Key)] = true
+				}
 			}
 		}
 		for _, step := range a.inspectAgain(ctx, c, run.Request) {

@@ -2,10 +2,8 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -37,7 +35,9 @@ type closing struct {
 func (c closing) results() error {
 	w := bufio.NewWriter(c.stdout)
 	byStage, order := map[string][]*pipeline.Step{}, []string{}
+	ended := map[string][]*pipeline.Step{} // with or without an output
 	for _, step := range c.run.Selected() {
+		ended[step.Stage()] = append(ended[step.Stage()], step)
 		if step.HasOutput() && byStage[step.Stage()] == nil {
 			order = append(order, step.Stage())
 		}
@@ -52,7 +52,7 @@ func (c closing) results() error {
 		return err
 	}
 	for _, h := range c.headlines(order) {
-		if err := c.metrics(w, h, byStage[h.stage]); err != nil {
+		if err := c.metrics(w, h, ended[h.stage]); err != nil {
 			return err
 		}
 	}
@@ -101,122 +101,6 @@ func (c closing) messages(w io.Writer) error {
 		}
 	}
 	return nil
-}
-
-type headline struct {
-	stage   string
-	metrics []string // nil for all
-}
-
-// headlines are those that the recipe lists, or else the stages that nothing but a view reads.
-func (c closing) headlines(stages []string) (found []headline) {
-	for _, entry := range c.run.Plan.Headline {
-		stage, metric, named := strings.Cut(entry, ".")
-		if !slices.Contains(stages, stage) {
-			continue
-		}
-		if len(found) == 0 || found[len(found)-1].stage != stage {
-			found = append(found, headline{stage: stage})
-		}
-		if last := &found[len(found)-1]; named {
-			last.metrics = append(last.metrics, metric)
-		}
-	}
-	if found != nil {
-		return found
-	}
-	shown, passed := map[string]bool{}, map[string]bool{}
-	for _, stage := range stages {
-		shown[stage] = true
-	}
-	for _, stage := range slices.Backward(c.run.Plan.Outline()) {
-		isView := stage.Kind != nil && stage.Kind.View
-		if !shown[stage.Name] || isView {
-			continue
-		}
-		if !passed[stage.Name] && !shown[stage.Within] && len(found) < mostRows {
-			found = slices.Insert(found, 0, headline{stage: stage.Name})
-		}
-		for _, input := range stage.Inputs {
-			passed[input.From] = true
-		}
-	}
-	return found
-}
-
-func (c closing) metrics(w io.Writer, h headline, steps []*pipeline.Step) error {
-	var all settings
-	for _, step := range steps {
-		result := step.Result()
-		metrics, metricsErr := result.Metrics()
-		notes, notesErr := result.Notes()
-		if err := cmp.Or(metricsErr, notesErr); err != nil {
-			return err
-		}
-		all.add(result.Point, metrics, notes)
-	}
-	names := all.metricNames()
-	if h.metrics != nil {
-		names = slices.DeleteFunc(slices.Clone(h.metrics), func(name string) bool { return !slices.Contains(names, name) })
-	}
-	if len(names) == 0 {
-		return nil
-	}
-	title := h.stage
-	if runs := slices.MaxFunc(all.list, func(a, b *setting) int { return a.runs - b.runs }).runs; runs > 1 {
-		title += fmt.Sprintf(" (medians of %d runs", runs)
-		if means := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !slices.Contains(shares, name) }); len(means) > 0 {
-			title += "; shares of " + strings.Join(means, ", ")
-		}
-		title += ")"
-	}
-	fmt.Fprintf(w, "\n%s\n", title)
-	if len(all.list) == 1 && len(all.list[0].point) == 0 {
-		writeTable(w, nil, all.list[0].facts(names))
-		return nil
-	}
-	header, rows := all.grid(names)
-	if writeTable(w, header, rows); len(all.list) > len(rows) {
-		fmt.Fprintf(w, "  and %d more: %s\n", len(all.list)-len(rows), printable(commandLine(c.flags, "show", c.recipe, h.stage)))
-	}
-	return nil
-}
-
-// facts has a row for each metric and note.
-func (s *setting) facts(names []string) (rows [][]string) {
-	for _, name := range names[:min(len(names), mostRows)] {
-		if value := s.typical(name, shortDigits); value != "" {
-			rows = append(rows, []string{name, value})
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.notes)) {
-		rows = append(rows, []string{name, s.notes[name]})
-	}
-	return rows
-}
-
-// grid has a row for each of the first settings, and as many metrics as fit.
-func (s *settings) grid(names []string) (header []string, rows [][]string) {
-	rows = make([][]string, min(len(s.list), mostRows))
-	width := 0
-	add := func(name string, cell func(*setting) string) {
-		header = append(header, name)
-		widest := len(name)
-		for i := range rows {
-			rows[i] = append(rows[i], cell(s.list[i]))
-			widest = max(widest, len(rows[i][len(header)-1]))
-		}
-		width += widest + 2
-	}
-	for i, c := range s.list[0].point {
-		add(c.Axis, func(one *setting) string { return one.point[i].Label.String() })
-	}
-	for i, name := range names {
-		if i < 3 || width+len(name)+2 <= mostWidth {
-			add(name, func(one *setting) string { return one.typical(name, shortDigits) })
-		}
-	}
-	return header, rows
 }
 
 // files says where a stage's files are: its page, if it is one node with one, and else its folder.

@@ -12,7 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/pipeline/history"
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 )
 
 func (a *app) diffCommand() *cobra.Command {
@@ -104,7 +106,7 @@ func nodeName(node history.Node) string {
 }
 
 func settingName(node history.Node) string {
-	return strings.TrimSpace(node.Stage + " " + settingOf(node.Axes).String())
+	return strings.TrimSpace(node.Stage + " " + node.Axes.Setting().String())
 }
 
 func (d difference) printSettings(w io.Writer) {
@@ -163,24 +165,25 @@ func (d difference) printMetrics(w io.Writer) {
 	for side, manifest := range d.sides {
 		for _, node := range manifest.Nodes {
 			var metrics map[string]float64
-			if json.Unmarshal(node.Metrics, &metrics); len(metrics) == 0 || node.Round > 0 && !node.Loop {
+			if json.Unmarshal(node.Metrics, &metrics); len(metrics) == 0 && node.Failure == "" || node.Round > 0 && !node.Loop {
 				continue
 			}
 			if byStage[node.Stage] == nil {
 				byStage[node.Stage], stages = &[2]settings{}, append(stages, node.Stage)
 			}
-			byStage[node.Stage][side].add(node.Axes, metrics, nil)
+			run := pipeline.NewRun(node.Axes, manifest.Setups[node.Setup].Settings, metrics)
+			run.Failed = node.Failure != ""
+			byStage[node.Stage][side].add(node.Axes, run, nil)
 		}
 	}
 	var rows [][]string
 	for _, stage := range stages {
 		sides := byStage[stage]
-		both := settings{list: slices.Concat(sides[0].list, sides[1].list)}
-		names, seen := both.metricNames(), map[string]bool{}
-		for _, one := range both.list {
+		names, seen := metric.NewStudy(slices.Concat(sides[0].runs, sides[1].runs)).Names(), map[string]bool{}
+		for _, one := range slices.Concat(sides[0].list, sides[1].list) {
 			point := one.point.String()
 			for _, name := range names {
-				before, after := sides[0].byPoint[point].typical(name, longDigits), sides[1].byPoint[point].typical(name, longDigits)
+				before, after := sides[0].figure(sides[0].byPoint[point], name, longDigits), sides[1].figure(sides[1].byPoint[point], name, longDigits)
 				if !seen[point] && (before != after || d.all && before != "") {
 					rows = append(rows, []string{stage + " " + point, name, before, after})
 				}
@@ -192,6 +195,6 @@ func (d difference) printMetrics(w io.Writer) {
 		fmt.Fprintln(w, "\nThe metrics are the same.")
 		return
 	}
-	fmt.Fprintln(w, "\nmetrics (medians over replicates and folds)")
+	fmt.Fprintln(w, "\nmetrics (medians over replicates, means over folds)")
 	writeTable(w, []string{"stage", "metric", d.names[0], d.names[1]}, rows)
 }

@@ -123,23 +123,25 @@ func requestOf(p *project, stages []string, f recipeFlags) history.Request {
 
 // nodeJSON is a node as `run --json` and `status --json` print it.
 type nodeJSON struct {
-	Stage   string          `json:"stage"`
-	Axes    pipeline.Point  `json:"axes"`
-	Round   int             `json:"round"`
-	Status  pipeline.Status `json:"status"`
-	Seconds float64         `json:"seconds"`
-	Metrics json.RawMessage `json:"metrics"`
-	Error   string          `json:"error,omitempty"`
-	Reason  string          `json:"reason,omitempty"`
+	Stage   string            `json:"stage"`
+	Axes    pipeline.Point    `json:"axes"`
+	Round   int               `json:"round"`
+	Status  pipeline.Status   `json:"status"`
+	Seconds float64           `json:"seconds"`
+	Metrics json.RawMessage   `json:"metrics"`
+	Notes   map[string]string `json:"notes,omitempty"`
+	Error   string            `json:"error,omitempty"`
+	Reason  string            `json:"reason,omitempty"`
 }
 
 func nodeJSONOf(step *pipeline.Step) (nodeJSON, error) {
 	metrics, err := step.RawMetrics()
-	node := nodeJSON{Stage: step.Stage(), Axes: step.Point(), Round: step.Round, Status: step.Status, Seconds: step.Seconds(), Metrics: metrics}
+	notes, notesErr := step.Result().Notes()
+	node := nodeJSON{Stage: step.Stage(), Axes: step.Point(), Round: step.Round, Status: step.Status, Seconds: step.Seconds(), Metrics: metrics, Notes: notes}
 	if step.Status == pipeline.Failed {
 		node.Error = step.Failure
 	} else {
 		node.Reason = step.Failure
 	}
-	return node, err
+	return node, cmp.Or(err, notesErr)
 }

@@ -14,6 +14,11 @@ const (
 	ReachedGoal   = "reached_goal"
 )
 
+// IsDerived reports whether a name is one of those.
+func IsDerived(name string) bool {
+	return name == Time || name == EpochsToGoal || name == SecondsToGoal || name == ReachedGoal
+}
+
 // The metrics that the rules of this package name.
 const (
 	ValidationLogLoss = "validation_log_loss"

@@ -78,13 +78,16 @@ func (e *evaluate) Run(_ context.Context, node *pipeline.Node, out *pipeline.Out
 	} else if which == validationRows || seen.count(data.Same) > 0 {
 		measureLinear([]data.Rows{d.Train}, trial, node.Cores(), out)
 	}
-	declareErrors(which, trial.Classes != nil, out)
+	declareErrors(which, seen, trial.Classes != nil, out)
 	countUnseen(m.Encoding.Inputs, rows, out)
 	return nil
 }
 
-func declareErrors(which string, classes bool, out *pipeline.Output) {
+func declareErrors(which string, seen *exposure, classes bool, out *pipeline.Output) {
 	whose := map[string]string{testRows: "Test", validationRows: "Validation", trainRows: "Training", allRows: "Overall"}[which]
+	if which == testRows && seen.count(data.Same) > 0 {
+		whose = "Seen rows'"
+	}
 	for name, whose := range map[string]string{
 		"error": whose, "baseline_error": "Baseline's", "linear_error": "Linear model's", "last_value_error": "Last value's",
 	} {

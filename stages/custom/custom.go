@@ -5,8 +5,20 @@ import (
 	"reflect"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/parts"
 )
+
+// declared is the key by which a stage of either kind says what its own metrics mean.
+type declared struct {
+	Metrics map[string]metric.Metric `toml:"metrics" doc:"What the stage's own metrics mean, by name, for best, the terminal and the report."`
+}
+
+func (d declared) declare(out *pipeline.Output) {
+	for name, meaning := range d.Metrics {
+		out.Declare(name, meaning)
+	}
+}
 
 // Kinds lists the package's kinds.
 func Kinds() []pipeline.Kind {
@@ -15,7 +27,7 @@ func Kinds() []pipeline.Kind {
 	}
 	return []pipeline.Kind{
 		{
-			Name: "js", Version: 1, New: newScript,
+			Name: "js", Version: 2, New: newScript,
 			Doc:      "A stage written in JavaScript or TypeScript. It gives what its exported `run` returns.",
 			AnyInput: anyInput("Any stage, as `inputs.NAME`, with its `dataset`, `model` and `files` too."),
 			Gives:    []pipeline.Group{parts.Dataset.Group, pipeline.Files}, PassesOn: true,

@@ -22,6 +22,7 @@ var declarations string
 // script is the kind js.
 type script struct {
 	TimeLimit float64 `toml:"time_limit" above:"0" max:"1000000" doc:"The seconds after which run counts as endless."`
+	declared
 	data.Noise
 }
 
@@ -40,6 +41,7 @@ type runArg struct {
 }
 
 func (s *script) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output) error {
+	s.declare(out)
 	node.SetHookTimeLimit(time.Duration(s.TimeLimit * float64(time.Second)))
 	err := node.Hook("run").Call(runArg{pipeline.ScriptInputs(node.Inputs(), showResult)}, nil, func(returned scripting.Value) error {
 		return returnedOutput{node, out, s.Noise}.read(returned)

@@ -1,7 +1,6 @@
 package custom
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline"
@@ -31,24 +30,24 @@ func showResult(r *pipeline.Result) scripting.Record {
 	return record
 }
 
+// showDataset reads the test rows only if the script does, since all that it gives then bears their trace.
 func showDataset(r *pipeline.Result) (any, error) {
-	d, err := parts.GetDataset(r)
+	d, err := parts.Dataset.Get(r)
 	if err != nil {
 		return nil, err
 	}
-	record := scripting.Record{Origin: datasetOf{r}}.
-		With("features", data.Names(d.Train.Inputs)).With("target", data.Names(d.Train.Targets)).With("scale", d.Scale)
-	sets := parts.Sets(d)
-	for _, name := range []string{"train", "validation", "test"} {
-		record = record.With(name, scripting.Lazy(func() (any, error) {
-			var table pipeline.Table
-			if i := slices.IndexFunc(sets, func(set parts.Set) bool { return set.Name == name }); i >= 0 {
-				table = parts.Table(sets[i].Columns)
+	show := func(rows data.Rows) scripting.List { return parts.Table(parts.Plain(rows)).ScriptRows() }
+	return scripting.Record{Origin: datasetOf{r}}.
+		With("features", data.Names(d.Train.Inputs)).With("target", data.Names(d.Train.Targets)).With("scale", d.Scale).
+		With("train", scripting.Lazy(func() (any, error) { return show(d.Train), nil })).
+		With("validation", scripting.Lazy(func() (any, error) { return show(d.Validation), nil })).
+		With("test", scripting.Lazy(func() (any, error) {
+			whole, err := parts.GetDataset(r)
+			if err != nil {
+				return nil, err
 			}
-			return table.ScriptRows(), nil
-		}))
-	}
-	return record, nil
+			return show(whole.Test), nil
+		})), nil
 }
 
 func showModel(r *pipeline.Result) (any, error) {

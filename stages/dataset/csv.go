@@ -29,14 +29,14 @@ type csv struct {
 	Group       *column `toml:"group" type:"column" doc:"A column, such as a patient's id, whose rows of one value stay on one side of every split."`
 	Time        *column `toml:"time" type:"column" doc:"A column of numbers or dates. The latest rows are then held out, and each fold trains only on earlier ones."`
 	Dates       string  `toml:"dates" enum:"day_first,month_first" doc:"How to read a time such as 01/02/2024, where no date in the column shows it."`
-	Shuffle     bool    `toml:"shuffle" doc:"With false, the order of the file is the order in time."`
+	Shuffle     *bool   `toml:"shuffle" doc:"With false, the order of the file is the order in time. If it is not set, rows are split at random unless their target follows a column of dates."`
 	Scale       bool    `toml:"scale" doc:"Whether a model standardises numbers by the mean and deviation of the training rows."`
 	sheet.Format
 	data.Noise
 }
 
 func newCSV() pipeline.Stage {
-	return &csv{Validation: defaultValidation, Shuffle: true, Scale: true, Noise: data.NoNoise}
+	return &csv{Validation: defaultValidation, Scale: true, Noise: data.NoNoise}
 }
 
 func (k *csv) Check(c *pipeline.Check) {
@@ -62,10 +62,14 @@ func (k *csv) Check(c *pipeline.Check) {
 	} else {
 		checkShares(c, k.Validation.share, k.Test.share)
 	}
-	if k.Group != nil && (k.Time != nil || !k.Shuffle) {
+	if k.Group != nil && (k.Time != nil || k.inFileOrder()) {
 		c.Fail("group", "rows are split by group or in time order, not both")
 	}
 }
+
+func (k *csv) inFileOrder() bool { return k.Shuffle != nil && !*k.Shuffle }
+
+func (k *csv) holdsOutShares() bool { return k.Folds > 0 || k.Test.share+k.Validation.share > 0 }
 
 func (k *csv) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
 	var t *table
@@ -101,12 +105,15 @@ func (k *csv) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output
 			return err
 		}
 	}
-	// Storing a large dataset takes one core, so the search for repeated rows takes another.
-	clean, repeated := *d, make(chan int, 1)
-	go func() { repeated <- repeatedRows(&clean) }()
-	err = Finish(node, out, d, k.Noise)
-	t.tell(&clean, <-repeated, out, node.Position() <= 1)
-	return err
+	if d.Test.Len() > 0 {
+		copies := 0
+		if k.Test.path != "" || k.Validation.path != "" || d.Test.Origin.IDs != nil { // else the split has kept all copies together
+			copies = data.CountCopies(d.Test, d.Train, d.Validation)
+		}
+		out.Metric("repeated_test_rows", float64(copies))
+	}
+	t.tell(d, out, node.Position() <= 1)
+	return Finish(node, out, d, k.Noise)
 }
 
 // read opens the file that a key names, from the disk or from the input files.
@@ -141,9 +148,24 @@ func (t *table) loadLike(ctx context.Context, in io.Reader, options sheet.Option
 	for i, place := range places {
 		types[place] = sheet.TypeOf(wanted[i].Categorical)
 	}
+	group, grouped := 0, false
+	if t.group != nil {
+		group, grouped = r.Find(t.group.Name)
+	}
+	if grouped {
+		types[group] = sheet.Text
+	}
 	loaded, err := r.Load(ctx, types, cores)
+	if err == nil && grouped {
+		err = t.checkGroups(r, group, loaded[group])
+	}
 	if err != nil {
 		return rows, err
+	}
+	if grouped {
+		groups := loaded[group].Column
+		groups.Name = t.group.Name
+		rows.Origin = data.GroupOrigin(groups)
 	}
 	columns := make([]data.Column, len(wanted))
 	for i, place := range places {
@@ -158,9 +180,15 @@ func (t *table) loadLike(ctx context.Context, in io.Reader, options sheet.Option
 			kept.Drop(drop)
 			columns[i] = kept.Column
 		}
+		row := -1
+		rows.Origin.IDs = slices.DeleteFunc(rows.Origin.IDs, func(uint64) bool {
+			row++
+			return drop[row]
+		})
 	})
 	for _, note := range slices.Concat(r.Notes(), dropped) {
 		t.notes = append(t.notes, options.Name+": "+note)
 	}
-	return data.Rows{Inputs: columns[:inputs:inputs], Targets: columns[inputs:]}, err
+	rows.Inputs, rows.Targets = columns[:inputs:inputs], columns[inputs:]
+	return rows, err
 }

@@ -62,7 +62,7 @@ func (m *mackeyGlass) dataset() *data.Dataset {
 		}
 		return data.Numbers(name, slices.Clone(series[now+steps:][:m.Rows]))
 	}
-	rows := data.Rows{Targets: []data.Column{shifted(m.Horizon)}}
+	rows := data.Rows{Targets: []data.Column{shifted(m.Horizon)}, Last: shifted(0).Numbers}
 	for lag := m.Lags - 1; lag >= 0; lag-- {
 		rows.Inputs = append(rows.Inputs, shifted(-lag*m.Spacing))
 	}

@@ -42,6 +42,7 @@ type table struct {
 	fields      []*field
 	targets     []*field
 	group, time *field
+	groupsMet   []string // in the files read so far, once there is a second
 	notes       []string
 	cores       int
 }
@@ -59,6 +60,8 @@ func (k *csv) load(ctx context.Context, in io.Reader, options sheet.Options, cor
 	types := make([]sheet.Type, len(t.fields))
 	for i, f := range t.fields {
 		switch {
+		case f.use == ignored && i < data.KeyColumns:
+			types[i] = sheet.Lenient
 		case f.use == ignored:
 		case f.categorical || f.use == asGroup || f.use == asTime && !r.BeginsWithNumbers(i):
 			types[i] = sheet.Text
@@ -71,7 +74,7 @@ func (k *csv) load(ctx context.Context, in io.Reader, options sheet.Options, cor
 		return nil, err
 	}
 	for i, f := range t.fields {
-		if f.Column = loaded[i]; f.Abandoned && (f.use != asInput || f.listed) {
+		if f.Column = loaded[i]; f.Abandoned && f.use != ignored && (f.use != asInput || f.listed) {
 			return nil, t.reviewCategories(f)
 		}
 	}
@@ -168,9 +171,6 @@ func (t *table) dataset() (d *data.Dataset, split data.Split, err error) {
 		return nil, split, err
 	}
 	t.notes = append(t.notes, dropped...)
-	if split, err = t.split(); err != nil {
-		return nil, split, err
-	}
 	if err := t.review(); err != nil {
 		return nil, split, err
 	}
@@ -182,6 +182,10 @@ func (t *table) dataset() (d *data.Dataset, split data.Split, err error) {
 		}
 		return nil, split, t.reader.Fault(0, sheet.NoColumn, cause)
 	}
+	if split, err = t.split(rows); err != nil {
+		return nil, split, err
+	}
+	rows.Last = lastValues(rows, split.Times)
 	d = &data.Dataset{Train: rows, Scale: t.keys.Scale, Source: data.Source{Missing: t.keys.Missing}}
 	if !t.reader.HasHeader {
 		d.Source.Unnamed = len(t.fields)
@@ -199,25 +203,6 @@ func plain(fields []*field) []data.Column {
 		columns[i] = f.Column.Column
 	}
 	return columns
-}
-
-func (t *table) split() (split data.Split, err error) {
-	for _, f := range []*field{t.group, t.time} {
-		if f != nil && countMissing(f.Column.Column) > 0 {
-			return split, t.reader.Fault(0, f.index, fmt.Sprintf("it has no value in %s, which thus cannot be placed in the split",
-				data.Count(countMissing(f.Column.Column), "row")))
-		}
-	}
-	switch split.Cores = t.cores; {
-	case t.group != nil:
-		groups := t.group.AsCategories()
-		split.Groups = slices.Clone(groups.Codes)
-	case t.time != nil:
-		split.Times, err = t.times()
-	case !t.keys.Shuffle:
-		split.Times = rowNumbers(t.targets[0].Len())
-	}
-	return split, err
 }
 
 func countMissing(c data.Column) int {

@@ -2,10 +2,7 @@ package dataset
 
 import (
 	"fmt"
-	"hash/fnv"
 	"math"
-	"math/bits"
-	"slices"
 	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline"
@@ -24,7 +21,7 @@ type columnRow struct {
 }
 
 // tell records what was read: in full as a table, and aloud what a user should not miss.
-func (t *table) tell(d *data.Dataset, repeated int, out *pipeline.Output, aloud bool) {
+func (t *table) tell(d *data.Dataset, out *pipeline.Output, aloud bool) {
 	notes := append(t.summary(d), t.notes...)
 	var rows []columnRow
 	var gaps, few []string
@@ -64,12 +61,6 @@ func (t *table) tell(d *data.Dataset, repeated int, out *pipeline.Output, aloud 
 	if few != nil {
 		notes = append(notes, "read as numbers, but with few different whole ones: "+sheet.ListColumns(few)+"; name those that are codes in categorical")
 	}
-	if d.Test.Len() > 0 {
-		out.Metric("repeated_test_rows", float64(repeated))
-	}
-	if repeated > 0 {
-		notes = append(notes, fmt.Sprintf("the other rows have a copy of %d of the %d test rows, so the test error may be too low", repeated, d.Test.Len()))
-	}
 	out.Table("columns", pipeline.TableOf(rows))
 	for i := 0; aloud && i < len(notes); i++ {
 		out.Say("%s", notes[i])
@@ -104,63 +95,4 @@ func (t *table) summary(d *data.Dataset) []string {
 		fmt.Sprintf("read %s of %s (%s); %s", data.Count(t.targets[0].Len(), "row"), t.keys.Path, t.reader.Layout(), sets),
 		fmt.Sprintf("predicting %s from %s", aim, inputs),
 	}
-}
-
-// repeatedRows counts the test rows that equal a training or validation row in every column, by 64-bit hashes.
-func repeatedRows(d *data.Dataset) (repeated int) {
-	if d.Test.Len() == 0 {
-		return 0
-	}
-	test := rowHashes(d.Test)
-	// An open table of the test rows' hashes, in which the lowest bit marks one that was met.
-	slots := make([]uint64, 4<<bits.Len(uint(len(test))))
-	clear(slots) // a fresh page that is read before it is written faults twice
-	slot := func(hash uint64) *uint64 {
-		at := int(hash >> 32)
-		for slots[at&(len(slots)-1)] != 0 && slots[at&(len(slots)-1)]&^1 != hash {
-			at++
-		}
-		return &slots[at&(len(slots)-1)]
-	}
-	for _, hash := range test {
-		*slot(hash) = hash
-	}
-	for _, rows := range []data.Rows{d.Train, d.Validation} {
-		for _, hash := range rowHashes(rows) {
-			if found := slot(hash); *found != 0 {
-				*found |= 1
-			}
-		}
-	}
-	for _, hash := range test {
-		repeated += int(*slot(hash) & 1)
-	}
-	return repeated
-}
-
-// rowHashes end in the bits 10.
-func rowHashes(rows data.Rows) []uint64 {
-	mix := func(hash, value uint64) uint64 {
-		high, low := bits.Mul64(hash^value, 0x9E3779B97F4A7C15)
-		return high ^ low + 1 // zeros must not absorb a column
-	}
-	hashes := slices.Repeat([]uint64{0xA0761D6478BD642F}, rows.Len())
-	for _, c := range rows.Columns() {
-		for row, x := range c.Numbers {
-			hashes[row] = mix(hashes[row], math.Float64bits(x))
-		}
-		labels := make([]uint64, len(c.Labels)+1)
-		for i, label := range c.Labels {
-			hash := fnv.New64a()
-			hash.Write([]byte(label))
-			labels[i+1] = hash.Sum64()
-		}
-		for row, code := range c.Codes {
-			hashes[row] = mix(hashes[row], labels[code+1])
-		}
-	}
-	for row := range hashes {
-		hashes[row] = hashes[row]&^3 | 2
-	}
-	return hashes
 }

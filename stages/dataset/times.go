@@ -51,8 +51,7 @@ func areDates(labels []string) bool {
 }
 
 // times gives each row a number that rises with its time.
-func (t *table) times() ([]float64, error) {
-	f := t.time
+func (t *table) times(f *field) ([]float64, error) {
 	if !f.Categorical {
 		return slices.Clone(f.Numbers), nil
 	}

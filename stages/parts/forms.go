@@ -53,15 +53,19 @@ type Set struct {
 // Sets lists those sets of a dataset that have rows.
 func Sets(d *data.Dataset) (sets []Set) {
 	for i, rows := range []data.Rows{d.Train, d.Validation, d.Test} {
-		set := Set{[]string{"train", "validation", "test"}[i], rows.Columns()}
-		if rows.Weights != nil {
-			set.Columns = append(set.Columns, data.Numbers(WeightColumn, rows.Weights))
-		}
 		if rows.Len() > 0 {
-			sets = append(sets, set)
+			sets = append(sets, Set{[]string{"train", "validation", "test"}[i], Plain(rows)})
 		}
 	}
 	return sets
+}
+
+// Plain lists the columns of some rows, with their weights if they have any.
+func Plain(rows data.Rows) []data.Column {
+	if rows.Weights == nil {
+		return rows.Columns()
+	}
+	return append(rows.Columns(), data.Numbers(WeightColumn, rows.Weights))
 }
 
 // An Outline names a dataset's columns by their use.

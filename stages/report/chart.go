@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
@@ -67,7 +68,7 @@ func (c chart) draw(s *study, runs []*run) (page.Block, error) {
 	var names []string
 	var unfit error // a column may be missing from some runs, as one optimizer's is from another's
 	curves := map[string][]thin.Curve{}
-	settings := s.groupBy(runs, func(axis string) bool { return !isRepeat(axis) })
+	settings := s.groupBy(runs, func(axis string) bool { return !pipeline.IsRepeat(axis) })
 	for _, g := range settings {
 		for _, r := range g.runs {
 			table, err := r.Table(c.Table)
@@ -220,7 +221,7 @@ func (c chart) bars(names []string, curves map[string][]thin.Curve) page.Block {
 			rows.Rows = append(rows.Rows, figure.Row{Label: name, Color: scene.Series(0), Value: e.Value, Interval: e.Interval, Runs: e.Runs})
 		}
 		if len(values) > 1 || c.YScale == "log" {
-			rows.Estimate = string(rank.Median)
+			rows.Estimate = string(metric.Median)
 		}
 	}
 	return page.Block{Figure: rows, Caption: leftOut(mostBars, len(names), "bar"), CSV: csvOf(table)}

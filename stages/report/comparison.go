@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/parts"
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
@@ -24,7 +25,7 @@ const (
 )
 
 // ranked lists the settings with the best first, or without a contest in the recipe's order.
-func (s *study) ranked(c *contest) []*group {
+func (s *study) ranked(c *rank.Ranking) []*group {
 	ordered := slices.Clone(s.settings)
 	if c != nil {
 		for i, standing := range c.Standings {
@@ -35,7 +36,7 @@ func (s *study) ranked(c *contest) []*group {
 }
 
 // recolor gives the colours to the best settings when there are too few for all.
-func (s *study) recolor(c *contest) {
+func (s *study) recolor(c *rank.Ranking) {
 	if len(s.settings) <= scene.SeriesColors {
 		return
 	}
@@ -49,10 +50,10 @@ func (s *study) recolor(c *contest) {
 	}
 }
 
-func (s *study) rankingBlock(c *contest) page.Block {
-	block := page.Block{Name: "ranking", Title: c.Label, Figure: c.Chart(mostCharted, s.rulesFor(c.measure))}
+func (s *study) rankingBlock(c *rank.Ranking) page.Block {
+	block := page.Block{Name: "ranking", Title: c.Label, Figure: c.Chart(mostCharted, s.rulesFor(c.Measure))}
 	way := "Lower"
-	if c.Higher {
+	if c.Goal == metric.Max {
 		way = "Higher"
 	}
 	block.Caption = way + " is better." + s.averaging()
@@ -75,18 +76,18 @@ func (s *study) averaging() string {
 }
 
 // columns lists what the comparison shows, the ranking's own measure first.
-func (s *study) columns(c *contest) (measures []measure) {
+func (s *study) columns(c *rank.Ranking) (measures []rank.Measure) {
 	var names []string
 	if c != nil {
-		names = append(names, c.measure.name)
+		names = append(names, c.Name)
 	}
 	switch {
 	case s.has(epochsToGoal):
 		names = append(names, reachedGoal, epochsToGoal, secondsToGoal, validationColumn, "min_sse", "optimizer_bytes")
 	case s.isTraining():
-		names = append(names, validationColumn, "min_sse", "epochs", seconds, "optimizer_bytes")
+		names = append(names, validationColumn, metric.ValidationLogLoss, "min_sse", "epochs", seconds, "optimizer_bytes")
 	case s.isEvaluation():
-		names = append(names, "error", baselineError, "wrong_bits", "wrong_words", "log_loss", "mae", "r2")
+		names = append(names, "error", baselineError, "wrong_bits", "wrong_words", "auc", "log_loss", "mae", "r2")
 	case s.has("aic"):
 		names = append(names, validationColumn, "aic", "bic", "units", "connections", "distance", seconds)
 	default:
@@ -108,7 +109,7 @@ func (s *study) isConstant(metric string) bool {
 	return !slices.ContainsFunc(done, func(r *run) bool { return r.value(metric) != done[0].value(metric) })
 }
 
-func (s *study) comparisonBlock(c *contest) page.Block {
+func (s *study) comparisonBlock(c *rank.Ranking) page.Block {
 	measures := s.columns(c)
 	table := &page.Table{Typeset: true, Columns: []page.Column{{Name: "Setting"}}}
 	for _, m := range measures {
@@ -122,18 +123,13 @@ func (s *study) comparisonBlock(c *contest) page.Block {
 	for i, g := range s.ranked(c) {
 		cells, figures := []page.Cell{{Text: g.label, Note: ownNotes(g, s.shared), Color: g.color, Strong: i < winners}}, map[string]float64{}
 		for _, m := range measures {
-			runs := g.runs
-			// A failure counts against a setting where it is ranked. Its other figures are of the runs that there are.
-			if !m.ToGoal && m.name != reachedGoal && (c == nil || m.name != c.measure.name) {
-				runs = succeeded(runs)
-			}
-			e := s.estimate(runs, m)
+			e := s.estimate(g.runs, m)
 			cells = append(cells, spreadCell(m, e))
 			for suffix, v := range map[string]float64{
 				"": e.Value, "_min": e.Runs.Range().Low, "_max": e.Runs.Range().High,
 				"_interval_low": e.Interval.Low, "_interval_high": e.Interval.High, "_runs": float64(len(e.Runs)),
 			} {
-				figures[m.name+suffix] = v
+				figures[m.Name+suffix] = v
 			}
 		}
 		table.Rows = append(table.Rows, cells)
@@ -142,7 +138,7 @@ func (s *study) comparisonBlock(c *contest) page.Block {
 	caption := ""
 	if s.repeats > 1 {
 		caption = fmt.Sprintf("The %s of %s, with their range beneath.", s.measure(seconds).Summary, s.repeatsText())
-		if slices.ContainsFunc(measures, func(m measure) bool { return m.Summary == rank.Share }) {
+		if slices.ContainsFunc(measures, func(m rank.Measure) bool { return m.Summary == metric.Share }) {
 			caption += " A share has its 95% interval beneath."
 		}
 	}
@@ -154,11 +150,11 @@ func (s *study) comparisonBlock(c *contest) page.Block {
 }
 
 // spreadCell is an estimate over its range, or a share over its interval.
-func spreadCell(m measure, e rank.Estimate) page.Cell {
-	if m.Summary == rank.Share && len(e.Runs) > 1 {
-		return spanCell(m.Measure, e.Value, e.Interval)
+func spreadCell(m rank.Measure, e rank.Estimate) page.Cell {
+	if m.Summary == metric.Share && len(e.Runs) > 1 {
+		return spanCell(m, e.Value, e.Interval)
 	}
-	return spanCell(m.Measure, e.Value, e.Runs.Range())
+	return spanCell(m, e.Value, e.Runs.Range())
 }
 
 func spanCell(m rank.Measure, value float64, span stats.Interval) page.Cell {
@@ -213,8 +209,18 @@ type duelRow struct {
 	P          float64 `json:"p"`
 }
 
+// unpairedRemark says if replicates of one number did not start alike. Their pairs are then as good as any others,
+// so the sign test holds, but it needs more of them.
+func (s *study) unpairedRemark() string {
+	done := s.done()
+	if !s.hasAxis(pipeline.ReplicateAxis) || !slices.ContainsFunc(done, func(r *run) bool { return r.Stream != done[0].Stream }) {
+		return ""
+	}
+	return " These stages draw different random numbers, so replicates of one number have different starting weights and are unpaired in all but name; give the stages one stream to pair them."
+}
+
 // pairedBlock sets each rival against the winner, replicate by replicate.
-func (s *study) pairedBlock(c *contest) page.Block {
+func (s *study) pairedBlock(c *rank.Ranking) page.Block {
 	table := &page.Table{Typeset: true, Columns: []page.Column{{Name: "Setting"}}}
 	for _, name := range []string{"Difference", "Better", "Worse", "Tied", "Sign test"} {
 		table.Columns = append(table.Columns, page.Column{Name: name, Numeric: true})
@@ -231,6 +237,7 @@ func (s *study) pairedBlock(c *contest) page.Block {
 		})
 	}
 	caption := fmt.Sprintf("%s: each setting minus %s on the same %s, with the 95%% interval beneath, and on how many it did better or worse.", c.Label, c.Winner().Name(), c.Repeat)
+	caption += s.unpairedRemark()
 	if s.hasAxis(parts.FoldAxis) {
 		caption += " Folds share training rows, so these tests overstate the evidence somewhat."
 	}

@@ -38,13 +38,12 @@ func (s *study) evaluation(r *run) (section page.Section, err error) {
 	if err != nil {
 		return section, err
 	}
-	interval := stats.Unknown()
+	interval := stats.Interval{Low: r.value("rmse_low"), High: r.value("rmse_high")}
 	if confusion != nil && !confusion[2].IsText() {
 		section.Add(confusionBlocks(confusion)...)
 		interval = stats.Wilson(r.value("error"), r.value("rows"))
 	} else if predictions != nil && !predictions[1].IsText() && !predictions[2].IsText() {
 		section.Add(predictionBlocks(predictions, s.has("wrong_bits"))...)
-		interval = stats.RMSEInterval(r.value("error"), r.value("rows"), rowErrors(predictions))
 	}
 	if s.targets != nil && !math.IsNaN(r.value(baselineError)+r.value("rows")) {
 		section.Answers, err = s.evaluationAnswers(r, interval)
@@ -121,19 +120,4 @@ func predictionBlocks(predictions pipeline.Table, bits bool) (blocks []page.Bloc
 	}
 	blocks[0].CSV = csvOf(predictions)
 	return blocks
-}
-
-// rowErrors gives each row's RMS error over its targets, which are not independent of one another.
-// Each target's predictions are of the same rows, in the same order.
-func rowErrors(predictions pipeline.Table) []float64 {
-	var errors []float64
-	seen := map[string]int{}
-	for i, target := range cellTexts(predictions[0]) {
-		row := seen[target]
-		if seen[target]++; row == len(errors) {
-			errors = append(errors, 0)
-		}
-		errors[row] = math.Hypot(errors[row], predictions[2].Numbers[i]-predictions[1].Numbers[i])
-	}
-	return errors
 }

@@ -5,107 +5,134 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ngpipe/ngpipe/pipeline"
-	"github.com/ngpipe/ngpipe/stages/parts"
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
 	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
 	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
 )
 
-// A holdout is how the rows of an evaluation stand to its model, which decides what its error can be trusted for.
-type holdout struct {
-	test bool
-	// foreign is for rows of a dataset that the model did not come from. Their split says nothing of what the model saw.
-	foreign bool
-	// copies counts the test rows that also stand among the others.
-	copies int
-	// winner names the setting that was chosen for the model, if one was.
-	winner string
-}
+const (
+	seenRows = "seen_rows"
+	// rareClasses is the share of the rows outside the commonest class below which the share of wrong classes says
+	// little: always answering that class is then hard to beat, however well a model orders the rows.
+	rareClasses = 0.2
+)
 
 func (s *study) onTestRows() bool { return s.shared["rows"] == "test" }
 
-func (s *study) holdoutOf(r *run) (holdout, error) {
-	h := holdout{test: s.onTestRows(), foreign: true}
-	var origins, datasets []*pipeline.Result
-	for _, input := range r.Inputs {
-		switch input.Name {
-		case "model":
-			origins = lineage(input.Results...)
-		case parts.DataInput.Name:
-			datasets = input.Results
+// mostSeen is the run whose rows shaped its model most, as evaluate has found. One that only relays an evaluation
+// may have picked it by its result, so its word does not count.
+func (s *study) mostSeen() (r *run, seen string) {
+	verdict := func(r *run) string {
+		if r.Kind != "evaluate" && r.notes["seen"] == "none" {
+			return "unknown"
 		}
+		return cmp.Or(r.notes["seen"], "unknown")
 	}
-	for _, node := range origins {
-		metrics, err := node.Metrics()
-		notes, notesErr := node.Notes()
-		if err := cmp.Or(err, notesErr); err != nil {
-			return h, err
-		}
-		if h.winner = cmp.Or(notes["winner"], h.winner); slices.Contains(datasets, node) {
-			h.foreign, h.copies = false, max(h.copies, int(metrics["repeated_test_rows"]))
-		}
-	}
-	return h, nil
+	order := []string{"none", "unknown", "some", "all"}
+	r = slices.MaxFunc(s.done(), func(a, b *run) int { return slices.Index(order, verdict(a)) - slices.Index(order, verdict(b)) })
+	return r, verdict(r)
 }
 
-func (h holdout) describe(rows int) string {
-	switch {
-	case h.foreign:
-		return number.Count(rows, "row") + " of another dataset than the model's own. Any that it trained on make the error too low."
-	case !h.test:
-		return number.Count(rows, "row") + ", which may have shaped the model: expect more error on new rows."
-	case h.copies > 0:
-		return number.Count(rows, "test row") + ". The rows that shaped the model hold a copy of " + number.Short(float64(h.copies)) + " of them, so the error may be too low."
+func (s *study) seenRemark() string {
+	if _, seen := s.mostSeen(); seen == "all" || seen == "some" {
+		return " This was measured on seen rows, which trained, stopped or chose the model: expect more error on new ones."
 	}
-	return number.Count(rows, "test row") + ", which played no part in training, stopping or choosing."
+	return ""
 }
+
+func (s *study) describeRows() string {
+	r, seen := s.mostSeen()
+	noun := "row"
+	if s.onTestRows() {
+		noun = "test row"
+	}
+	rows := number.Count(int(r.value("rows")), noun)
+	switch {
+	case seen == "all":
+		return number.Count(int(r.value("rows")), "seen row") + ", which trained, stopped or chose the model: expect more error on new rows."
+	case seen == "some":
+		return rows + ", among them " + number.Count(int(r.value(seenRows)), "seen row") + " that trained, stopped or chose the model: expect more error on new rows."
+	case seen == "none" && r.value("left_out_rows") > 0:
+		return rows + ", which played no part in training, stopping or choosing. That leaves out " + number.Short(r.value("left_out_rows")) + " that did."
+	case seen == "none":
+		return rows + ", which played no part in training, stopping or choosing."
+	case r.value("alike_rows") > 0:
+		return rows + ". The rows that shaped the model have the same inputs as " + number.Short(r.value("alike_rows")) + " of them, as they would for new rows with so few different inputs."
+	}
+	return rows + ", of which it is not known whether they shaped the model."
+}
+
+// winnerBehind names the setting that was chosen for an evaluation's model, if one was.
+func winnerBehind(r *run) (winner string, err error) {
+	for _, node := range lineage(r.Result) {
+		notes, err := node.Notes()
+		if err != nil {
+			return "", err
+		}
+		winner = cmp.Or(notes["winner"], winner)
+	}
+	return winner, nil
+}
+
+func (s *study) figure(name string) float64 { return s.estimate(s.runs, s.measure(name)).Value }
+
+func (s *study) figureText(name string) string { return s.measure(name).Text(s.figure(name)) }
+
+func (s *study) hasRareClasses() bool { return s.has("auc") && s.figure(baselineError) < rareClasses }
 
 // evaluationAnswers is for a study of one setting. The interval is that of its typical run r, from the count of its rows:
 // runs that share their test rows may agree closely, and still all be lucky in them.
 func (s *study) evaluationAnswers(r *run, interval stats.Interval) ([]page.Answer, error) {
-	h, err := s.holdoutOf(r)
-	m := s.measure("error")
-	errors := s.estimate(s.runs, m)
-	result := page.Answer{Question: rank.Result, Value: "RMSE " + m.Text(errors.Value)}
-	if s.classes {
-		result.Value = m.Text(errors.Value) + " wrong"
-	}
-	if !stats.Finite(errors.Value) {
-		return nil, err
+	m, chance := s.measure("error"), s.figure(s.trivial().metric)
+	result := page.Answer{Question: rank.Result, Value: "RMSE " + s.figureText("error")}
+	switch {
+	case !stats.Finite(s.figure("error")):
+		return nil, nil
+	case s.hasRareClasses():
+		m, chance = s.measure("auc"), 0.5
+		m.Format = number.Short
+		result.Value = "AUC " + m.Text(s.figure("auc"))
+		rare := r.value(baselineError) * r.value("rows")
+		if interval = stats.Unknown(); len(s.targets[0].Categories) == 2 {
+			interval = stats.AUCInterval(r.value("auc"), rare, r.value("rows")-rare)
+		}
+	case s.classes:
+		result.Value = s.figureText("error") + " wrong"
 	}
 	task := number.Count(len(s.targets), "target")
 	if len(s.targets) == 1 {
 		task = s.targets[0].Name
 	}
-	result.Detail = "Predicting " + task + " on " + h.describe(int(r.value("rows")))
-	if h.winner != "" {
-		result.Detail += " The chosen setting is " + h.winner + "."
+	result.Detail = "Predicting " + task + " on " + s.describeRows()
+	winner, err := winnerBehind(r)
+	if winner != "" {
+		result.Detail += " The chosen setting is " + winner + "."
 	}
-	sure := h.certainty(m, interval, r.value(baselineError))
+	sure := s.certainty(m, interval, chance)
 	if len(s.runs) > 1 {
 		result.Detail += fmt.Sprintf(" This is the %s of %s.", m.Summary, s.repeatsText())
-		sure.Detail += " It is for a typical run; the runs' own errors are " + m.Span(errors.Runs.Range()) + "."
+		sure.Detail += " It is for a typical run; the runs themselves give " + m.Span(s.estimate(s.runs, m).Runs.Range()) + "."
 	}
 	return []page.Answer{result, s.againstBaseline(), sure}, err
 }
 
-func (h holdout) certainty(m measure, interval stats.Interval, baseline float64) page.Answer {
+func (s *study) certainty(m rank.Measure, interval stats.Interval, baseline float64) page.Answer {
+	_, seen := s.mostSeen()
 	switch {
-	case !h.test && !h.foreign:
+	case seen == "all" || seen == "some":
 		return page.Answer{Question: rank.HowSure, Value: "Unknown", Detail: "Only test rows can tell the error on new ones."}
 	case !interval.Known():
 		return page.Answer{Question: rank.HowSure, Value: "Unknown", Detail: "The rows are too few to give an interval."}
 	}
-	detail := "The 95% interval of the error on more rows like these"
-	if h.foreign || h.copies > 0 {
+	detail := "The 95% interval on more rows like these"
+	if seen != "none" {
 		detail += ", if these count as new"
 	}
-	switch {
-	case interval.High < baseline:
+	switch m.Compare(interval.Low, baseline) + m.Compare(interval.High, baseline) {
+	case -2:
 		detail += ". All of it beats the baseline."
-	case interval.Low > baseline:
+	case 2:
 		detail += ". All of it is worse than the baseline."
 	default:
 		detail += ". It does not rule out that the baseline is as good."
@@ -113,11 +140,39 @@ func (h holdout) certainty(m measure, interval stats.Interval, baseline float64)
 	return page.Answer{Question: rank.HowSure, Value: m.Span(interval), Detail: detail}
 }
 
-func (s *study) againstBaseline() page.Answer {
-	m, trivial := s.measure("error"), "the mean"
-	if s.classes {
-		trivial = "the most common class"
+// A baseline is the metric that has the error of a way to predict.
+type baseline struct{ metric, way string }
+
+// trivial is the best way to predict that takes no model.
+func (s *study) trivial() baseline {
+	switch {
+	case s.figure("last_value_error") < s.figure(baselineError):
+		return baseline{"last_value_error", "repeating the last value"}
+	case s.classes:
+		return baseline{baselineError, "always predicting the most common class"}
 	}
-	value, baseline := s.estimate(s.runs, m).Value, s.estimate(s.done(), s.measure(baselineError)).Value
-	return page.Answer{Question: rank.ByHowMuch, Value: m.Gap(value, baseline), Detail: fmt.Sprintf("%s against %s for always predicting %s.", m.Text(value), m.Text(baseline), trivial)}
+	return baseline{baselineError, "always predicting the mean"}
+}
+
+// against sets one of the model's metrics beside a baseline's and the linear model's.
+func (s *study) against(name string, b baseline) string {
+	m := s.measure(name)
+	text := fmt.Sprintf("%s against %s for %s", s.figureText(name), m.Text(s.figure(b.metric)), b.way)
+	if s.has("linear_" + name) {
+		text += ", and " + m.Text(s.figure("linear_"+name)) + " for a linear model"
+	}
+	return text + "."
+}
+
+func (s *study) againstBaseline() page.Answer {
+	trivial, shares := s.trivial(), baseline{"baseline_log_loss", "the classes' shares"}
+	answer := page.Answer{Question: rank.ByHowMuch, Value: s.measure("error").Gap(s.figure("error"), s.figure(trivial.metric)), Detail: s.against("error", trivial)}
+	switch {
+	case s.hasRareClasses():
+		answer.Value = "Log loss " + s.measure("log_loss").Gap(s.figure("log_loss"), s.figure(shares.metric))
+		answer.Detail = s.against("log_loss", shares) + " The share of wrong classes is " + answer.Detail
+	case s.has("auc"):
+		answer.Detail += " The log loss is " + s.against("log_loss", shares) + " The AUC is " + number.Short(s.figure("auc")) + "."
+	}
+	return answer
 }

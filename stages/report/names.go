@@ -20,6 +20,11 @@ func (r *report) checkNames(studies []*study) error {
 	if r.Metric != "" {
 		faults = append(faults, among("metric", "metric", r.Metric, all.metrics))
 	}
+	for _, s := range studies {
+		if _, err := s.figures.Metric(r.Metric).Toward(r.Goal); err != nil && s.has(r.Metric) {
+			return err
+		}
+	}
 	if r.Reach != nil && !slices.ContainsFunc(studies, (*study).isTraining) {
 		faults = append(faults, errors.New("reach: no input has a training curve"))
 	}
@@ -49,7 +54,7 @@ func namesIn(studies []*study, input string) knownNames {
 	known := knownNames{axes: map[string]bool{}}
 	for _, s := range studies {
 		if s.named(input) {
-			known.metrics, known.tables = union(known.metrics, s.metrics, s.derived()), union(known.tables, s.tables)
+			known.metrics, known.tables = union(known.metrics, s.figures.Names()), union(known.tables, s.tables)
 			for _, axis := range s.axes {
 				known.axes[axis.Name] = true
 			}

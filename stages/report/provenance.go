@@ -132,7 +132,7 @@ func stagesTable(nodes []*pipeline.Result) pipeline.Table {
 		}
 		rows[i].Kind = cmp.Or(rows[i].Kind, kindOf(node)) // a node that never started has none
 		rows[i].Nodes++
-		rows[i].Seconds += elapsed(node)
+		rows[i].Seconds += node.Elapsed()
 		if node.Setup() != nil && len(node.Rounds) == 0 {
 			settings[i][string(node.Setup().Settings)] = true
 		}

@@ -2,12 +2,11 @@ package report
 
 import (
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
-	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
 	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
 	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
@@ -58,9 +57,9 @@ func (s *study) pointsFor(g *group, column string) (points []figure.Reference) {
 }
 
 // rulesFor gives the references that belong to no one setting.
-func (s *study) rulesFor(m measure) (rules []figure.Rule) {
+func (s *study) rulesFor(m rank.Measure) (rules []figure.Rule) {
 	for _, ref := range s.References {
-		if value, found := ref.Values[m.name]; found && len(ref.Where) == 0 && s.named(ref.Input) {
+		if value, found := ref.Values[m.Name]; found && len(ref.Where) == 0 && s.named(ref.Input) {
 			rules = append(rules, figure.Rule{Label: ref.Label + ": " + m.Text(value), Value: value})
 		}
 	}
@@ -93,8 +92,8 @@ func (s *study) referenceBlocks() []page.Block {
 				if !s.has(name) {
 					continue
 				}
-				m, theirs := s.likeForLike(ref, name), ref.Values[name]
-				ours := s.estimate(g.runs, m)
+				m, ours := s.likeForLike(ref, name, g.runs)
+				theirs := ref.Values[name]
 				rows = append(rows, referenceRow{g.label, ref.Label, m.Label, theirs, ours.Value, ours.Interval.Low, ours.Interval.High})
 				sources = append(sources, ref.Label)
 				table.Rows = append(table.Rows, []page.Cell{
@@ -116,27 +115,22 @@ func (s *study) referenceBlocks() []page.Block {
 	return []page.Block{tableBlock("references", title, table, pipeline.TableOf(rows), "")}
 }
 
-// likeForLike turns a reference's epochs into the epochs that the runs took to the reference's own error.
-func (s *study) likeForLike(ref reference, name string) measure {
+// likeForLike sets a reference's epochs beside the epochs that the runs took to the reference's own error.
+func (s *study) likeForLike(ref reference, name string, runs []*run) (rank.Measure, rank.Estimate) {
 	l, found := ref.level()
-	if name != "epochs" || !found || !s.isTraining() {
-		return s.measure(name)
+	if name != metric.Epochs || !found || !s.isTraining() {
+		return s.measure(name), s.estimate(runs, s.measure(name))
 	}
-	m := knownMeasures[epochsToGoal]
-	m.Label, m.Format, m.Summary = "Epochs to "+s.levelText(l), number.Short, rank.Median
-	return measure{m, name, func(r *run) float64 {
-		if r.trace == nil {
-			return math.NaN()
-		}
-		return r.trace.arrivals[l].epoch
-	}}
+	m := rank.MeasureOf(metric.Known(epochsToGoal))
+	m.Label = "Epochs to " + s.levelText(l)
+	return m, estimateOf(runs, m, func(t *trace) float64 { return t.arrivals[l].Epoch })
 }
 
 // agreement says how far our figure lies from a reference, and whether our runs leave room for it.
-func agreement(m measure, theirs float64, ours rank.Estimate) page.Cell {
+func agreement(m rank.Measure, theirs float64, ours rank.Estimate) page.Cell {
 	cell := page.Cell{Text: m.Gap(ours.Value, theirs)}
 	span, name := ours.Runs.Finite().Range(), "the range"
-	if m.Summary == rank.Share {
+	if m.Summary == metric.Share {
 		span, name = ours.Interval, "the interval"
 	}
 	switch {

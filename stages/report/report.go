@@ -20,7 +20,7 @@ func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{{
 		Name:    "report",
 		Doc:     "Writes report.html, which says what won, by how much and how sure that is, with each figure and table as a file beside it.",
-		Version: 1,
+		Version: 2,
 		New:     func() pipeline.Stage { return &report{} },
 		AnyInput: &pipeline.InputSpec{
 			Doc: "A stage or loop to show.", Many: true, Reads: []pipeline.Group{pipeline.Everything, pipeline.Settings},
@@ -36,7 +36,7 @@ type report struct {
 	Notes      string      `toml:"notes" doc:"Plain text to stand under the answers; an empty line starts a paragraph."`
 	Headline   string      `toml:"headline" doc:"The input whose answers head the page."`
 	Metric     string      `toml:"metric" doc:"The metric that ranks the settings of each input that has it; by default the epochs to the goal, or else the error."`
-	Goal       string      `toml:"goal" enum:"min,max" doc:"Whether the lowest or the highest metric wins; by default as suits a built-in metric, and otherwise the lowest."`
+	Goal       string      `toml:"goal" enum:"min,max" doc:"Whether the lowest or the highest metric wins; it may be left out for a known or a declared metric."`
 	Reach      *float64    `toml:"reach" min:"0" doc:"The error whose first epoch and second are read off each training curve; by default the runs' stop_at."`
 	Across     []string    `toml:"across" doc:"Axes that are conditions of the test and not choices; the ranking averages over them."`
 	Compare    []string    `toml:"compare" doc:"Inputs to rank and draw together, as if they were one sweep."`

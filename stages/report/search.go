@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
@@ -171,8 +172,8 @@ func searchAnswers(r *run, rounds []round) []page.Answer {
 	} else if distance > 0 {
 		found.Detail += " It differs from the teacher in " + number.Count(int(distance), "connection") + "."
 	}
-	gain := page.Answer{Question: rank.ByHowMuch, Value: name + " " + rank.Measure{Additive: true, Format: number.Short}.Gap(end, start),
-		Detail: fmt.Sprintf("%s against %s for the starting model.", fiveDigits(end), fiveDigits(start))}
+	gain := page.Answer{Question: rank.ByHowMuch, Value: name + " " + rank.Measure{Metric: metric.Metric{Additive: true}, Format: number.Short}.Gap(end, start),
+		Detail: fmt.Sprintf("%s against %s for the starting model.", number.Long(end), number.Long(start))}
 	if end == start {
 		gain.Value = "No better than the start"
 	}
@@ -192,11 +193,12 @@ func searchCertainty(last round) page.Answer {
 	case last.move() == noMove || margin <= 0:
 		answer.Value, answer.Detail = "No further move", "The last round proposed nothing that was kept."+caveat
 	default:
-		answer.Value = "A local optimum"
+		// Only the proposal met the check: the other moves were at most ranked, and perhaps by another criterion.
+		answer.Value = "The last move was refused"
 		if margin < closeCall && last.criterion != ownCriterion {
 			answer.Value = "A close call"
 		}
-		answer.Detail = fmt.Sprintf("The best move left, to %s, makes %s worse by %s.", last.move(), last.criterion, number.Digits(margin, 2)) + caveat
+		answer.Detail = fmt.Sprintf("The last move proposed, to %s, makes %s worse by %s. No other move was put to that check.", last.move(), last.criterion, number.Digits(margin, 2)) + caveat
 	}
 	return answer
 }
@@ -235,7 +237,7 @@ func movesBlock(rounds []round) page.Block {
 		}
 		moves = append(moves, r.move())
 		table.Rows = append(table.Rows, []page.Cell{
-			{Text: number.Short(float64(r.number))}, {Text: r.move()}, {Text: kept}, {Text: fiveDigits(r.value("proposed"))},
+			{Text: number.Short(float64(r.number))}, {Text: r.move()}, {Text: kept}, {Text: number.Long(r.value("proposed"))},
 			{Text: number.Signed(number.Short)(r.value("proposed") - r.value("current"))}, {Text: number.Short(r.value("units"))}, {Text: number.Short(r.value("connections"))},
 		})
 	}

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
+	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
 	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
 )
 
@@ -26,7 +28,13 @@ func (s *study) section() (page.Section, error) {
 		section.Answers = c.Answers()
 		section.Answers[0].Detail += teacherRemark(s.ranked(c)[0])
 		s.qualify(section.Answers, c)
-		if len(s.settings) == 1 && c.measure.name == "error" && s.has(baselineError) {
+		if len(s.settings) > 1 && s.repeats > 1 {
+			section.Answers[len(section.Answers)-1].Detail += s.unpairedRemark()
+		}
+		if s.has(seenRows) {
+			section.Answers[0].Detail += s.seenRemark()
+		}
+		if len(s.settings) == 1 && c.Name == "error" && s.has(baselineError) {
 			section.Answers = slices.Insert(section.Answers, 1, s.againstBaseline())
 		}
 		if len(s.settings) > 1 && s.onTestRows() && stats.Finite(c.Winner().Value) {
@@ -50,7 +58,7 @@ func (s *study) section() (page.Section, error) {
 	if err != nil {
 		return section, err
 	}
-	repeatsOneTest := s.onTestRows() && len(s.runs) == s.repeats && len(s.settings) == 1 && c != nil && c.measure.name == "error"
+	repeatsOneTest := s.onTestRows() && len(s.runs) == s.repeats && len(s.settings) == 1 && c != nil && c.Name == "error"
 	if (len(s.runs) == 1 || repeatsOneTest) && closeUp.Answers != nil {
 		section.Answers = closeUp.Answers
 	}
@@ -64,7 +72,7 @@ func (s *study) section() (page.Section, error) {
 }
 
 // closeUp gives the figures that can show only one run, and that run's own answers.
-func (s *study) closeUp(c *contest) (closeUp page.Section, err error) {
+func (s *study) closeUp(c *rank.Ranking) (closeUp page.Section, err error) {
 	r := s.typical(c)
 	switch {
 	case r.trace != nil && c != nil:
@@ -85,13 +93,13 @@ func (s *study) closeUp(c *contest) (closeUp page.Section, err error) {
 }
 
 // typical is the run that lies nearest to the figure of the best setting that has any.
-func (s *study) typical(c *contest) *run {
+func (s *study) typical(c *rank.Ranking) *run {
 	if c == nil {
 		return s.done()[0]
 	}
 	best := slices.IndexFunc(s.ranked(c), func(g *group) bool { return len(succeeded(g.runs)) > 0 })
 	standing := c.Standings[best]
-	distance := func(r *run) float64 { return math.Abs(c.measure.of(r) - standing.Value) }
+	distance := func(r *run) float64 { return math.Abs(r.value(c.Name) - standing.Value) }
 	return slices.MinFunc(succeeded(s.settings[standing.Index].runs), func(a, b *run) int { return cmp.Compare(distance(a), distance(b)) })
 }
 
@@ -116,10 +124,10 @@ func (s *study) summary() string {
 		if kind := kindOf(r.Result); kind != "" && !slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)
 		}
-		total += elapsed(r.Result)
+		total += r.Elapsed()
 	}
 	for _, axis := range s.axes {
-		if !isRepeat(axis.Name) {
+		if !pipeline.IsRepeat(axis.Name) {
 			shape = append(shape, number.Count(len(axis.Labels), "value")+" of "+axis.Name)
 		}
 	}

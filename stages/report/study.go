@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"math"
 	"runtime"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/parts"
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
@@ -29,6 +29,8 @@ type study struct {
 	inputs []string
 	axes   []pipeline.Axis
 	runs   []*run
+	// figures summarises the runs' metrics.
+	figures *metric.Study
 	// settings are the runs, grouped by the axes that are choices.
 	settings []*group
 	// repeats counts the points of the replicate and fold axes.
@@ -39,21 +41,20 @@ type study struct {
 	shared map[string]string
 	// goal is the error that training was to reach, if any.
 	goal *float64
-	// targets are what the runs' models predict, if they have any. Errors are then RMSEs, or shares of wrong classes.
+	// targets are what the runs' models predict, if they have any.
 	targets data.Fields
 	classes bool
 }
 
-// A run is one node. Its values are its metrics, and those that the report derives.
+// A run is one node.
 type run struct {
 	*pipeline.Result
-	input  string
-	point  pipeline.Point
-	repeat int
-	values map[string]float64
-	notes  map[string]string
-	said   []string
-	trace  *trace
+	input   string
+	point   pipeline.Point
+	figures *metric.Run
+	notes   map[string]string
+	said    []string
+	trace   *trace
 }
 
 // A group is the runs that share their labels on some axes.
@@ -107,13 +108,7 @@ func (r *report) newStudy(inputs ...pipeline.Input) *study {
 		}
 	}
 	s.title = number.List(slices.Compact(stages))
-	repeats := s.groupBy(s.runs, isRepeat)
-	for i, repeat := range repeats {
-		for _, run := range repeat.runs {
-			run.repeat = i
-		}
-	}
-	s.repeats, s.settings = len(repeats), s.groupBy(s.runs, s.isChoice)
+	s.settings = s.groupBy(s.runs, s.isChoice)
 	return s
 }
 
@@ -131,34 +126,36 @@ func (s *study) addAxis(axis pipeline.Axis) {
 }
 
 func (s *study) load(ctx context.Context) error {
-	done := s.done()
-	s.goal = cmp.Or(s.Reach, sharedStopAt(done))
+	var results []*pipeline.Result
+	for _, r := range s.runs {
+		results = append(results, r.Result)
+	}
+	s.goal = cmp.Or(s.Reach, pipeline.SharedGoal(results))
 	loading, ctx := errgroup.WithContext(ctx)
 	loading.SetLimit(runtime.GOMAXPROCS(0))
-	for _, run := range done {
+	for _, run := range s.runs {
 		loading.Go(func() (err error) {
-			var notesErr, saidErr, traceErr error
-			run.values, err = run.Metrics()
+			var notesErr, saidErr error
+			run.figures, err = run.Run()
 			run.notes, notesErr = run.Notes()
 			run.said, saidErr = run.Messages()
-			run.trace, traceErr = s.readTrace(run)
-			return cmp.Or(err, notesErr, saidErr, traceErr, ctx.Err())
+			return cmp.Or(err, notesErr, saidErr, s.readTrace(run), ctx.Err())
 		})
 	}
 	if err := loading.Wait(); err != nil {
 		return err
 	}
-	metrics, tables := map[string]bool{}, map[string]bool{}
+	done := s.done()
+	s.figures = metric.NewStudy(figuresOf(s.runs))
+	s.repeats = s.figures.Repeats()
+	s.metrics = slices.DeleteFunc(slices.Sorted(slices.Values(s.figures.Names())), metric.IsDerived)
+	tables := map[string]bool{}
 	for _, run := range done {
-		for name := range run.values {
-			metrics[name] = true
-		}
 		for _, name := range run.TableNames() {
 			tables[name] = true
 		}
-		s.derive(run)
 	}
-	s.metrics, s.tables = slices.Sorted(maps.Keys(metrics)), slices.Sorted(maps.Keys(tables))
+	s.tables = slices.Sorted(maps.Keys(tables))
 	s.shared = sharedNotes(done)
 	if len(done) == 0 || !s.isEvaluation() && !done[0].Has(pipeline.Model) {
 		return nil
@@ -186,25 +183,21 @@ func succeeded(runs []*run) []*run {
 // named reports whether a key that names an input, or none, means this study.
 func (s *study) named(input string) bool { return input == "" || slices.Contains(s.inputs, input) }
 
-func (s *study) has(metric string) bool {
-	return slices.Contains(s.metrics, metric) || slices.Contains(s.derived(), metric)
-}
+func (s *study) has(name string) bool { return s.figures.Has(name) }
 
 func (s *study) hasAxis(name string) bool {
 	return slices.ContainsFunc(s.axes, func(a pipeline.Axis) bool { return a.Name == name })
 }
 
-func isRepeat(axis string) bool { return axis == pipeline.ReplicateAxis || axis == parts.FoldAxis }
-
 func (s *study) isChoice(axis string) bool {
-	return !isRepeat(axis) && !slices.Contains(s.Across, axis)
+	return !pipeline.IsRepeat(axis) && !slices.Contains(s.Across, axis)
 }
 
 // repeatsText counts the runs of one setting, as in "10 replicates".
 func (s *study) repeatsText() string {
 	count := 1
 	for _, axis := range s.axes {
-		if isRepeat(axis.Name) {
+		if pipeline.IsRepeat(axis.Name) {
 			count *= len(axis.Labels)
 		}
 	}
@@ -252,18 +245,6 @@ func (s *study) describe(point pipeline.Point) string {
 	return cmp.Or(strings.Join(words, ", "), s.title)
 }
 
-// elapsed is the time that a node took, or all the rounds of a loop.
-func elapsed(r *pipeline.Result) float64 {
-	if len(r.Rounds) == 0 {
-		return r.Seconds
-	}
-	total := 0.0
-	for _, node := range r.Rounds {
-		total += node.Seconds
-	}
-	return total
-}
-
 // kindOf tells a loop from its last node, whose kind it reports.
 func kindOf(r *pipeline.Result) string {
 	if len(r.Rounds) > 0 {
@@ -273,27 +254,7 @@ func kindOf(r *pipeline.Result) string {
 }
 
 // value is NaN for a metric that the run lacks.
-func (r *run) value(metric string) float64 { return lookUp(r.values, metric) }
-
-// lineUp gives one value for each replicate and fold: the mean of its runs, or NaN without any.
-// A failed run has the worst value, so that a setting gains nothing by failing.
-func (s *study) lineUp(runs []*run, m measure) []float64 {
-	sums, counts := make([]float64, s.repeats), make([]float64, s.repeats)
-	for _, r := range runs {
-		v := m.Worst()
-		if r.Failure == "" {
-			v = m.of(r)
-		}
-		if !math.IsNaN(v) {
-			sums[r.repeat] += v
-			counts[r.repeat]++
-		}
-	}
-	for i := range sums {
-		sums[i] /= counts[i]
-	}
-	return sums
-}
+func (r *run) value(metric string) float64 { return lookUp(r.figures.Values, metric) }
 
 // A selection picks the runs that have all of its labels.
 type selection map[string]pipeline.Label

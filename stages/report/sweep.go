@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
 	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
@@ -24,8 +25,8 @@ const (
 
 // sweeps draws the ranked metric against each numeric axis as a line, and against the two longest axes as a heat map.
 // Any further axis is held at the best setting's label.
-func (s *study) sweeps(c *contest) (blocks []page.Block) {
-	axes := slices.DeleteFunc(slices.Clone(s.axes), func(a pipeline.Axis) bool { return isRepeat(a.Name) || len(a.Labels) < 2 })
+func (s *study) sweeps(c *rank.Ranking) (blocks []page.Block) {
+	axes := slices.DeleteFunc(slices.Clone(s.axes), func(a pipeline.Axis) bool { return pipeline.IsRepeat(a.Name) || len(a.Labels) < 2 })
 	if len(axes) == 0 || len(s.inputs) > 1 {
 		return nil
 	}
@@ -49,11 +50,11 @@ func (s *study) sweeps(c *contest) (blocks []page.Block) {
 	return blocks
 }
 
-func (s *study) swept(c *contest) []measure {
+func (s *study) swept(c *rank.Ranking) []rank.Measure {
 	if c != nil {
-		return []measure{c.measure}
+		return []rank.Measure{c.Measure}
 	}
-	measures := slices.DeleteFunc(s.columns(nil), func(m measure) bool { return !slices.Contains(s.metrics, m.name) })
+	measures := slices.DeleteFunc(s.columns(nil), func(m rank.Measure) bool { return !slices.Contains(s.metrics, m.Name) })
 	return measures[:min(len(measures), mostSwept)]
 }
 
@@ -75,7 +76,7 @@ func positionsOf(axis pipeline.Axis) map[pipeline.Label]float64 {
 }
 
 // through cuts the sweep along the named axes through the best point. Its caption says what is held.
-func (s *study) through(m measure, best pipeline.Point, axes ...string) (runs []*run, caption string) {
+func (s *study) through(m rank.Measure, best pipeline.Point, axes ...string) (runs []*run, caption string) {
 	held, where := best.Without(axes...), selection{}
 	for _, c := range held {
 		where[c.Axis] = c.Label
@@ -89,7 +90,7 @@ func (s *study) through(m measure, best pipeline.Point, axes ...string) (runs []
 	return where.pick(s.runs, ""), caption
 }
 
-func (s *study) heatMap(m measure, across, down pipeline.Axis, best pipeline.Point) page.Block {
+func (s *study) heatMap(m rank.Measure, across, down pipeline.Axis, best pipeline.Point) page.Block {
 	runs, caption := s.through(m, best, across.Name, down.Name)
 	heat := figure.Heat{XLabel: across.Name, YLabel: down.Name, Columns: texts(across.Labels), Rows: texts(down.Labels), Value: m.Axis()}
 	for range down.Labels {
@@ -101,10 +102,10 @@ func (s *study) heatMap(m measure, across, down pipeline.Axis, best pipeline.Poi
 		row, _ := cell.point.Label(down.Name)
 		value := s.estimate(cell.runs, m).Value
 		heat.Values[slices.Index(down.Labels, row)][slices.Index(across.Labels, column)] = value
-		cells.Add(cell.point, rowOf(map[string]float64{m.name: value}))
+		cells.Add(cell.point, rowOf(map[string]float64{m.Name: value}))
 	}
 	return page.Block{
-		Name: m.name + "-map", Title: m.Label + " by " + down.Name + " and " + across.Name, Caption: caption, Figure: heat,
+		Name: m.Name + "-map", Title: m.Label + " by " + down.Name + " and " + across.Name, Caption: caption, Figure: heat,
 		CSV: csvOf(cells.Table()),
 	}
 }
@@ -118,7 +119,7 @@ func texts(labels []pipeline.Label) []string {
 }
 
 // line draws a metric along one axis, with a series for each label of another.
-func (s *study) line(m measure, along string, positions map[pipeline.Label]float64, by string, best pipeline.Point) page.Block {
+func (s *study) line(m rank.Measure, along string, positions map[pipeline.Label]float64, by string, best pipeline.Point) page.Block {
 	runs, caption := s.through(m, best, along, by)
 	chart := figure.XY{X: figure.Axis{Label: along, Include: slices.Collect(maps.Values(positions))}, Y: m.Axis(), Rules: s.rulesFor(m)}
 	position := func(g *group) float64 { return positions[g.point[0].Label] }
@@ -144,7 +145,7 @@ func (s *study) line(m measure, along string, positions map[pipeline.Label]float
 		}
 		chart.Series = append(chart.Series, series)
 	}
-	if s.repeats > 1 && m.Summary == rank.Share {
+	if s.repeats > 1 && m.Summary == metric.Share {
 		caption += "Bands are 95% intervals. "
 	} else if s.repeats > 1 {
 		caption += "Bands span the runs. "
@@ -152,11 +153,11 @@ func (s *study) line(m measure, along string, positions map[pipeline.Label]float
 	if gaps {
 		caption += "A point is left out where too many runs " + m.Text(m.Worst()) + "."
 	}
-	return page.Block{Name: m.name + "-by-" + along, Title: m.Label + " by " + along, Caption: caption, Figure: chart, CSV: seriesCSV(chart)}
+	return page.Block{Name: m.Name + "-by-" + along, Title: m.Label + " by " + along, Caption: caption, Figure: chart, CSV: seriesCSV(chart)}
 }
 
-func bandOf(m measure, e rank.Estimate) stats.Interval {
-	if m.Summary == rank.Share {
+func bandOf(m rank.Measure, e rank.Estimate) stats.Interval {
+	if m.Summary == metric.Share {
 		return e.Interval
 	}
 	return e.Runs.Finite().Range()

@@ -53,7 +53,7 @@ func (s *study) metricsBlock(r *run, drawn bool) page.Block {
 	}
 	for _, name := range s.metrics {
 		if own, isBaseline := strings.CutPrefix(name, baselinePrefix); !isBaseline || !s.has(own) {
-			format := s.measure(name).exact()
+			format := exact(s.measure(name))
 			row := []page.Cell{{Text: name}, {Text: format(r.value(name))}, {Text: format(r.value(baselinePrefix + name))}}
 			table.Rows = append(table.Rows, row[:len(table.Columns)])
 		}
@@ -78,7 +78,7 @@ func (s *study) runsTable() pipeline.Table {
 		if r.Failure != "" {
 			row = append(row, pipeline.Texts("failure", []string{r.Failure}))
 		}
-		all.Add(r.point, append(row, rowOf(r.values)...))
+		all.Add(r.point, append(row, rowOf(r.figures.Values)...))
 	}
 	return all.Table()
 }
@@ -116,7 +116,7 @@ func plainBlock(name, title string, full pipeline.Table) page.Block {
 			if column.IsText() {
 				cells[i].Text = clip(column.Texts[row], mostLetters)
 			} else {
-				cells[i].Text = fiveDigits(column.Numbers[row])
+				cells[i].Text = number.Long(column.Numbers[row])
 			}
 		}
 		table.Rows = append(table.Rows, cells)

@@ -21,7 +21,7 @@ const (
 	logEpochs = 500
 	// mostOtherCurves bounds the page's size. A recipe can chart any further column.
 	mostOtherCurves = 4
-	// strayed is how many times the goal an error must end at to have left it.
+	// strayed is how many times the epochs of its first arrival a run must take to stay at the goal, for that to be said.
 	strayed = 2
 )
 
@@ -36,12 +36,12 @@ func (s *study) levelText(l level) string {
 	if l.column == sseColumn {
 		return "SSE " + number.Digits(l.value, 4)
 	}
-	return "validation error " + s.measure(validationColumn).exact()(l.value)
+	return "validation error " + exact(s.measure(validationColumn))(l.value)
 }
 
 // qualify adds to a race's answers what first arrivals hide: that none arrived, that the winner strayed again,
 // or that the clock has another winner than the epochs.
-func (s *study) qualify(answers []page.Answer, c *contest) {
+func (s *study) qualify(answers []page.Answer, c *rank.Ranking) {
 	if !s.has(epochsToGoal) {
 		return
 	}
@@ -51,25 +51,43 @@ func (s *study) qualify(answers []page.Answer, c *contest) {
 		answers[0].Detail += " No setting reached " + s.goalText() + " in more than half of its runs."
 		return
 	}
-	if !c.ToGoal {
+	if c.Name != epochsToGoal && c.Name != secondsToGoal {
 		return
 	}
-	last := s.measure(s.judged())
-	last.of = (*run).lastError
-	if end := s.estimate(succeeded(winners), last).Value; end > *s.goal*strayed {
-		answers[0].Detail += " It does not stay there, and ends at " + last.Text(end) + "."
-	}
-	if own := s.estimate(winners, soonest.measure).Value; own > first.Value {
+	answers[0].Detail += s.stayingRemark(c)
+	if own := s.estimate(winners, soonest.Measure).Value; own > first.Value {
 		answers[1].Detail += fmt.Sprintf(" By the clock, %s is first: %s against %s.", first.Name(), soonest.Text(first.Value), soonest.Text(own))
 	}
 }
 
-// lastError is where the run's curve ends, or NaN.
-func (r *run) lastError() float64 {
-	if r.trace == nil || len(r.trace.byTime.Y) == 0 {
+// stayingRemark says if the winner leaves the goal again, and who is the first to stay there if that is another.
+func (s *study) stayingRemark(c *rank.Ranking) (remark string) {
+	goal, epochs := level{s.judged(), *s.goal}, s.measure(epochsToGoal)
+	settled := func(g *group) float64 {
+		return estimateOf(g.runs, epochs, func(t *trace) float64 { return t.arrivals[goal].Settled }).Value
+	}
+	winner := s.settings[c.Winner().Index]
+	first := slices.MinFunc(s.ranked(c), func(a, b *group) int { return epochs.Compare(settled(a), settled(b)) })
+	switch own := settled(winner); {
+	case !stats.Finite(own):
+		errors := s.measure(s.judged())
+		end := estimateOf(succeeded(winner.runs), errors, (*trace).lastError).Value
+		remark = " It does not stay there, and ends at " + errors.Text(end) + "."
+	case first != winner || own > strayed*s.estimate(winner.runs, epochs).Value:
+		remark = " It leaves the goal again, and stays there only from epoch " + epochs.Text(own) + "."
+	}
+	if first != winner {
+		remark += fmt.Sprintf(" The first to stay is %s, from epoch %s.", first.label, epochs.Text(settled(first)))
+	}
+	return remark
+}
+
+// lastError is where the curve ends, or NaN.
+func (t *trace) lastError() float64 {
+	if len(t.byTime.Y) == 0 {
 		return math.NaN()
 	}
-	return r.trace.byTime.Y[len(r.trace.byTime.Y)-1]
+	return t.byTime.Y[len(t.byTime.Y)-1]
 }
 
 func (s *study) columnAxis(column string) figure.Axis {
@@ -92,7 +110,7 @@ func (s *study) columnAxis(column string) figure.Axis {
 }
 
 // curves draws the judged error by epoch and by time, and then each other column of the curves by epoch.
-func (s *study) curves(c *contest) []page.Block {
+func (s *study) curves(c *rank.Ranking) []page.Block {
 	if !s.isTraining() {
 		return nil
 	}
@@ -203,7 +221,7 @@ func unevenLengths(groups [][]thin.Curve) bool {
 }
 
 // legible gives the settings to draw. When colours run out, the best keep theirs and the rest share one grey band.
-func (s *study) legible(c *contest) []*group {
+func (s *study) legible(c *rank.Ranking) []*group {
 	if len(s.settings) <= scene.SeriesColors {
 		return s.settings
 	}
@@ -216,7 +234,7 @@ func (s *study) legible(c *contest) []*group {
 }
 
 // trainingAnswers is for a study of one run.
-func (s *study) trainingAnswers(r *run, c *contest) []page.Answer {
+func (s *study) trainingAnswers(r *run, c *rank.Ranking) []page.Answer {
 	curve, axis := r.trace.byEpoch[r.trace.judged], s.columnAxis(r.trace.judged)
 	if len(curve.X) == 0 {
 		return c.Answers()

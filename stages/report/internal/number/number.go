@@ -19,6 +19,12 @@ type Format func(float64) string
 // Short keeps three significant digits, and every digit before the point: 0.354, 24,852, 9.8e−5.
 func Short(v float64) string { return Digits(v, 3) }
 
+// Long keeps five.
+func Long(v float64) string { return Digits(v, 5) }
+
+// In is Short with a unit after it.
+func In(unit string) Format { return func(v float64) string { return scaled(v, Space+unit) } }
+
 // Digits keeps that many significant digits, and every digit before the point.
 func Digits(v float64, digits int) string {
 	size := math.Abs(v)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
 	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
@@ -39,7 +40,7 @@ func (r Ranking) basis(s Standing) string {
 	if len(s.Runs) == 1 {
 		return "in one run"
 	}
-	if r.Summary == Share {
+	if r.Summary == metric.Share {
 		return "over " + number.Count(len(s.Runs), r.Repeat)
 	}
 	return "as the " + string(r.Summary) + " of " + number.Count(len(s.Runs), r.Repeat)
@@ -47,7 +48,7 @@ func (r Ranking) basis(s Standing) string {
 
 // Level counts the standings that have the winner's figure.
 func (r Ranking) Level() int {
-	behind := slices.IndexFunc(r.Standings, func(s Standing) bool { return !same(s.Value, r.Winner().Value) })
+	behind := slices.IndexFunc(r.Standings, func(s Standing) bool { return !metric.Same(s.Value, r.Winner().Value) })
 	if behind < 0 {
 		return len(r.Standings)
 	}
@@ -110,9 +111,9 @@ func (m Measure) Gap(value, other float64) string {
 	switch {
 	case !stats.Finite(value - other):
 		return number.Absent
-	case same(value, other):
+	case metric.Same(value, other):
 		return "No difference"
-	case m.Axis().Unit() == "%" && (m.Higher || low == 0 || high < 2*low):
+	case m.Axis().Unit() == "%" && (m.Goal == metric.Max || low == 0 || high < 2*low):
 		return points(high-low) + way
 	case m.Additive || low <= 0:
 		return m.Format(high-low) + way
@@ -203,8 +204,8 @@ func (r Ranking) Difference(d Duel) (Estimate, Measure) {
 	if m.Axis().Unit() == "%" {
 		m.Format = points
 	}
-	if m.Summary == Share {
-		m.Summary = Mean
+	if m.Summary == metric.Share {
+		m.Summary = metric.Mean
 	}
 	m.Format = number.Signed(m.Format)
 	m.signed = true

@@ -1,40 +1,21 @@
-// Package rank orders settings by one measure, and says what won, by how much and how sure that is.
+// Package rank says of ranked settings what won, by how much and how sure that is.
 package rank
 
 import (
-	"cmp"
 	"math"
-	"slices"
 	"strings"
 
-	"gonum.org/v1/gonum/floats/scalar"
-
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
 	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
 )
 
-// Summary is how a setting's runs become one figure.
-type Summary string
-
-// The summaries. Share is for runs that give 0 or 1.
-const (
-	Median Summary = "median"
-	Mean   Summary = "mean"
-	Share  Summary = "share"
-)
-
-// Measure is a quantity that every run has.
+// Measure is a metric with the way to write it.
 type Measure struct {
-	Label   string
-	Format  number.Format
-	Summary Summary
-	Higher  bool // is better
-	// Additive is for a quantity such as AIC, whose ratios mean nothing.
-	Additive bool
-	// ToGoal is for the epochs or seconds to a goal, where an infinite value is a miss. Elsewhere it is a failed run.
-	ToGoal bool
+	metric.Metric
+	Format number.Format
 	// Whole is for a count.
 	Whole bool
 	// Less and More stand in for "lower" and "higher".
@@ -44,34 +25,42 @@ type Measure struct {
 	signed bool
 }
 
-// Worst is the value of a run that missed its goal or failed.
-func (m Measure) Worst() float64 {
+// MeasureOf writes a metric in its unit.
+func MeasureOf(of metric.Metric) Measure {
+	m := Measure{Metric: of, Format: number.Short}
 	switch {
-	case m.Summary == Share && m.Higher:
-		return 0
-	case m.Summary == Share:
-		return 1
-	case m.Higher:
-		return math.Inf(-1)
+	case of.Summary == metric.Share || of.Unit == metric.Fraction:
+		m.Format = number.Percent
+	case of.Unit == metric.Seconds:
+		m.Format = number.Seconds
+	case of.Unit == metric.Bytes:
+		m.Format = number.Bytes
+	case of.Unit != "":
+		m.Format = number.In(string(of.Unit))
+	case of.Additive: // only its differences count, and they may lie in the last digits
+		m.Format = number.Long
 	}
-	return math.Inf(1)
+	switch {
+	case of.ToGoal && of.Unit == metric.Seconds:
+		m.Less, m.More = "sooner", "later"
+	case of.ToGoal:
+		m.Less, m.More, m.Whole = "fewer epochs", "more epochs", true
+	}
+	return m
 }
 
 // Text writes a value in the measure's unit.
 func (m Measure) Text(v float64) string {
-	switch {
-	case !math.IsInf(v, 0) || m.signed && v != m.Worst():
-		return m.Format(v)
-	case m.ToGoal:
-		return "missed"
+	if math.IsInf(v, 0) && (!m.signed || v == m.Worst()) {
+		return m.Setback()
 	}
-	return "failed"
+	return m.Format(v)
 }
 
 // Axis is a chart's axis for the measure.
 func (m Measure) Axis() figure.Axis {
 	axis := figure.Axis{Label: m.Label, Format: m.Text, Whole: m.Whole}
-	if m.Summary == Share {
+	if m.Summary == metric.Share {
 		axis.Scaling, axis.Include = figure.Linear, []float64{0, 1}
 	}
 	if m.ToGoal {
@@ -89,25 +78,25 @@ type Estimate struct {
 
 // Estimate summarises values, of which NaN is absent.
 func (m Measure) Estimate(values []float64) Estimate {
-	runs := stats.NewSample(values)
+	e := Estimate{Value: m.Figure(values), Runs: stats.NewSample(values)}
 	switch m.Summary {
-	case Share:
-		return Estimate{runs.Mean(), stats.Wilson(runs.Mean(), float64(len(runs))), runs}
-	case Mean:
-		interval := runs.MeanInterval()
-		if !m.signed && !m.Additive && runs.Range().Low >= 0 { // an error cannot be negative
-			interval.Low = max(interval.Low, 0)
+	case metric.Share:
+		e.Interval = stats.Wilson(e.Value, float64(len(e.Runs)))
+	case metric.Mean:
+		e.Interval = e.Runs.MeanInterval()
+		if !m.signed && !m.Additive && e.Runs.Range().Low >= 0 { // an error cannot be negative
+			e.Interval.Low = max(e.Interval.Low, 0)
 		}
-		return Estimate{runs.Mean(), interval, runs}
+	default:
+		e.Interval = e.Runs.MedianInterval()
 	}
-	return Estimate{runs.Median(), runs.MedianInterval(), runs}
+	return e
 }
 
-// Entrant is a setting. Its values line up with those of the others, replicate by replicate.
+// Entrant is a setting.
 type Entrant struct {
 	Label      string
 	Color      scene.Color
-	Values     []float64
 	References []figure.Reference
 }
 
@@ -124,6 +113,8 @@ type Standing struct {
 	Entrant
 	Estimate
 	Index int
+	// Values line up with those of the others, replicate by replicate.
+	Values []float64
 }
 
 // Ranking has the best standing first.
@@ -134,34 +125,14 @@ type Ranking struct {
 	Standings []Standing
 }
 
-// New ranks entrants. Of two with the same figure, the one that missed less often goes first, then the better mean.
-func New(m Measure, repeat string, entrants []Entrant) Ranking {
+// New gives the entrants the values and the order in which they were ranked.
+func New(m Measure, repeat string, entrants []Entrant, standings []metric.Standing) Ranking {
 	r := Ranking{Measure: m, Repeat: repeat}
-	for i, e := range entrants {
-		r.Standings = append(r.Standings, Standing{e, m.Estimate(e.Values), i})
+	for _, s := range standings {
+		r.Standings = append(r.Standings, Standing{entrants[s.Index], m.Estimate(s.Values), s.Index, s.Values})
 	}
-	slices.SortStableFunc(r.Standings, func(a, b Standing) int {
-		if order := cmp.Or(m.compare(a.Value, b.Value), len(b.Runs.Finite())-len(a.Runs.Finite())); order != 0 {
-			return order
-		}
-		return m.compare(a.Runs.Finite().Mean(), b.Runs.Finite().Mean())
-	})
 	return r
 }
-
-// compare puts the better value first, and an absent one last.
-func (m Measure) compare(a, b float64) int {
-	switch {
-	case same(a, b):
-		return 0
-	case m.Higher:
-		return cmp.Compare(b, a)
-	}
-	return cmp.Compare(-b, -a)
-}
-
-// same lets no rounding error decide a contest: equal errors summed in another order are a tie.
-func same(a, b float64) bool { return scalar.EqualWithinULP(a, b, 64) }
 
 // Winner is the first standing.
 func (r Ranking) Winner() Standing { return r.Standings[0] }
@@ -176,7 +147,7 @@ type Duel struct {
 // Duel pairs the winner with a rival. The differences are the rival's values minus the winner's.
 func (r Ranking) Duel(rival Standing) Duel {
 	p := stats.Pair(r.Winner().Values, rival.Values)
-	if r.Higher {
+	if r.Goal == metric.Max {
 		return Duel{p, rival, p.Lower, p.Higher}
 	}
 	return Duel{p, rival, p.Higher, p.Lower}
@@ -187,7 +158,7 @@ func (r Ranking) Chart(most int, rules []figure.Rule) figure.Rows {
 	chart := figure.Rows{Axis: r.Axis(), Estimate: string(r.Summary), Rules: rules}
 	for _, s := range r.Standings[:min(most, len(r.Standings))] {
 		row := figure.Row{Label: s.Label, Color: s.Color, Value: s.Value, Interval: s.Interval, References: s.References}
-		if r.Summary != Share {
+		if r.Summary != metric.Share {
 			row.Runs = s.Runs
 		}
 		chart.Rows = append(chart.Rows, row)

@@ -2,17 +2,20 @@ package rank
 
 import (
 	"math"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 )
 
 var (
 	miss     = math.Inf(1)
-	epochs   = Measure{Label: "Epochs", Format: number.Short, Summary: Median, ToGoal: true}
-	hits     = Measure{Label: "Correct", Format: number.Percent, Summary: Share, Higher: true}
-	accuracy = Measure{Label: "R²", Format: number.Short, Summary: Mean, Higher: true}
+	epochs   = Measure{Metric: metric.Metric{Name: "x", Label: "Epochs", Goal: metric.Min, Summary: metric.Median, ToGoal: true}, Format: number.Short}
+	hits     = MeasureOf(metric.Metric{Name: "x", Label: "Correct", Goal: metric.Max, Summary: metric.Share})
+	accuracy = MeasureOf(metric.Metric{Name: "x", Label: "R²", Goal: metric.Max, Summary: metric.Mean})
 )
 
 func TestAnswers(t *testing.T) {
@@ -37,11 +40,16 @@ func TestAnswers(t *testing.T) {
 		"every rival counts": {epochs, [][]float64{{5, 5, 5, 5, 5, 5}, {6, 6, 6, 6, 6, 6}, {1, 1, 9, 9, 9, 9}}, "a; 17% lower; Not settled"},
 	} {
 		var entrants []Entrant
+		settings := make([][]*metric.Run, len(c.values))
 		for i, values := range c.values {
-			entrants = append(entrants, Entrant{Label: string(rune('a' + i)), Values: values})
+			entrants = append(entrants, Entrant{Label: string(rune('a' + i))})
+			for repeat, value := range values {
+				settings[i] = append(settings[i], &metric.Run{Repeat: strconv.Itoa(repeat), Values: map[string]float64{"x": value}})
+			}
 		}
+		standings := metric.NewStudy(slices.Concat(settings...)).Rank(c.measure.Metric, settings)
 		var got []string
-		for _, answer := range New(c.measure, "replicate", entrants).Answers() {
+		for _, answer := range New(c.measure, "replicate", entrants, standings).Answers() {
 			got = append(got, answer.Value)
 		}
 		if strings.Join(got, "; ") != c.want {

@@ -117,27 +117,9 @@ func Wilson(share, n float64) Interval {
 	return Interval{min(share, max(0, (centre-half)/(1+z2/n))), max(share, min(1, (centre+half)/(1+z2/n)))}
 }
 
-// fewRows are too few to show how much their squared errors vary, so those are taken to vary at least as normal errors' do.
-const fewRows = 30
-
-// RMSEInterval is the interval of an RMSE measured on n rows, of which residuals are some or all. It is a t interval
-// on the logarithm of the mean square, which keeps it positive and allows for the skew of squared errors.
-func RMSEInterval(rmse, n float64, residuals []float64) Interval {
-	if len(residuals) < 2 || n < 2 {
-		return Unknown()
-	}
-	squares := make(Sample, len(residuals))
-	for i, r := range residuals {
-		squares[i] = r * r
-	}
-	mean := squares.Mean()
-	if mean == 0 {
-		return Interval{rmse, rmse}
-	}
-	spread := stat.StdDev(squares, nil) / mean
-	if n < fewRows {
-		spread = max(spread, math.Sqrt2)
-	}
-	factor := math.Exp(halfWidth(spread, n) / 2)
-	return Interval{rmse / factor, rmse * factor}
+// AUCInterval is the interval of an area under the ROC curve: Wilson's, on as many trials as have Hanley and
+// McNeil's variance, with both classes taken at their mean size as Newcombe advises.
+func AUCInterval(auc, positives, negatives float64) Interval {
+	size := (positives+negatives)/2 - 1
+	return Wilson(auc, positives*negatives/(1+size*((1-auc)/(2-auc)+auc/(1+auc))))
 }
