@@ -77,11 +77,13 @@ export interface BestCandidate {
   axes: any;
   /** Its stage's keys. */
   settings: any;
-  /** Each metric's mean over folds and replicates. */
+  /** Each metric's figure over folds and replicates, where it has one. */
   metrics: Record<string, number>;
-  /** The mean of the metric to choose by. */
+  /** The figure by which it was ranked. */
+  value: number;
+  /** That metric's mean over the runs that neither failed nor missed their goal. */
   mean: number;
-  /** That metric's standard deviation over the runs, or 0 for one run. */
+  /** Its standard deviation over those runs, or 0 for one run. */
   sd: number;
   /** How many runs there are. */
   runs: number;
@@ -90,7 +92,7 @@ export interface BestCandidate {
 export interface BestHooks {
   /** Picks the winner in place of the metric. */
   select(call: Call<BestCandidate> & {
-    /** The settings, best first by the metric. */
+    /** The settings that have a figure, best first. */
     candidates: ReadonlyArray<BestCandidate>;
   }): BestCandidate;
 }

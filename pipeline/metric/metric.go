@@ -4,7 +4,6 @@ package metric
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 )
@@ -69,18 +68,6 @@ func (m Metric) over(base Metric) Metric {
 		Name: base.Name, Goal: cmp.Or(m.Goal, base.Goal), Label: cmp.Or(m.Label, base.Label), Unit: cmp.Or(m.Unit, base.Unit),
 		Summary: cmp.Or(m.Summary, base.Summary), Additive: m.Additive || base.Additive, ToGoal: m.ToGoal || base.ToGoal,
 	}
-}
-
-// Toward gives the metric the goal that a recipe's key `goal` names. Any other text leaves the metric its own,
-// and is an error if it has none.
-func (m Metric) Toward(goal string) (Metric, error) {
-	if goal := Goal(goal); goal == Min || goal == Max {
-		m.Goal = goal
-	}
-	if m.Goal == "" {
-		return m, fmt.Errorf(`nothing says whether less or more of %q is better: set goal = "min" or goal = "max"`, m.Name)
-	}
-	return m, nil
 }
 
 // Worst is the value of a run that missed its goal or failed.

@@ -2,6 +2,7 @@ package metric
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -69,7 +70,7 @@ func (s *Study) Names() []string {
 // Metric gives a metric as the runs declare it, with its summary settled.
 func (s *Study) Metric(name string) Metric {
 	m := s.declared[name].over(Known(name))
-	m.ToGoal = m.ToGoal || name == Epochs && s.Has(Reached)
+	m.ToGoal = m.ToGoal || name == Epochs && slices.ContainsFunc(s.runs, func(r *Run) bool { return r.Values[Reached] == 1 })
 	_, builtIn := places[name]
 	switch {
 	case m.Summary != "":
@@ -81,6 +82,20 @@ func (s *Study) Metric(name string) Metric {
 		m.Summary = Median
 	}
 	return m
+}
+
+// RankingBy is Metric for one that is to choose a winner, with the goal that a recipe's key `goal` names. Any other
+// text leaves the metric its own goal, and is an error if it has none.
+func (s *Study) RankingBy(name, goal string) (Metric, error) {
+	m := s.Metric(name)
+	m.ToGoal = m.ToGoal || name == Epochs && s.Has(Reached) // even if none did, the first to give up has not won
+	if goal := Goal(goal); goal == Min || goal == Max {
+		m.Goal = goal
+	}
+	if m.Goal == "" {
+		return m, fmt.Errorf(`nothing says whether less or more of %q is better: set goal = "min" or goal = "max"`, name)
+	}
+	return m, nil
 }
 
 func (s *Study) isYesOrNo(name string) bool {
@@ -121,7 +136,7 @@ func (r *Run) value(m Metric) float64 {
 	if !found {
 		return math.NaN()
 	}
-	if reached, hasGoal := r.Values[Reached]; m.Name == Epochs && hasGoal && reached == 0 {
+	if reached, hasGoal := r.Values[Reached]; m.Name == Epochs && m.ToGoal && hasGoal && reached == 0 {
 		return math.Inf(1)
 	}
 	return value

@@ -39,7 +39,7 @@ func measureLinear(sets []data.Rows, t model.Trial, cores int, out *pipeline.Out
 	}
 	out.Metric("linear_error", rival.Error())
 	if rival.Classes != nil {
-		out.Metric("linear_log_loss", modelLogLoss(rival))
+		out.Metric("linear_log_loss", rival.LogLoss())
 	}
 }
 

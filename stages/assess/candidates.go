@@ -94,7 +94,7 @@ func (b *best) readField(inputs []pipeline.Input, hooked bool) (f field, err err
 	if lacking != nil && (!f.study.Has(name) || !hooked && !f.areEvaluations()) {
 		return f, lacking
 	}
-	f.by, err = f.study.Metric(name).Toward(b.Goal)
+	f.by, err = f.study.RankingBy(name, b.Goal)
 	return f, err
 }
 

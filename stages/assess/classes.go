@@ -6,12 +6,8 @@ import (
 
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/data"
-	"github.com/ngpipe/ngpipe/stages/kernel"
 	"github.com/ngpipe/ngpipe/stages/model"
 )
-
-// leastProbability keeps the log loss finite, also for a class that the model does not know.
-const leastProbability = 1e-15
 
 // maxFullConfusion classes are the most whose confusion table also lists the pairs that never occur.
 const maxFullConfusion = 50
@@ -23,31 +19,15 @@ func measureClasses(t model.Trial, target data.Field, out *pipeline.Output) {
 	wrong, baselineWrong := t.Error(), baseline.Error()
 	out.Metric("error", wrong)
 	out.Metric("accuracy", 1-wrong)
-	out.Metric("log_loss", modelLogLoss(t))
+	out.Metric("log_loss", t.LogLoss())
 	measureProbabilities(t, target, out)
 	out.Metric("baseline_error", baselineWrong)
 	out.Metric("baseline_accuracy", 1-baselineWrong)
-	out.Metric("baseline_log_loss", logLoss(t, func(_ int, class int32) float64 { return target.Shares[class] }))
+	out.Metric("baseline_log_loss", t.LogLossOf(func(_ int, class int32) float64 { return target.Shares[class] }))
 	if gap := target.Gap(t.Actual[0]); gap.Unseen > 0 {
 		out.Say("%q: a class that training never saw, such as %q, stands in %s and counts as wrong", target.Name, gap.Example, data.Count(gap.Unseen, "row"))
 	}
 	tabulateClasses(t, target.Categories, out)
-}
-
-func modelLogLoss(t model.Trial) float64 {
-	return logLoss(t, func(row int, class int32) float64 { return t.Probabilities[class].Numbers[row] })
-}
-
-// logLoss is the mean of -ln p of the true class.
-func logLoss(t model.Trial, probability func(row int, class int32) float64) float64 {
-	logs := slices.Repeat([]float64{leastProbability}, len(t.Classes))
-	for row, class := range t.Classes {
-		if class != data.Unseen {
-			logs[row] = max(probability(row, class), leastProbability)
-		}
-	}
-	kernel.Log(logs, logs)
-	return t.Mean(func(row int) float64 { return -logs[row] })
 }
 
 type confusion struct {

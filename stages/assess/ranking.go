@@ -21,10 +21,12 @@ func ranking(name string, candidates []candidate, picked int, withInput bool) pi
 		numbers(name, func(_ int, c candidate) float64 { return c.Value }),
 		numbers("sd", func(_ int, c candidate) float64 { return c.SD }),
 		numbers("runs", func(_ int, c candidate) float64 { return float64(c.Runs) }),
-		numbers("failed", func(_ int, c candidate) float64 { return float64(c.failed) }),
 		pipeline.Numbers("chosen", make([]float64, len(candidates))),
 	}
 	figures[len(figures)-1].Numbers[picked] = 1
+	if slices.ContainsFunc(candidates, func(c candidate) bool { return c.failed > 0 }) {
+		figures = append(figures, numbers("failed", func(_ int, c candidate) float64 { return float64(c.failed) }))
+	}
 	var places pipeline.Table
 	if withInput {
 		places = append(places, pipeline.Texts("input", nil))

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/custom/internal/tracer"
+	"github.com/ngpipe/ngpipe/stages/parts"
 )
 
 // command is the kind of that name.
@@ -25,6 +26,7 @@ type command struct {
 	Env     map[string]variable `toml:"env" type:"table of texts or numbers" doc:"Environment variables for the program."`
 	PassEnv []string            `toml:"pass_env" doc:"Variables to hand on from your environment. Their values are part of the key."`
 	Version []string            `toml:"version" doc:"A program and its arguments whose output is part of the key, such as one that prints a library's version."`
+	declared
 }
 
 // A variable is a text, which a recipe may write as a number.
@@ -96,6 +98,8 @@ func (k *command) ownVariables() []string {
 }
 
 func (k *command) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
+	k.declare(out)
+	node.Offer(parts.Test.Group)
 	a, err := k.prepare(node)
 	if err != nil {
 		return err

@@ -26,7 +26,7 @@ func exact(m rank.Measure) number.Format {
 func (s *study) measure(name string) rank.Measure {
 	m := s.figures.Metric(name)
 	if name == s.Metric {
-		m, _ = m.Toward(s.Goal) // the lack of a goal has been reported
+		m, _ = s.figures.RankingBy(name, s.Goal) // the lack of a goal has been reported
 	}
 	if name == epochsToGoal || name == secondsToGoal {
 		m.Label = strings.Replace(m.Label, "the goal", s.goalText(), 1)

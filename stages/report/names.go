@@ -21,7 +21,7 @@ func (r *report) checkNames(studies []*study) error {
 		faults = append(faults, among("metric", "metric", r.Metric, all.metrics))
 	}
 	for _, s := range studies {
-		if _, err := s.figures.Metric(r.Metric).Toward(r.Goal); err != nil && s.has(r.Metric) {
+		if _, err := s.figures.RankingBy(r.Metric, r.Goal); err != nil && s.has(r.Metric) {
 			return err
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
+
+	"gonum.org/v1/gonum/stat/distuv"
 )
 
 func near(a, b float64) bool { return a == b || math.Abs(a-b) < 1e-9 }
@@ -74,33 +76,33 @@ func TestWilsonAgainstPublishedIntervals(t *testing.T) {
 	}
 }
 
-func TestRMSEIntervalCoversTheTruth(t *testing.T) {
-	if share := rmseCoverage(200); share < 0.925 || share > 0.97 {
-		t.Errorf("coverage %v, want about 0.95", share)
-	}
-	for _, rows := range []int{2, 5, 20} {
-		if share := rmseCoverage(rows); share < 0.94 {
-			t.Errorf("%d rows: coverage %v, want 0.95 or more", rows, share)
-		}
-	}
-}
-
-func rmseCoverage(rows int) float64 {
-	const trials = 2000
+func TestAUCIntervalCovers(t *testing.T) {
+	const trials, shift = 1000, 1.5
+	truth := distuv.UnitNormal.CDF(shift / math.Sqrt2)
 	random := rand.New(rand.NewPCG(1, 2))
-	covered := 0
-	residuals := make([]float64, rows)
-	for range trials {
-		sum := 0.0
-		for i := range residuals {
-			residuals[i] = 3 * random.NormFloat64()
-			sum += residuals[i] * residuals[i]
+	for _, positives := range []int{5, 40} {
+		covered := 0
+		for range trials {
+			scores, ordered := make([]float64, 100), 0.0
+			for i := range scores {
+				scores[i] = random.NormFloat64()
+			}
+			for _, positive := range scores[:positives] {
+				for _, negative := range scores[positives:] {
+					if positive+shift > negative {
+						ordered++
+					}
+				}
+			}
+			p, n := float64(positives), float64(len(scores)-positives)
+			if i := AUCInterval(ordered/(p*n), p, n); i.Low <= truth && truth <= i.High {
+				covered++
+			}
 		}
-		if i := RMSEInterval(math.Sqrt(sum/float64(rows)), float64(rows), residuals); i.Low <= 3 && 3 <= i.High {
-			covered++
+		if covered < 0.93*trials || covered == trials {
+			t.Errorf("with %d positives, %d of %d intervals cover", positives, covered, trials)
 		}
 	}
-	return float64(covered) / trials
 }
 
 // Student's quantile for 4 degrees of freedom is 2.776, and these values have a standard error of √0.5.
