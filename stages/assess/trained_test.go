@@ -28,7 +28,7 @@ func TestAColumnsUnitAndAConstantChangeNoPrediction(t *testing.T) {
 		}
 		p := realProject(t)
 		p.Write("train.csv", table)
-		run := p.Run(strings.Replace(recipe, `kind = "fixed"`, "kind = 'train'\nhidden = [3]\noptimizer = 'lm'\nepochs = 10", 1), "data.scale=true", "data.test=0.3")
+		run := p.Run(strings.Replace(recipe, `kind = "fixed"`, "kind = 'train'\nhidden = [3]\noptimizer = 'lm'\nepochs = 10", 1), "data.scale=true", "data.test=0.3", "data.shuffle=false")
 		if r2 := run.Metrics("test")["r2"]; r2 < 0.9 {
 			t.Errorf("in units of %g, R² is %v", unit, r2)
 		}

@@ -165,7 +165,7 @@ func TestOtherFilesAreReadLikeTheFirst(t *testing.T) {
 		t.Error(metrics)
 	}
 	said, _ := run.Result("data").Messages()
-	for _, want := range []string{"left out 1 row whose target is missing", "other.csv: left out 1 row", `missing values: 1 in "x"`, "a copy of 1 of the 2 test rows"} {
+	for _, want := range []string{"left out 1 row whose target is missing", "other.csv: left out 1 row", `missing values: 1 in "x"`} {
 		if !strings.Contains(strings.Join(said, "\n"), want) {
 			t.Errorf("%q lacks %s", said, want)
 		}

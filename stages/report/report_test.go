@@ -49,7 +49,10 @@ func TestAReferenceIsMetAtItsOwnError(t *testing.T) {
 func TestTheRecipeChoosesTheMetricAndItsDirection(t *testing.T) {
 	fit := `sweep.size = [{ name = 1, metrics.gain = 3 }, { name = 2, metrics.gain = 12 }]`
 	draw(t, recipe(fit, "")).wantAnswers()
-	draw(t, recipe(fit, "metric = 'gain'")).wantAnswers("size = 1", "4× lower", "Unknown")
+	draw(t, recipe(fit, "metric = 'gain'\ngoal = 'min'")).wantAnswers("size = 1", "4× lower", "Unknown")
+	if got := newProject(t).Try(t.Context(), recipe(fit, "metric = 'gain'")).Failures(); !strings.Contains(got, `set goal = "min" or goal = "max"`) {
+		t.Errorf("a metric of no known direction gave %q", got)
+	}
 	w := draw(t, recipe(fit, "metric = 'gain'\ngoal = 'max'"))
 	w.wantAnswers("size = 2", "4× higher", "Unknown")
 	w.wantColumn("fit-gain-by-size.csv", "y", "3", "12")
@@ -216,7 +219,7 @@ func TestAWinnerThatStraysAgainIsPointedOut(t *testing.T) {
 
 // The digest covers each file, with the times that the clock gave taken out.
 func TestOutputChangesOnlyWithTheVersion(t *testing.T) {
-	const golden = "version 1: ad904861f5ff7962"
+	const golden = "version 2: ad904861f5ff7962"
 	w := draw(t, recipe(race, `reach = 1
 references = [{ label = "paper", where.method = "quick", values = { min_sse = 0.5, epochs = 5 } }]`))
 	times := regexp.MustCompile(`(?m)<p class="summary">.*|^<tr>.*`)

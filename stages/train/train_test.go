@@ -143,7 +143,7 @@ func TestAColumnsUnitDoesNotMatter(t *testing.T) {
 		writeTable(p, "table.csv", "constant,copy,a,b,y", 200, func(a, b, noise float64) string {
 			return fmt.Sprintf("7,%g,%s", a*unit, smoothRow(a, b, noise))
 		})
-		errors = append(errors, p.Run(recipe(table, "hidden = [8]\nepochs = 100")).Metrics("fit")["validation_error"])
+		errors = append(errors, p.Run(recipe(table+"shuffle = false", "hidden = [8]\nepochs = 100")).Metrics("fit")["validation_error"])
 	}
 	if errors[0] > 1.3*noiseLevel || math.Abs(errors[1]/errors[0]-1) > 1e-4 {
 		t.Errorf("the errors are %v", errors)
