@@ -166,3 +166,24 @@ func TestAScriptEndsWithItsRun(t *testing.T) {
 		}
 	}
 }
+
+func TestRowsTooWideForTheMemoryAreRefusedAtOnce(t *testing.T) {
+	t.Parallel()
+	out := runCapped(t, healthyStage+`
+[stages.data]
+kind = "js"
+time_limit = 100
+js = """export function run() {
+  const y = Array.from({ length: 60000 }, (_, i) => i % 7);
+  return { dataset: { train: { y, shop: y.map((_, i) => "k" + (i % 15000)) }, target: "y" } };
+}"""
+[stages.fit]
+kind = "train"
+inputs.data = "data"
+optimizer = "adam"
+epochs = 1
+`)
+	if !strings.Contains(out, "GB of memory, and a node can have") || !strings.Contains(out, "4 ran, 0 cached, 1 failed") {
+		t.Error(out)
+	}
+}
