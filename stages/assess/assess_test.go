@@ -27,9 +27,9 @@ func (f *fixed) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output
 	if err != nil {
 		return err
 	}
-	m := &model.Model{Encoding: data.Learn(d), Network: []model.Layer{{Inputs: 1, Units: len(f.Slopes), Activation: model.Linear, Weights: f.Slopes}}}
+	m := &model.Model{Encoding: data.Learn(d), Body: model.Network{{Inputs: 1, Units: len(f.Slopes), Activation: model.Linear, Weights: f.Slopes}}}
 	if m.Encoding.Classes() != nil {
-		m.Network[0].Activation = model.Softmax
+		m.Network()[0].Activation = model.Softmax
 	}
 	parts.Model.Put(out, m)
 	out.Metric("validation_error", f.Loss+f.Wobble*float64(d.Validation.Len()))
@@ -135,7 +135,7 @@ func TestBestTakesTheMeanOverFolds(t *testing.T) {
 		"best.js=export const select = ({candidates}) => candidates.find(c => c.sd > 0 && c.axes.way == 'lucky' && c.settings.wobble == 4)": 1,
 	} {
 		run := p.Run(choosing, "data.folds=2", override)
-		if m, err := parts.Model.Get(run.Result("best")); err != nil || m.Network[0].Weights[0] != slope {
+		if m, err := parts.Model.Get(run.Result("best")); err != nil || m.Network()[0].Weights[0] != slope {
 			t.Errorf("%s picked %v, %v", override, m, err)
 		}
 	}
@@ -149,7 +149,7 @@ func TestBestTakesTheMeanOverFolds(t *testing.T) {
 func TestBestOfEvaluationsGivesTheirModel(t *testing.T) {
 	run := project(t, "x,y\n1,3\n2,6\n3,9\n", "x,y\n1,1\n").Run(choosing,
 		"data.folds=2", "test.inputs.model=trials", "test.rows=validation", "best.inputs.scores=test", "best.metric=mae")
-	if m, err := parts.Model.Get(run.Result("best")); err != nil || m.Network[0].Weights[0] != 3 {
+	if m, err := parts.Model.Get(run.Result("best")); err != nil || m.Network()[0].Weights[0] != 3 {
 		t.Error(m, err)
 	}
 }

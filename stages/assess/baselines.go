@@ -85,7 +85,7 @@ func fitLinear(rows data.Rows) *model.Model {
 	}
 	weights, byUnit := fit(encoded), kernel.New[float64](outputs, features)
 	kernel.Transpose(byUnit, weights.RowRange(0, features))
-	return &model.Model{Encoding: e, Network: []model.Layer{{Inputs: features, Units: outputs, Activation: activation, Weights: byUnit.Data, Bias: weights.Row(features)}}}
+	return &model.Model{Encoding: e, Body: model.Network{{Inputs: features, Units: outputs, Activation: activation, Weights: byUnit.Data, Bias: weights.Row(features)}}}
 }
 
 // measureLastValue gives the error of repeating a series' latest known value, on the rows that have one.

@@ -40,7 +40,7 @@ func TestNumbersAreStandardisedAtAnyScale(t *testing.T) {
 func TestEachColumnIsEncodedAsItWouldBeAlone(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-		rows, columns := 1+r.IntN(2*tileRows+20), make([]Column, 1+r.IntN(3*tileColumns))
+		rows, columns := 1+r.IntN(2*tileRows+20), make([]Column, 1+r.IntN(3*tileFeatures))
 		for i := range columns {
 			values := make([]float64, rows)
 			for row := range values {

@@ -9,8 +9,6 @@ import (
 	"sync"
 
 	"golang.org/x/text/width"
-
-	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
 // Unseen is the index of a category that the training rows did not have.
@@ -34,7 +32,7 @@ func (fields Fields) Bind(columns []Column) ([]Column, error) {
 		if first := columns[byName[fields[0].Name]]; columns[at].Len() != first.Len() {
 			return nil, fmt.Errorf("column %q has %d rows, but %q has %d", f.Name, columns[at].Len(), first.Name, first.Len())
 		}
-		if f.Type != Number {
+		if !f.IsNumber() {
 			bound[i] = columns[at].AsCategories()
 			continue
 		}
@@ -118,86 +116,6 @@ func Gist(label string) string {
 	return cmp.Or(strings.ToLower(strings.TrimSuffix(plain, ".")), plain)
 }
 
-// Encode returns the features of the columns' rows as a row-major matrix. The columns must match the
-// fields in order and type, as those of the dataset that they were learned from do, and as Bind's do.
-func Encode[T Float](fields Fields, columns []Column) []T {
-	if len(columns) == 0 {
-		return nil
-	}
-	matrix := make([]T, columns[0].Len()*fields.Width())
-	EncodeInto(matrix, fields.Width(), fields, columns)
-	return matrix
-}
-
-// EncodeInto is Encode into a matrix whose rows begin stride apart. It leaves the rest of each row alone.
-func EncodeInto[T Float](matrix []T, stride int, fields Fields, columns []Column) {
-	if len(columns) > 0 {
-		NewEncoder[T](fields, columns).Encode(matrix, stride, 0, columns[0].Len())
-	}
-}
-
-// An Encoder encodes any range of some columns' rows. It is safe for concurrent use.
-type Encoder[T Float] struct {
-	fields  Fields
-	columns []Column
-	places  [][]int32
-	tiles   *sync.Pool // of *tile[T]
-}
-
-// A tile holds the features of some neighbouring columns of numbers, a column to a row, until they are transposed.
-type tile[T Float] struct {
-	exact    kernel.Matrix[float64]
-	features kernel.Matrix[T]
-}
-
-// A tile stays in the first-level cache, reads long runs of each column, and writes a cache line or two of each row.
-const (
-	tileRows    = 256
-	tileColumns = 16
-)
-
-// NewEncoder takes columns that match the fields, as Encode does.
-func NewEncoder[T Float](fields Fields, columns []Column) Encoder[T] {
-	places := make([][]int32, len(fields))
-	for i, f := range fields {
-		if f.Type != Number {
-			places[i] = f.Places(columns[i].Labels)
-		}
-	}
-	return Encoder[T]{fields, columns, places, &sync.Pool{New: func() any { return new(tile[T]) }}}
-}
-
-// Encode writes the features of rows first to end-1 to a matrix whose rows begin stride apart.
-func (e Encoder[T]) Encode(matrix []T, stride, first, end int) {
-	t := e.tiles.Get().(*tile[T])
-	defer e.tiles.Put(t)
-	for from := first; from < end; from += tileRows {
-		to, at := min(from+tileRows, end), (from-first)*stride
-		for i := 0; i < len(e.fields); {
-			if f := &e.fields[i]; f.Type != Number {
-				encodeCategories(matrix[at:], stride, f, e.columns[i].Codes[from:to], e.places[i])
-				i, at = i+1, at+f.Width()
-				continue
-			}
-			n := e.fill(t, i, from, to)
-			kernel.Transpose(kernel.Matrix[T]{Rows: to - from, Cols: n, Stride: stride, Data: matrix[at:]}, t.features.RowRange(0, n))
-			i, at = i+n, at+n
-		}
-	}
-}
-
-// fill encodes some rows of the columns of numbers that begin at one field, and gives how many columns it took.
-func (e Encoder[T]) fill(t *tile[T], field, from, to int) (n int) {
-	t.exact.Resize(1, to-from)
-	t.features.Resize(min(tileColumns, len(e.fields)-field), to-from)
-	for ; n < t.features.Rows && e.fields[field+n].Type == Number; n++ {
-		f := &e.fields[field+n]
-		kernel.Standardize(t.exact.Data, e.columns[field+n].Numbers[from:to], f.Center, f.Factor(), f.Fill)
-		kernel.Convert(t.features.Row(n), t.exact.Data)
-	}
-	return n
-}
-
 // FarDeviations is the distance at which a value may well be in another unit than in training.
 const FarDeviations = 5
 
@@ -211,6 +129,9 @@ type Gap struct {
 // Gap counts a matching column's missing values and unseen categories.
 func (f Field) Gap(c Column) (gap Gap) {
 	reach := FarDeviations * f.Spread
+	if f.Type == RobustNumber {
+		reach *= 4 // its spread may be a quarter of the deviation
+	}
 	if f.Spread == 0 || f.Spread == 1 && f.Center == 0 { // constant, or not scaled
 		reach = math.Inf(1)
 	}
@@ -257,22 +178,4 @@ func Count(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprint(n, " ", noun)
-}
-
-func encodeCategories[T Float](matrix []T, stride int, f *Field, codes, places []int32) {
-	width := f.Width()
-	first := len(f.Categories) - width
-	for row, code := range codes {
-		features, place := matrix[row*stride:][:width], int(places[code+1])
-		if place == Unseen {
-			for i, share := range f.Shares[first:] {
-				features[i] = T(share)
-			}
-			continue
-		}
-		clear(features)
-		if place >= first {
-			features[place-first] = 1
-		}
-	}
 }

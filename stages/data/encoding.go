@@ -22,15 +22,17 @@ type Fields []Field
 // FieldType says how a column becomes features.
 type FieldType string
 
-// The types of field.
+// The types of field. Each is defined by its features, in [Field.Features].
 const (
-	Number FieldType = "number"  // one feature, (x - Center) / Spread
-	Binary FieldType = "binary"  // one feature: 0 for the first category and 1 for the second
-	OneHot FieldType = "one_hot" // a 0/1 feature for each category
+	Number       FieldType = "number"  // one feature, z = (x - Center) / Spread
+	RobustNumber FieldType = "robust"  // z squashed, a flag for a missing value if Flagged, and a ramp between each two Knots
+	Binary       FieldType = "binary"  // one feature: 0 for the first category and 1 for the second
+	OneHot       FieldType = "one_hot" // a 0/1 feature for each category
+	LookUp       FieldType = "look_up" // a feature for each list of Table
 )
 
 // A Field is one column's encoding. A value that is missing or of an unseen category gets the features'
-// means over the training rows: Fill for a number, and Shares for categories.
+// usual values in the training rows: Fill for a number, and Shares for categories.
 type Field struct {
 	Name       string    `json:"name"`
 	Type       FieldType `json:"type"`
@@ -39,7 +41,15 @@ type Field struct {
 	Fill       float64   `json:"fill,omitempty"`
 	Categories []string  `json:"categories,omitempty"` // ends with "" if training rows had missing values
 	Shares     []float64 `json:"shares,omitempty"`
+
+	Flagged bool        `json:"flagged,omitempty"`
+	Knots   []float64   `json:"knots,omitempty"` // rising values of the squashed z
+	Table   [][]float64 `json:"table,omitempty"` // a feature's value for each category, and then for an unseen one
+	Least   *float64    `json:"least,omitempty"` // of a target: no prediction is lower
 }
+
+// IsNumber reports whether the column holds numbers, and not categories.
+func (f Field) IsNumber() bool { return f.Type == Number || f.Type == RobustNumber }
 
 // Learn derives an encoding from the dataset's training rows. A target of classes is always one-hot.
 func Learn(d *Dataset) Encoding { return LearnWith(d, new(crew.Crew)) }
@@ -149,12 +159,11 @@ func (e Encoding) Check() error {
 	}
 	named := map[string]bool{}
 	for i, f := range slices.Concat(e.Inputs, e.Targets) {
-		count, isTarget := len(f.Categories), i >= len(e.Inputs)
-		fits := f.Type == Number && count == 0 ||
-			f.Type == Binary && count == 2 && !isTarget ||
-			f.Type == OneHot && count > 0 && !(isTarget && len(e.Targets) > 1)
-		if !fits || len(f.Shares) != count {
-			return fmt.Errorf("column %q cannot be of type %q with %d categories and %d shares", f.Name, f.Type, count, len(f.Shares))
+		if err := f.check(); err != nil {
+			return fmt.Errorf("column %q %w", f.Name, err)
+		}
+		if isTarget := i >= len(e.Inputs); isTarget && f.Type != Number && (f.Type != OneHot || len(e.Targets) > 1) {
+			return fmt.Errorf("column %q cannot be of type %q, as a target among %d", f.Name, f.Type, len(e.Targets))
 		}
 		if named[f.Name] {
 			return fmt.Errorf("two columns are named %q", f.Name)
@@ -164,15 +173,35 @@ func (e Encoding) Check() error {
 	return nil
 }
 
+func (f Field) check() error {
+	count := len(f.Categories)
+	fits := f.IsNumber() && count == 0 || f.Type == Binary && count == 2 || (f.Type == OneHot || f.Type == LookUp) && count > 0
+	if !fits || len(f.Shares) != count {
+		return fmt.Errorf("cannot be of type %q with %d categories and %d shares", f.Type, count, len(f.Shares))
+	}
+	if f.Type == LookUp && (len(f.Table) == 0 || slices.ContainsFunc(f.Table, func(list []float64) bool { return len(list) != count+1 })) {
+		return fmt.Errorf("needs a table with lists of %d numbers", count+1)
+	}
+	for i := 1; i < len(f.Knots); i++ {
+		if f.Knots[i] <= f.Knots[i-1] {
+			return errors.New("needs knots that rise")
+		}
+	}
+	return nil
+}
+
 // Classes lists the target's classes in the order of a model's outputs. It is nil for numbers.
 func (e Encoding) Classes() []string { return e.Targets[0].Categories }
 
 // Width is the number of features that the column becomes.
 func (f Field) Width() int {
-	if f.Type == OneHot {
+	switch f.Type {
+	case OneHot:
 		return len(f.Categories)
+	case Number, Binary:
+		return 1
 	}
-	return 1
+	return len(f.Features())
 }
 
 // Factor is what a number is multiplied by once Center is subtracted.
@@ -184,7 +213,13 @@ func (f Field) Factor() float64 {
 }
 
 // Decode turns a Number field's feature, or a model's output for it, back into the column's unit.
-func (f Field) Decode(feature float64) float64 { return float64(feature*f.Spread) + f.Center }
+func (f Field) Decode(feature float64) float64 {
+	x := float64(feature*f.Spread) + f.Center
+	if f.Least != nil {
+		return max(x, *f.Least)
+	}
+	return x
+}
 
 // Width is the number of features.
 func (fields Fields) Width() int {
@@ -202,28 +237,4 @@ func (fields Fields) Names() []string {
 		names[i] = f.Name
 	}
 	return names
-}
-
-// A Feature names one of a model's inputs or outputs.
-type Feature struct {
-	Name   string // "column", or "column=category"
-	Column string
-}
-
-// Features lists the features in their order.
-func (fields Fields) Features() []Feature {
-	var features []Feature
-	for _, f := range fields {
-		if f.Type == Number {
-			features = append(features, Feature{f.Name, f.Name})
-			continue
-		}
-		for _, category := range f.Categories[len(f.Categories)-f.Width():] {
-			if category == "" {
-				category = "(missing)"
-			}
-			features = append(features, Feature{f.Name + "=" + category, f.Name})
-		}
-	}
-	return features
 }

@@ -2,33 +2,54 @@
 package export
 
 import (
+	"encoding/json"
+	"errors"
+	"io"
+
+	"codeberg.org/sbinet/npyio/npz"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/ngpipe/ngpipe/stages/kernel"
 	"github.com/ngpipe/ngpipe/stages/model"
 )
 
-// version is that of the names and shapes in the files. It is stored in each.
-const version = 1
+// onnxVersion is that of the names and shapes of a graph's inputs and outputs.
+const onnxVersion = 1
 
-// layers returns a network's layers, or those that a stochastic perceptron's weights form.
-func layers(m *model.Model) []model.Layer {
-	if m.Perceptron == nil {
-		return m.Network
+// ONNX writes a graph that goes from raw values to predictions. Its inputs are the matrices "numbers" and "categories",
+// as far as the model has such columns. Its outputs are "prediction", or "probabilities" and "label".
+// The metadata lists the columns and classes as JSON.
+func ONNX(out io.Writer, m *model.Model) error {
+	g := m.Graph()
+	if g.Overflow {
+		return errors.New("a column's scale lies outside the range of ONNX's 32-bit numbers: export as JSON, or change the column's unit")
 	}
-	var layers []model.Layer
-	inputs := m.Encoding.Inputs.Width()
-	for _, units := range m.Weights() {
-		l := model.Layer{Inputs: inputs, Units: len(units), Activation: model.Logistic}
-		for _, unit := range units {
-			l.Weights, l.Bias = append(l.Weights, unit[:inputs]...), append(l.Bias, unit[inputs:]...)
-		}
-		layers, inputs = append(layers, l), l.Units
-	}
-	return layers
+	_, err := out.Write(g.Model(onnxVersion,
+		"numbers", list(g.Numbers), "categories", list(g.Categories),
+		"targets", list(m.Encoding.Targets.Names()), "classes", list(m.Encoding.Classes())))
+	return err
 }
 
-// bias has zeros for a layer without biases.
-func bias(l model.Layer) []float64 {
-	if l.Bias == nil {
-		return make([]float64, l.Units)
+func list(names []string) string {
+	text, _ := json.Marshal(append([]string{}, names...)) // strings always can be
+	return string(text)
+}
+
+// NPZ writes a model's arrays as numpy.load reads them, without pickles.
+func NPZ(out io.Writer, m *model.Model) (err error) {
+	archive := npz.NewWriter(out)
+	put := func(name string, array any) {
+		if matrix, ok := array.(kernel.Matrix[float64]); ok {
+			array = mat.NewDense(matrix.Rows, matrix.Cols, matrix.Data)
+		}
+		if err == nil {
+			err = archive.Write(name+".npy", array)
+		}
 	}
-	return l.Bias
+	put("version", int64(m.Version()))
+	m.Arrays(put)
+	if err != nil {
+		return err
+	}
+	return archive.Close()
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +20,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/internal/crew"
 	"github.com/ngpipe/ngpipe/stages/internal/smlp"
 	"github.com/ngpipe/ngpipe/stages/model"
 )
@@ -44,6 +46,11 @@ func table(random *rand.Rand, extra ...string) map[string]data.Column {
 		}
 		columns[name] = data.Numbers(name, values)
 	}
+	sizes, many := make([]float64, rows), make([]string, rows)
+	for row := range rows {
+		sizes[row], many[row] = math.Exp(random.NormFloat64()), fmt.Sprint("m", row*(1+len(extra))%36+len(extra)*5)
+	}
+	columns["size"], columns["many"] = data.Numbers("size", sizes), data.Categories("many", many)
 	for _, labels := range [][]string{{"pair", "no", "yes"}, {"tint", "grün", "", "<b>", "=red"}, {"class", "c", "=a", "bé"}} {
 		values, choices := make([]string, rows), slices.Concat(labels[1:], extra)
 		for row := range values {
@@ -63,19 +70,61 @@ func pick(table map[string]data.Column, names ...string) (columns []data.Column)
 
 // randomModel has layers of the given activations, or without any is a stochastic perceptron.
 func randomModel(random *rand.Rand, inputs, targets string, activations ...model.Activation) *model.Model {
+	return randomNetwork(random, learn(random, data.Plain, inputs, targets), activations...)
+}
+
+func learn(random *rand.Rand, style data.Style, inputs, targets string) data.Encoding {
 	d, _ := data.New(pick(table(random), strings.Fields(inputs+" "+targets)...), strings.Fields(targets)...)
-	m := &model.Model{Encoding: data.Learn(d)}
-	width := m.Encoding.Inputs.Width()
-	if activations == nil {
-		m.Perceptron = smlp.New(20, width, true)
-		for i := range m.Perceptron.Weights {
-			m.Perceptron.Weights[i], m.Perceptron.Links[i] = 2*random.NormFloat64(), smlp.Present
+	return data.LearnAs(d, style, new(crew.Crew))
+}
+
+func randomTrees(random *rand.Rand, e data.Encoding) *model.Model {
+	const count, depth = 9, 3
+	normals := func(n int) (values []float64) {
+		for range n {
+			values = append(values, random.NormFloat64()/2)
 		}
+		return values
 	}
+	sums := model.SumsFor(e)
+	trees := model.Trees{Depth: depth, Thresholds: normals(count * depth), Base: normals(sums), Leaves: normals(count * sums << depth)}
+	for range count * depth {
+		trees.Features = append(trees.Features, int32(random.IntN(e.Inputs.Width())))
+	}
+	return &model.Model{Encoding: e, Body: trees}
+}
+
+// randomEnsemble has members of every sort and encoding, with some of the inputs each. One lacks a class.
+func randomEnsemble(random *rand.Rand, targets string) *model.Model {
+	e := learn(random, data.Robust, "tiny pair huge tint gappy stamp", targets)
+	output, body := model.Linear, model.Ensemble{Weights: []float64{0.5, 0.3, 0.2}}
+	lacking := learn(random, data.Plain, "gappy pair", targets)
+	if f := &lacking.Targets[0]; !f.IsNumber() {
+		f.Categories, f.Shares = f.Categories[1:], f.Shares[1:]
+		output, body.Sharpness = model.Softmax, 1.3
+	}
+	body.Members = []*model.Model{
+		randomNetwork(random, learn(random, data.Piecewise, "stamp tint gappy", targets), model.Tanh, output),
+		randomTrees(random, learn(random, data.Ordered, "tint huge pair tiny", targets)),
+		randomNetwork(random, lacking, model.Tanh),
+	}
+	return &model.Model{Encoding: e, Body: body}
+}
+
+func randomNetwork(random *rand.Rand, e data.Encoding, activations ...model.Activation) *model.Model {
+	width := e.Inputs.Width()
+	if activations == nil {
+		p := smlp.New(20, width, true)
+		for i := range p.Weights {
+			p.Weights[i], p.Links[i] = 2*random.NormFloat64(), smlp.Present
+		}
+		return &model.Model{Encoding: e, Body: model.Stochastic{Perceptron: p}}
+	}
+	var network model.Network
 	for i, a := range activations {
 		l := model.Layer{Inputs: width, Units: 6, Activation: a}
 		if i == len(activations)-1 {
-			l.Units = m.Encoding.Targets.Width()
+			l.Units = e.Targets.Width()
 		}
 		for w := range l.Units * (width + i%2) { // every other layer has no bias
 			if x := random.NormFloat64(); w < l.Units*width {
@@ -84,9 +133,56 @@ func randomModel(random *rand.Rand, inputs, targets string, activations ...model
 				l.Bias = append(l.Bias, x)
 			}
 		}
-		m.Network, width = append(m.Network, l), l.Units
+		network, width = append(network, l), l.Units
 	}
-	return m
+	return &model.Model{Encoding: e, Body: network}
+}
+
+func modelsOfEverySort(random *rand.Rand) []*model.Model {
+	const mixed = "tiny pair huge tint gappy"
+	wary, _ := randomTrees(random, learn(random, data.Ordered, "tint gappy many", "pair")).WithThreshold(0.3)
+	return []*model.Model{
+		randomModel(random, mixed, "y1 y2", model.Tanh, model.ReLU, model.Linear),
+		randomModel(random, "tiny huge gappy", "y1", model.Linear),
+		randomModel(random, mixed, "class", model.Logistic, model.Softmax),
+		randomModel(random, "tint pair", "class", model.Tanh, model.Tanh),
+		randomModel(random, "tint gappy huge", "pair"),
+		randomModel(random, "stamp gappy", "y3", model.Tanh, model.Linear),
+		randomNetwork(random, learn(random, data.Robust, mixed+" many", "size"), model.Tanh, model.Linear),
+		randomNetwork(random, learn(random, data.Piecewise, mixed+" many", "class"), model.ReLU, model.Softmax),
+		randomTrees(random, learn(random, data.Ordered, mixed+" many", "y1 y2")),
+		randomTrees(random, learn(random, data.Ordered, mixed, "class")),
+		wary,
+		randomEnsemble(random, "y3 size"),
+		randomEnsemble(random, "class"),
+	}
+}
+
+func TestEverySortSurvivesBothStoredForms(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	fresh := table(random, "unseen", "")
+	for i, m := range modelsOfEverySort(random) {
+		var text, raw bytes.Buffer
+		_, err := m.WriteTo(&raw)
+		if err := errors.Join(err, m.WriteJSON(&text), NPZ(io.Discard, m)); err != nil {
+			t.Fatal(i, err)
+		}
+		if first := i < 6; first != strings.Contains(text.String(), `"version": 1`) {
+			t.Errorf("model %d has version %d", i, m.Version())
+		}
+		fromText, textErr := model.ReadJSON(&text)
+		fromRaw, rawErr := model.Unmarshal(raw.Bytes())
+		if err := errors.Join(textErr, rawErr); err != nil {
+			t.Fatal(i, err)
+		}
+		columns := pick(fresh, m.Encoding.Inputs.Names()...)
+		want, err := m.Predict(columns)
+		for _, read := range []*model.Model{fromText, fromRaw} {
+			if got, _ := read.Predict(columns); err != nil || !reflect.DeepEqual(got, want) {
+				t.Errorf("model %d predicts otherwise once it has been stored: %v", i, err)
+			}
+		}
+	}
 }
 
 func TestONNXRuntimeAgreesWithPredict(t *testing.T) {
@@ -94,15 +190,7 @@ func TestONNXRuntimeAgreesWithPredict(t *testing.T) {
 		t.Skip("run `npm install onnxruntime-web`, and set NGPIPE_ONNXRUNTIME to its absolute path in node_modules")
 	}
 	random := rand.New(rand.NewPCG(1, 2))
-	const mixed = "tiny pair huge tint gappy"
-	models := []*model.Model{
-		randomModel(random, mixed, "y1 y2", model.Tanh, model.ReLU, model.Linear),
-		randomModel(random, "tiny huge gappy", "y1", model.Linear),
-		randomModel(random, mixed, "class", model.Logistic, model.Softmax),
-		randomModel(random, "tint pair", "class", model.Tanh, model.Tanh),
-		randomModel(random, "tint gappy huge", "pair"),
-		randomModel(random, "stamp gappy", "y3", model.Tanh, model.Linear),
-	}
+	models := modelsOfEverySort(random)
 	type job struct {
 		File  string                `json:"file"`
 		Feeds map[string][][]string `json:"feeds"`
@@ -115,12 +203,12 @@ func TestONNXRuntimeAgreesWithPredict(t *testing.T) {
 		if err := errors.Join(ONNX(&file, m), os.WriteFile(j.File, file.Bytes(), 0o666)); err != nil {
 			t.Fatal(err)
 		}
-		numbers, categories := byType(m.Encoding.Inputs)
-		for name, fields := range map[string]data.Fields{"numbers": numbers, "categories": categories} {
+		g := m.Graph()
+		for name, columns := range map[string][]string{"numbers": g.Numbers, "categories": g.Categories} {
 			j.Feeds[name] = make([][]string, rows)
 			for row := range rows {
-				for _, f := range fields {
-					j.Feeds[name][row] = append(j.Feeds[name][row], fresh[f.Name].Text(row))
+				for _, column := range columns {
+					j.Feeds[name][row] = append(j.Feeds[name][row], fresh[column].Text(row))
 				}
 			}
 		}

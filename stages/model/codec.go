@@ -1,67 +1,88 @@
 package model
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"io"
 
-	"github.com/ngpipe/ngpipe/stages/data"
-	"github.com/ngpipe/ngpipe/stages/internal/smlp"
 	"github.com/ngpipe/ngpipe/stages/internal/wire"
 )
 
-const binaryFormat = "ngpipe model 1"
+const binaryFormat = "ngpipe model 2"
+
+// A bodyReader reads one sort of body from either stored form.
+type bodyReader struct {
+	json   func(text []byte) (Body, error)
+	binary func(r *wire.Reader) Body
+}
+
+func readerOf[T Body]() bodyReader {
+	return bodyReader{
+		json: func(text []byte) (Body, error) {
+			var body T
+			err := json.Unmarshal(text, &body)
+			return body, err
+		},
+		binary: func(r *wire.Reader) Body {
+			var body T
+			wire.TakeTagged(r, &body)
+			return body
+		},
+	}
+}
 
 // WriteTo writes the binary form that the cache keeps.
 func (m *Model) WriteTo(out io.Writer) (int64, error) {
 	var w wire.Writer
-	w.Text(binaryFormat)
-	wire.PutList(&w, m.Encoding.Inputs, putField)
-	wire.PutList(&w, m.Encoding.Targets, putField)
-	w.Int(m.Encoding.Source.Unnamed)
-	w.Texts(m.Encoding.Source.Missing)
-	wire.PutList(&w, m.Network, putLayer)
-	if err := wire.PutJSON(&w, m.Perceptron); err != nil {
+	put := m.put
+	if m.Version() == 1 {
+		put = m.putVersion1
+	}
+	if err := put(&w); err != nil {
 		return 0, err
 	}
 	return w.WriteTo(out)
 }
 
+func (m *Model) put(w *wire.Writer) error {
+	w.Text(binaryFormat)
+	w.Text(m.Body.key())
+	return errors.Join(wire.PutTagged(w, m.Body), wire.PutTagged(w, m.Encoding), wire.PutTagged(w, m.Options))
+}
+
 // Unmarshal reads what WriteTo wrote. The model's weights share raw's memory.
 func Unmarshal(raw []byte) (*Model, error) {
 	r, m := wire.NewReader(raw), &Model{}
-	r.Expect(binaryFormat)
-	m.Encoding = data.Encoding{Inputs: wire.List(r, takeField), Targets: wire.List(r, takeField)}
-	m.Encoding.Source = data.Source{Unnamed: r.Int(), Missing: r.Texts()}
-	m.Network = wire.List(r, takeLayer)
-	m.Perceptron = wire.JSON[smlp.Perceptron](r)
+	switch r.Text() {
+	case version1Format:
+		m.takeVersion1(r)
+	case binaryFormat:
+		sort, known := sorts[r.Text()]
+		if !known {
+			return nil, wire.ErrDamaged
+		}
+		m.Body = sort.binary(r)
+		wire.TakeTagged(r, &m.Encoding)
+		wire.TakeTagged(r, &m.Options)
+	default:
+		return nil, wire.ErrDamaged
+	}
 	return m, r.Close()
 }
 
-func putField(f data.Field, w *wire.Writer) {
-	w.Text(f.Name)
-	w.Text(string(f.Type))
-	w.Float(f.Center)
-	w.Float(f.Spread)
-	w.Float(f.Fill)
-	w.Texts(f.Categories)
-	wire.PutArray(w, f.Shares)
+// MarshalBinary is WriteTo, for a model within another.
+func (m *Model) MarshalBinary() ([]byte, error) {
+	var raw bytes.Buffer
+	_, err := m.WriteTo(&raw)
+	return raw.Bytes(), err
 }
 
-func takeField(r *wire.Reader) data.Field {
-	return data.Field{
-		Name: r.Text(), Type: data.FieldType(r.Text()),
-		Center: r.Float(), Spread: r.Float(), Fill: r.Float(),
-		Categories: r.Texts(), Shares: wire.Array[float64](r),
+// UnmarshalBinary is Unmarshal, for a model within another.
+func (m *Model) UnmarshalBinary(raw []byte) error {
+	read, err := Unmarshal(raw)
+	if err == nil {
+		*m = *read
 	}
-}
-
-func putLayer(l Layer, w *wire.Writer) {
-	w.Int(l.Inputs)
-	w.Int(l.Units)
-	w.Text(string(l.Activation))
-	wire.PutArray(w, l.Weights)
-	wire.PutArray(w, l.Bias)
-}
-
-func takeLayer(r *wire.Reader) Layer {
-	return Layer{r.Int(), r.Int(), Activation(r.Text()), wire.Array[float64](r), wire.Array[float64](r)}
+	return err
 }

@@ -1,23 +1,25 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/ngpipe/ngpipe/stages/data"
-	"github.com/ngpipe/ngpipe/stages/internal/smlp"
 )
 
 const (
-	jsonFormat  = "ngpipe model"
-	jsonVersion = 1
+	jsonFormat    = "ngpipe model"
+	latestVersion = 2
 )
 
 type jsonHeading struct {
@@ -25,28 +27,47 @@ type jsonHeading struct {
 	Version int    `json:"version"`
 }
 
+// jsonModel is all of a model but its body, which follows under the key of its sort.
 type jsonModel struct {
 	jsonHeading
 	data.Encoding
-	Layers     []jsonLayer      `json:"layers,omitempty"`
-	Perceptron *smlp.Perceptron `json:"stochastic_perceptron,omitempty"`
+	Options
 }
 
-type jsonLayer struct {
-	Activation Activation  `json:"activation"`
-	Weights    [][]float64 `json:"weights"` // a list for each unit
-	Bias       []float64   `json:"bias,omitempty"`
+// MarshalJSON gives the form that WriteJSON writes, without its indentation.
+func (m *Model) MarshalJSON() ([]byte, error) {
+	head, err := json.Marshal(jsonModel{jsonHeading{jsonFormat, m.Version()}, m.Encoding, m.Options})
+	if err != nil {
+		return nil, err
+	}
+	body, err := json.Marshal(m.Body)
+	return fmt.Appendf(head[:len(head)-1], ",%q:%s}", m.Body.key(), body), err
+}
+
+// UnmarshalJSON reads the form that WriteJSON writes. It leaves the checks to [Model.Check].
+func (m *Model) UnmarshalJSON(text []byte) error {
+	var stored jsonModel
+	var values map[string]json.RawMessage
+	if err := cmp.Or(json.Unmarshal(text, &stored), json.Unmarshal(text, &values)); err != nil {
+		return err
+	}
+	keys := slices.Sorted(maps.Keys(sorts))
+	given := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return values[key] == nil || string(values[key]) == "null" })
+	if len(given) != 1 {
+		return fmt.Errorf("it needs one of the keys %s", strings.Join(keys, ", "))
+	}
+	body, err := sorts[given[0]].json(values[given[0]])
+	*m = Model{stored.Encoding, body, stored.Options}
+	return err
 }
 
 // WriteJSON writes the form that [Load] and [ReadJSON] read. It keeps every bit of the weights.
 func (m *Model) WriteJSON(out io.Writer) error {
-	stored := jsonModel{jsonHeading: jsonHeading{jsonFormat, jsonVersion}, Encoding: m.Encoding, Perceptron: m.Perceptron}
-	for _, l := range m.Network {
-		stored.Layers = append(stored.Layers, jsonLayer{l.Activation, slices.Collect(slices.Chunk(l.Weights, l.Inputs)), l.Bias})
-	}
 	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", " ")
-	return encoder.Encode(stored)
+	if m.Version() == 1 { // later ones can be so large that nobody reads them, and a number on each line doubles them
+		encoder.SetIndent("", " ")
+	}
+	return encoder.Encode(m)
 }
 
 // Load reads a model from a file that `ngpipe export --format json` wrote.
@@ -66,60 +87,27 @@ func Load(path string) (*Model, error) {
 // ReadJSON reads what WriteJSON wrote, and refuses a model whose parts do not fit together.
 func ReadJSON(in io.Reader) (*Model, error) {
 	var text json.RawMessage
-	var stored jsonModel
+	var heading jsonHeading
 	// A shell on Windows saves redirected output with a byte-order mark.
 	err := json.NewDecoder(transform.NewReader(in, unicode.BOMOverride(transform.Nop))).Decode(&text)
 	if err == nil {
-		err = json.Unmarshal(text, &stored.jsonHeading)
+		err = json.Unmarshal(text, &heading)
 	}
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("this is not a whole model in JSON: %w", err)
-	case stored.Format != jsonFormat:
+	case heading.Format != jsonFormat:
 		return nil, errors.New("this is JSON, but not a model that `ngpipe export --format json` wrote")
-	case stored.Version != jsonVersion:
-		return nil, fmt.Errorf("the model's format has version %d, and this ngpipe reads version %d", stored.Version, jsonVersion)
+	case heading.Version < 1 || heading.Version > latestVersion:
+		return nil, fmt.Errorf("the model's format has version %d, and this ngpipe reads versions up to %d", heading.Version, latestVersion)
 	}
-	var m *Model
-	if err = json.Unmarshal(text, &stored); err == nil {
-		m, err = stored.model()
+	m := new(Model)
+	err = m.UnmarshalJSON(text)
+	if err == nil {
+		err = m.Check()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the model is damaged: %w", err)
-	}
-	return m, nil
-}
-
-func (stored jsonModel) model() (*Model, error) {
-	m := &Model{Encoding: stored.Encoding, Perceptron: stored.Perceptron}
-	if err := m.Encoding.Check(); err != nil {
-		return nil, err
-	}
-	width, classes := m.Encoding.Inputs.Width(), len(m.Encoding.Classes())
-	if (m.Perceptron == nil) == (len(stored.Layers) == 0) {
-		return nil, errors.New("it needs either layers or a stochastic_perceptron")
-	}
-	if m.Perceptron != nil {
-		if m.Perceptron.Features != width || classes != 2 {
-			return nil, fmt.Errorf("the stochastic perceptron needs %d features and 2 classes, but has %d and %d", m.Perceptron.Features, width, classes)
-		}
-		return m, nil
-	}
-	for i, l := range stored.Layers {
-		known := slices.Contains([]Activation{Tanh, Logistic, ReLU, Linear, Softmax}, l.Activation)
-		switch units := len(l.Weights); {
-		case !known:
-			return nil, fmt.Errorf("layer %d has the unknown activation %q", i+1, l.Activation)
-		case units == 0 || slices.ContainsFunc(l.Weights, func(unit []float64) bool { return len(unit) != width }):
-			return nil, fmt.Errorf("layer %d needs units of %d weights each", i+1, width)
-		case l.Bias != nil && len(l.Bias) != units:
-			return nil, fmt.Errorf("layer %d has %d units and %d biases", i+1, units, len(l.Bias))
-		}
-		m.Network = append(m.Network, Layer{width, len(l.Weights), l.Activation, slices.Concat(l.Weights...), l.Bias})
-		width = len(l.Weights)
-	}
-	if outputs := m.Encoding.Targets.Width(); width != outputs {
-		return nil, fmt.Errorf("the last layer has %d units, but the targets need %d", width, outputs)
 	}
 	return m, nil
 }

@@ -2,58 +2,117 @@
 package model
 
 import (
-	"slices"
+	"errors"
+	"fmt"
 
 	"github.com/ngpipe/ngpipe/stages/data"
-	"github.com/ngpipe/ngpipe/stages/internal/smlp"
+	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
-// A Model is an encoding with either a network or a stochastic perceptron behind it.
+// A Model is an encoding with a body behind it.
 type Model struct {
-	Encoding   data.Encoding
-	Network    []Layer // from the first hidden layer to the output layer
-	Perceptron *smlp.Perceptron
+	Encoding data.Encoding
+	Body     Body
+	Options
 }
 
-// An Activation is the function that a layer applies to its weighted sums.
-type Activation string
+// Options are what a model may have besides its encoding and its body.
+type Options struct {
+	// Threshold, for two classes, is the probability of the second from which it is the answer. With 0, the likelier is.
+	Threshold float64   `json:"threshold,omitempty"`
+	Interval  *Interval `json:"interval,omitempty"`
+}
 
-// The activations. Only an output layer can be Softmax.
-const (
-	Tanh     Activation = "tanh"
-	Logistic Activation = "logistic"
-	ReLU     Activation = "relu"
-	Linear   Activation = "linear"
-	Softmax  Activation = "softmax"
-)
+// A Body is a sort of model: what lies between a row's inputs and its outputs, which are the encoded targets or the classes'
+// probabilities. A sort is one file of this package and one line of sorts. It is stored by its fields' json tags.
+type Body interface {
+	// key names the sort in stored models.
+	key() string
+	// check reports what is wrong with a body that came from outside.
+	check(e data.Encoding) error
+	// prepare lays the body out for computing.
+	prepare(e data.Encoding) binder
+	// graph adds the body to an ONNX graph, and returns the tensor of its outputs.
+	graph(g *Graph, e data.Encoding) string
+	// arrays lists the body's numbers for NumPy.
+	arrays(e data.Encoding, put PutArray)
+	// Parameters is the number of values that were fitted.
+	Parameters() int
+}
 
-// A Layer is a network's fully connected layer.
-type Layer struct {
-	Inputs, Units int
-	Activation    Activation
-	Weights       []float64 // row-major, a row of Inputs weights for each unit
-	Bias          []float64 // one for each unit, or nil
+// sorts has a reader for each sort of body, by its key.
+var sorts = map[string]bodyReader{
+	Network{}.key():    readerOf[Network](),
+	Stochastic{}.key(): readerOf[Stochastic](),
+	Trees{}.key():      readerOf[Trees](),
+	Ensemble{}.key():   readerOf[Ensemble](),
+}
+
+// A binder takes columns that match a model's inputs. It is safe for concurrent use, and what it gives is not.
+type binder func(inputs []data.Column) blockFunc
+
+// A blockFunc gives the outputs for rows from to to-1. They last until its next call, and the caller may change them.
+type blockFunc func(from, to int) kernel.Matrix[float64]
+
+// onFeatures is the binder of a body that reads the encoded inputs. Each goroutine calls start once.
+func onFeatures(fields data.Fields, start func() func(features kernel.Matrix[float64]) kernel.Matrix[float64]) binder {
+	width := fields.Width()
+	return func(inputs []data.Column) blockFunc {
+		var features kernel.Matrix[float64]
+		encoder, forward := data.NewEncoder[float64](fields, inputs), start()
+		return func(from, to int) kernel.Matrix[float64] {
+			features.Resize(to-from, width)
+			encoder.Encode(features.Data, width, from, to)
+			return forward(features)
+		}
+	}
+}
+
+// Check reports a model whose parts do not fit together.
+func (m *Model) Check() error {
+	if err := m.Encoding.Check(); err != nil {
+		return err
+	}
+	if m.Body == nil {
+		return errors.New("it has no body")
+	}
+	if err := m.checkThreshold(m.Threshold); err != nil {
+		return err
+	}
+	if m.Interval != nil {
+		if err := m.Interval.check(m.Encoding); err != nil {
+			return fmt.Errorf("its interval: %w", err)
+		}
+	}
+	return m.Body.check(m.Encoding)
+}
+
+func (m *Model) checkThreshold(threshold float64) error {
+	switch classes := len(m.Encoding.Classes()); {
+	case threshold == 0:
+		return nil
+	case !(threshold > 0 && threshold < 1):
+		return fmt.Errorf("a threshold lies between 0 and 1, and %g does not", threshold)
+	case classes == 0:
+		return fmt.Errorf("a threshold is for two classes, but %q holds numbers", m.Encoding.Targets[0].Name)
+	case classes != 2:
+		return fmt.Errorf("a threshold is for two classes, but %q has %d", m.Encoding.Targets[0].Name, classes)
+	}
+	return nil
+}
+
+// WithThreshold is a copy of a model of two classes with another [Options.Threshold].
+func (m *Model) WithThreshold(threshold float64) (*Model, error) {
+	changed := *m
+	changed.Threshold = threshold
+	return &changed, m.checkThreshold(threshold)
 }
 
 // Weights lists the layers, each a list of units, each its input weights and then its bias, if any.
+// It is nil for a sort of model that has no layers.
 func (m *Model) Weights() [][][]float64 {
-	if m.Perceptron != nil {
-		return m.Perceptron.Layers()
+	if body, ok := m.Body.(interface{ Layers() [][][]float64 }); ok {
+		return body.Layers()
 	}
-	layers := make([][][]float64, len(m.Network))
-	for i, layer := range m.Network {
-		layers[i] = layer.units()
-	}
-	return layers
-}
-
-func (l Layer) units() [][]float64 {
-	units := make([][]float64, l.Units)
-	for u := range units {
-		units[u] = slices.Clone(l.Weights[u*l.Inputs:][:l.Inputs])
-		if l.Bias != nil {
-			units[u] = append(units[u], l.Bias[u])
-		}
-	}
-	return units
+	return nil
 }

@@ -67,7 +67,7 @@ func TestPredictionFollowsTheFormulaOnAnyCores(t *testing.T) {
 
 func TestModelSurvivesBothForms(t *testing.T) {
 	m := mustRead(t, handMade)
-	m.Network[0].Weights[0] = math.Pi / 3
+	m.Network()[0].Weights[0] = math.Pi / 3
 	var text, raw bytes.Buffer
 	m.WriteJSON(&text)
 	m.WriteTo(&raw)
@@ -79,7 +79,7 @@ func TestModelSurvivesBothForms(t *testing.T) {
 
 func TestDamagedModelsAreRefused(t *testing.T) {
 	for _, c := range [][3]string{
-		{`"version": 1`, `"version": 2`, "version 2"},
+		{`"version": 1`, `"version": 3`, "version 3"},
 		{`"ngpipe model"`, `"other"`, "not a model"},
 		{`[0]]}]}`, ``, "not a whole model"},
 		{`[[1, -2]]`, `[[1]]`, "layer 1 needs units of 2 weights"},
@@ -88,7 +88,7 @@ func TestDamagedModelsAreRefused(t *testing.T) {
 		{`"tanh"`, `"sine"`, `"sine"`},
 		{`[0.75, 0.25]`, `[1]`, `column "tint"`},
 		{`"name": "tint"`, `"name": "x"`, "two columns"},
-		{`"layers"`, `"other"`, "needs either layers"},
+		{`"layers"`, `"other"`, "needs one of"},
 	} {
 		if _, err := model.ReadJSON(strings.NewReader(strings.Replace(handMade, c[0], c[1], 1))); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("with %s: %v", c[1], err)
@@ -138,7 +138,7 @@ func TestALongTableKeepsItsRowsInOrder(t *testing.T) {
 		table = append(table, labels[row*7%classes])
 	}
 	var text bytes.Buffer
-	(&model.Model{Network: []model.Layer{layer}, Encoding: data.Encoding{
+	(&model.Model{Body: model.Network{layer}, Encoding: data.Encoding{
 		Inputs:  data.Fields{{Name: "x", Type: data.Number, Spread: 1}},
 		Targets: data.Fields{{Name: "y", Type: data.OneHot, Categories: labels, Shares: make([]float64, classes)}},
 	}}).WriteJSON(&text)
@@ -174,7 +174,7 @@ func TestErrorIsWeightedAndSafeAtAnyScale(t *testing.T) {
 	for _, unit := range []float64{1, 1e200, 1e-200} {
 		d, _ := data.New([]data.Column{data.Numbers("x", []float64{unit, 2 * unit}), data.Numbers("y", []float64{4 * unit, 3 * unit})}, "y")
 		d.Scale, d.Train.Weights = false, []float64{1, 3}
-		identity := model.Model{Encoding: data.Learn(d), Network: []model.Layer{{Inputs: 1, Units: 1, Activation: model.Linear, Weights: []float64{1}}}}
+		identity := model.Model{Encoding: data.Learn(d), Body: model.Network{{Inputs: 1, Units: 1, Activation: model.Linear, Weights: []float64{1}}}}
 		if got, err := identity.Error(d.Train, 1); err != nil || math.Abs(got/unit-math.Sqrt((9+3*1)/4.0)) > 1e-14 {
 			t.Errorf("in units of %g: %v, %v", unit, got, err)
 		}

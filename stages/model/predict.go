@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"math"
 	"runtime"
-	"sync"
 
 	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/internal/crew"
 	"github.com/ngpipe/ngpipe/stages/kernel"
-	"github.com/ngpipe/ngpipe/stages/mlp"
 )
 
 // A Prediction is what a model makes of some rows.
@@ -19,6 +17,8 @@ type Prediction struct {
 	Targets []data.Column
 	// Probabilities has a column for each class, named after it. It is nil for numbers.
 	Probabilities []data.Column
+	// Bounds has the columns TARGET_low and TARGET_high for each target, if an interval was asked for.
+	Bounds []data.Column
 }
 
 // Predict applies the model to raw rows, on all cores. It takes the columns that it needs by name.
@@ -34,30 +34,17 @@ func (m *Model) Predict(columns []data.Column) (Prediction, error) {
 
 // A Predictor is a model laid out for computing, which saves time over many calls. It is safe for concurrent use.
 type Predictor struct {
-	model   *Model
-	network mlp.Network
-	weights []float64
-	spare   sync.Pool // of *workspace
-}
+	model *Model
+	bind  binder
+	work  int // about how many multiplications a row takes
 
-// workspace is one goroutine's memory.
-type workspace struct {
-	features, outputs kernel.Matrix[float64]
-	pass              *mlp.Pass[float64]
+	coverage float64    // of the interval that is asked for, if one is
+	scale    *Predictor // and its scale
 }
 
 // Predictor prepares the model for many calls. The model must not change afterwards.
 func (m *Model) Predictor() *Predictor {
-	p := &Predictor{model: m}
-	for _, l := range m.Network {
-		p.network = append(p.network, mlp.Layer{Inputs: l.Inputs, Units: l.Units, Activation: mlp.Activation(l.Activation), Bias: l.Bias != nil})
-	}
-	p.weights = make([]float64, 0, p.network.Size())
-	for _, l := range m.Network {
-		p.weights = mlp.AppendLayer(p.weights, kernel.View(l.Units, l.Inputs, l.Weights), l.Bias)
-	}
-	p.spare.New = func() any { return &workspace{pass: mlp.NewPass[float64](p.network)} }
-	return p
+	return &Predictor{model: m, bind: m.Body.prepare(m.Encoding), work: max(m.Body.Parameters(), 64*m.Encoding.Inputs.Width())}
 }
 
 // An OverflowError reports a row, counted from 0, whose values are so large that the model's sums overflow.
@@ -78,39 +65,23 @@ func (p *Predictor) Predict(columns []data.Column, cores int) (Prediction, error
 		return Prediction{}, err
 	}
 	rows := inputs[0].Len()
-	encoder, width := data.NewEncoder[float64](encoding.Inputs, inputs), encoding.Inputs.Width()
 	prediction := newPrediction(encoding, rows)
 	// Waking a core takes as long as some million multiplications.
-	cores = max(1, min(cores, rows/blockRows, rows*max(len(p.weights), 64*width)>>22))
+	cores = max(1, min(cores, rows/blockRows, rows*p.work>>22))
 	overflows := make([]error, cores)
 	crew.Each(cores, func(core int) {
-		w := p.spare.Get().(*workspace)
-		defer p.spare.Put(w)
+		outputs := p.bind(inputs)
 		for from, end := rows*core/cores, rows*(core+1)/cores; from < end && overflows[core] == nil; from += blockRows {
-			to := min(from+blockRows, end)
-			w.features.Resize(to-from, width)
-			encoder.Encode(w.features.Data, width, from, to)
-			overflows[core] = prediction.decode(p.model, p.forward(w), from)
+			overflows[core] = prediction.store(p.model, outputs(from, min(from+blockRows, end)), from)
 		}
 	})
 	if err := cmp.Or(overflows...); err != nil {
 		return Prediction{}, err
 	}
-	return prediction, nil
-}
-
-func (p *Predictor) forward(w *workspace) kernel.Matrix[float64] {
-	if p.model.Perceptron == nil {
-		return w.pass.Forward(p.weights, w.features)
+	if p.scale != nil {
+		prediction.Bounds, err = p.bounds(inputs, prediction.Targets, cores)
 	}
-	rows := w.features.Rows
-	w.outputs.Resize(rows, 2)
-	second := w.outputs.Data[rows:]
-	p.model.Perceptron.Probabilities(w.features.Data, second)
-	for row, probability := range second {
-		w.outputs.Data[2*row], w.outputs.Data[2*row+1] = 1-probability, probability
-	}
-	return w.outputs
+	return prediction, err
 }
 
 func newPrediction(e data.Encoding, rows int) (p Prediction) {
@@ -130,56 +101,70 @@ func newPrediction(e data.Encoding, rows int) (p Prediction) {
 	return p
 }
 
-// LeastScore is the least that counts of a class's output when the output layer is not softmax.
-const LeastScore = 1e-6
+// leastScore is the least that counts of a class's output when the output layer is not softmax.
+const leastScore = 1e-6
 
-// decode stores the outputs of the rows from first on.
-func (p Prediction) decode(m *Model, outputs kernel.Matrix[float64], first int) error {
-	scores := m.GivesScores()
-	for r := range outputs.Rows {
-		row, at := outputs.Row(r), first+r
-		if p.Probabilities == nil {
-			for i, output := range row {
-				row[i] = m.Encoding.Targets[i].Decode(output)
-				p.Targets[i].Numbers[at] = row[i]
-			}
-		} else {
-			p.Targets[0].Codes[at] = int32(largest(row))
-			if scores {
-				normalize(row)
-			}
-			for class, probability := range row {
-				p.Probabilities[class].Numbers[at] = probability
+// decode turns a block of the body's outputs into the targets' numbers or the classes' probabilities.
+func (m *Model) decode(outputs kernel.Matrix[float64]) {
+	if m.givesScores() {
+		for r := range outputs.Rows {
+			normalize(outputs.Row(r))
+		}
+	} else if m.Encoding.Classes() == nil {
+		for i := range m.Encoding.Targets {
+			f := &m.Encoding.Targets[i]
+			for r := range outputs.Rows {
+				outputs.Row(r)[i] = f.Decode(outputs.Row(r)[i])
 			}
 		}
-		for _, x := range row {
+	}
+}
+
+// store takes the body's outputs for the rows from first on.
+func (p Prediction) store(m *Model, outputs kernel.Matrix[float64], first int) error {
+	columns, answers := p.Targets, []int32(nil)
+	if p.Probabilities != nil {
+		columns, answers = p.Probabilities, p.Targets[0].Codes[first:][:outputs.Rows]
+	}
+	for r := range answers {
+		answers[r] = Answer(outputs.Row(r), 0) // before decoding, which makes all low scores equal
+	}
+	m.decode(outputs)
+	for r := range outputs.Rows {
+		row := outputs.Row(r)
+		for i, x := range row {
 			if !(math.Abs(x) <= math.MaxFloat64) {
-				return OverflowError{at}
+				return OverflowError{first + r}
 			}
+			columns[i].Numbers[first+r] = x
+		}
+		if m.Threshold != 0 {
+			answers[r] = Answer(row, m.Threshold)
 		}
 	}
 	return nil
 }
 
-// GivesScores reports whether the outputs for classes are scores, which become probabilities as shares of their sum.
-func (m *Model) GivesScores() bool {
-	return m.Perceptron == nil && m.Network[len(m.Network)-1].Activation != Softmax
-}
-
-// largest is the index of the first of the largest values.
-func largest(values []float64) (best int) {
-	for i, x := range values {
-		if x > values[best] {
-			best = i
+// Answer is the first of the likeliest classes, unless there is an [Options.Threshold].
+func Answer(probabilities []float64, threshold float64) (class int32) {
+	if threshold != 0 {
+		if probabilities[1] >= threshold {
+			return 1
+		}
+		return 0
+	}
+	for i, p := range probabilities {
+		if p > probabilities[class] {
+			class = int32(i)
 		}
 	}
-	return best
+	return class
 }
 
 func normalize(scores []float64) {
 	sum := 0.0
 	for i, score := range scores {
-		scores[i] = max(score, LeastScore)
+		scores[i] = max(score, leastScore)
 		sum += scores[i]
 	}
 	for i := range scores {

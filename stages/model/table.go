@@ -30,7 +30,7 @@ func (m *Model) PredictTable(ctx context.Context, out io.Writer, in io.Reader, o
 	}
 	job.plan = sheet.Plan{Types: make([]sheet.Type, len(r.Names)), EveryRow: true, Cores: runtime.GOMAXPROCS(0)}
 	for i, place := range job.places {
-		job.plan.Types[place] = sheet.TypeOf(fields[i].Type != data.Number)
+		job.plan.Types[place] = sheet.TypeOf(!fields[i].IsNumber())
 	}
 	for _, name := range keep {
 		place, err := r.Locate("keep", name)

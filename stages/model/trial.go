@@ -16,7 +16,7 @@ func (m *Model) NewTrial(rows data.Rows) (Trial, error) {
 
 // Answer takes the outputs of a trial's rows from first on, and overwrites them. Calls for different rows may run at once.
 func (m *Model) Answer(t Trial, outputs kernel.Matrix[float64], first int) error {
-	return t.decode(m, outputs, first)
+	return t.store(m, outputs, first)
 }
 
 // leastProbability keeps the log loss finite, also for a class that the model does not know.

@@ -26,10 +26,10 @@ func networkBlocks(r *run) ([]page.Block, error) {
 		return nil, nil
 	}
 	model, err := parts.Model.Get(r.Result)
-	if err != nil || model.Perceptron == nil || model.Perceptron.Connections() > mostEdges {
+	if err != nil || model.Perceptron() == nil || model.Perceptron().Connections() > mostEdges {
 		return nil, err
 	}
-	chart := figure.Networks{Panels: []figure.Network{panel("Found", model.Perceptron)}}
+	chart := figure.Networks{Panels: []figure.Network{panel("Found", model.Perceptron())}}
 	for _, feature := range model.Encoding.Inputs.Features() {
 		chart.Inputs = append(chart.Inputs, feature.Name)
 	}
@@ -37,16 +37,16 @@ func networkBlocks(r *run) ([]page.Block, error) {
 	block := page.Block{Name: "structure", Title: "The network"}
 	block.Caption = "The output gives the probability that " + outputs[len(outputs)-1].Name + ". A heavier line is a larger weight; biases show on hover."
 	teacher, err := teacherOf(r)
-	if teacher != nil && teacher.Features == model.Perceptron.Features {
-		chart.Panels = append(chart.Panels, panel("Teacher", teacher.AlignedTo(model.Perceptron)))
+	if teacher != nil && teacher.Features == model.Perceptron().Features {
+		chart.Panels = append(chart.Panels, panel("Teacher", teacher.AlignedTo(model.Perceptron())))
 		block.Title += ", beside its teacher"
-		if model.Perceptron.Bias {
+		if model.Perceptron().Bias {
 			block.Caption += " A unit with all of its signs reversed does the same job."
 		}
 	} else {
 		chart.Panels[0].Title = ""
 	}
-	if all := len(chart.Inputs); all > fewInputs && model.Perceptron.Connections() > 0 {
+	if all := len(chart.Inputs); all > fewInputs && model.Perceptron().Connections() > 0 {
 		if chart.DropIdleInputs(); len(chart.Inputs) < all {
 			block.Caption += " It leaves out the " + number.Count(all-len(chart.Inputs), "input") + " without a connection."
 		}

@@ -69,7 +69,7 @@ func perceptronOf(t *testing.T, result *pipeline.Result) *smlp.Perceptron {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return m.Perceptron
+	return m.Perceptron()
 }
 
 func column(table pipeline.Table, name string) []float64 {

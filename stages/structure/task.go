@@ -32,13 +32,13 @@ func loadTask(node *pipeline.Node, input string) (*task, *smlp.Perceptron, error
 	if err != nil {
 		return nil, nil, err
 	}
-	t, err := newTask(d, m.Encoding, m.Perceptron.Units)
-	return t, m.Perceptron, err
+	t, err := newTask(d, m.Encoding, m.Perceptron().Units)
+	return t, m.Perceptron(), err
 }
 
 func loadModel(node *pipeline.Node, input string) (*model.Model, error) {
 	m, err := parts.Model.Get(node.Input(input))
-	if err == nil && m.Perceptron == nil {
+	if err == nil && m.Perceptron() == nil {
 		err = fmt.Errorf("the input %q is a trained network, and must be a stochastic perceptron: start from a `structure` stage", input)
 	}
 	return m, err
@@ -89,7 +89,7 @@ func quoted(texts []string) string {
 }
 
 func (t *task) model(p *smlp.Perceptron) *model.Model {
-	return &model.Model{Encoding: t.encoding, Perceptron: p}
+	return &model.Model{Encoding: t.encoding, Body: model.Stochastic{Perceptron: p}}
 }
 
 // distance is how many connections p has wrong, if a teacher made the data. Nothing but metrics may use it.
@@ -129,7 +129,7 @@ type edge struct {
 
 func describeNetwork(out *pipeline.Output, m *model.Model) {
 	const bias = "(bias)"
-	p, features := m.Perceptron, append(m.Encoding.Inputs.Features(), data.Feature{Name: bias})
+	p, features := m.Perceptron(), append(m.Encoding.Inputs.Features(), data.Feature{Name: bias})
 	var hidden, output []edge
 	for unit := range p.Units {
 		name := fmt.Sprint("h", unit+1)

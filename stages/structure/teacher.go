@@ -67,7 +67,7 @@ func (t *teacher) Run(_ context.Context, node *pipeline.Node, out *pipeline.Outp
 	} else {
 		d.Train = sample(truth, t.Rows, node.Rand("rows"))
 	}
-	m := &model.Model{Encoding: data.Learn(d), Perceptron: truth}
+	m := &model.Model{Encoding: data.Learn(d), Body: model.Stochastic{Perceptron: truth}}
 	if !t.Exact {
 		if err := (data.Split{Validation: t.Validation, Test: t.Test}).Apply(d, node.Rand("split")); err != nil {
 			return err

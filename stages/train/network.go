@@ -162,7 +162,7 @@ func outOfReach(d *data.Dataset, output mlp.Activation) string {
 }
 
 func newModel(e data.Encoding, net mlp.Network, weights []float64) *model.Model {
-	m := &model.Model{Encoding: e}
+	var layers model.Network
 	for i, l := range net {
 		part, byUnit := mlp.Part(net, weights, i), kernel.New[float64](l.Units, l.Inputs)
 		kernel.Transpose(byUnit, part.RowRange(0, l.Inputs))
@@ -170,7 +170,7 @@ func newModel(e data.Encoding, net mlp.Network, weights []float64) *model.Model 
 		if l.Bias {
 			layer.Bias = part.Row(l.Inputs)
 		}
-		m.Network = append(m.Network, layer)
+		layers = append(layers, layer)
 	}
-	return m
+	return &model.Model{Encoding: e, Body: layers}
 }

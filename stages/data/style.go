@@ -1,0 +1,164 @@
+package data
+
+import (
+	"math"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/stages/internal/crew"
+)
+
+// A Style is a way of choosing each input's field.
+type Style string
+
+// The styles. All but Plain look many categories up, and keep predictions of a target that is never negative from being so.
+const (
+	Plain     Style = "standard"  // numbers by their mean and deviation, and categories one-hot
+	Robust    Style = "robust"    // numbers by their median and quartiles, squashed, with a flag where they are missing
+	Piecewise Style = "piecewise" // and with ramps between quantiles (Gorishniy, Rubachev and Babenko 2022)
+	Ordered   Style = "ordered"   // for trees, which need only an order: one feature for a number, and all categories looked up
+)
+
+const (
+	mostOneHot = 32
+	mostRamps  = 24
+	// The ramps of all columns are kept to rampWidth, and in all rows to rampCells, which bound time and memory.
+	rampWidth = 400
+	rampCells = 24 << 20
+	// quantileSample values place a quantile to about half a percent.
+	quantileSample = 4096
+)
+
+// LearnAs is [LearnWith] in a given style. A dataset that is not to be scaled always has the Plain one.
+func LearnAs(d *Dataset, style Style, workers *crew.Crew) Encoding {
+	e := LearnWith(d, workers)
+	if style == Plain || !d.Scale {
+		return e
+	}
+	numbers := 0
+	for _, f := range e.Inputs {
+		if f.IsNumber() {
+			numbers++
+		}
+	}
+	ramps := 0
+	if style == Piecewise && numbers > 0 {
+		ramps = min(mostRamps, rampWidth/numbers, rampCells/numbers/d.Train.Len())
+	}
+	signals := targetSignals(e.Targets, d.Train)
+	workers.Do(len(e.Inputs), func(_, i int) {
+		switch f, c := &e.Inputs[i], d.Train.Inputs[i]; {
+		case f.IsNumber():
+			f.makeRobust(c.Numbers, style, ramps)
+		case len(f.Categories) > mostOneHot || style == Ordered && len(f.Categories) > 2:
+			f.makeLookUp(c, d.Train, signals())
+		}
+	})
+	for i, c := range d.Train.Targets {
+		e.Targets[i].Least = leastPrediction(c)
+	}
+	return e
+}
+
+// leastPrediction of numbers that are never negative is 0, or for positive ones a small share of the least.
+func leastPrediction(c Column) *float64 {
+	if c.Categorical || slices.Min(c.Numbers) < 0 {
+		return nil
+	}
+	return new(slices.Min(c.Numbers) / 4)
+}
+
+// Outline is a Plain encoding of the training and validation rows together, for a model that leaves the encoding to others.
+// It joins one column at a time, to spare memory.
+func Outline(d *Dataset) Encoding {
+	learn := func(train, validation []Column, i int) (Field, Column) {
+		rows := Rows{Targets: train[i : i+1], Weights: d.Train.Weights}
+		if validation != nil {
+			rows = Join(rows, Rows{Targets: validation[i : i+1], Weights: d.Validation.Weights})
+		}
+		return Learn(&Dataset{Train: rows, Scale: true}).Targets[0], rows.Targets[0]
+	}
+	e := Encoding{Source: d.Source}
+	for i := range d.Train.Inputs {
+		f, _ := learn(d.Train.Inputs, d.Validation.Inputs, i)
+		e.Inputs = append(e.Inputs, f)
+	}
+	for i := range d.Train.Targets {
+		f, c := learn(d.Train.Targets, d.Validation.Targets, i)
+		f.Least = leastPrediction(c)
+		e.Targets = append(e.Targets, f)
+	}
+	return e
+}
+
+// Sample copies at most n rows, evenly spaced.
+func (r Rows) Sample(n int) Rows {
+	picked := make([]int, min(n, r.Len()))
+	for i := range picked {
+		picked[i] = i * r.Len() / len(picked)
+	}
+	return r.Select(picked)
+}
+
+// makeRobust centres and scales by figures that a few wild values do not move.
+func (f *Field) makeRobust(values []float64, style Style, ramps int) {
+	sorted := sortedSample(values, quantileSample)
+	hasMissing := slices.ContainsFunc(values, math.IsNaN)
+	if len(sorted) > 0 && f.Spread > 0 {
+		f.Center, f.Spread = sorted[len(sorted)/2], robustSpread(sorted, f.Spread)
+		f.Fill = f.Center
+	}
+	if style == Ordered {
+		if hasMissing && len(sorted) > 0 {
+			f.Spread = max(f.Spread, math.Abs(f.Center)/1e3, 1e-300) // a constant still differs from a missing value
+			f.Fill = sorted[0] - f.Spread
+		}
+		return
+	}
+	f.Type, f.Flagged = RobustNumber, hasMissing
+	if ramps > 1 && len(sorted) > 0 {
+		f.squash(sorted, sorted)
+		f.Knots = knots(sorted, ramps)
+	}
+}
+
+// robustSpread is the distance between the quartiles, but at least a quarter of the trusted values' deviation,
+// for columns in which one value fills most rows.
+func robustSpread(sorted []float64, otherwise float64) float64 {
+	bounds := TrustedBounds(sorted)
+	trusted := slices.DeleteFunc(slices.Clone(sorted), bounds.IsWild)
+	_, deviation := carefulMoments(trusted, Rows{})
+	spread := max(trusted[len(trusted)*3/4]-trusted[len(trusted)/4], deviation/4)
+	if trusted[0] == trusted[len(trusted)-1] || math.IsInf(spread, 0) || math.IsInf(1/spread, 0) {
+		return otherwise
+	}
+	if len(slices.Compact(trusted)) == 2 {
+		return trusted[1] - trusted[0]
+	}
+	return spread
+}
+
+// knots are quantiles. Where repeated values leave too few, quantiles of the distinct values make up the number.
+func knots(sorted []float64, ramps int) []float64 {
+	const narrowest = 1e-3 // ramp that float32 still follows
+	pick := func(from []float64, parts int, picked []float64) []float64 {
+		for i := range parts + 1 {
+			picked = append(picked, from[(len(from)-1)*i/parts])
+		}
+		slices.Sort(picked)
+		kept := picked[:1]
+		for _, x := range picked {
+			if x-kept[len(kept)-1] >= narrowest {
+				kept = append(kept, x)
+			}
+		}
+		return kept
+	}
+	picked := pick(sorted, ramps, nil)
+	if spare := ramps + 1 - len(picked); spare > 0 {
+		picked = pick(slices.Compact(sorted), spare+1, picked)
+	}
+	if len(picked) < 3 {
+		return nil
+	}
+	return picked
+}
