@@ -15,7 +15,7 @@ import (
 
 func (n *Node) startScript(ctx context.Context, inputs []Input) (err error) {
 	n.script, err = scripting.Start(ctx, n.task.Setup.Script, scripting.Options{
-		Rand: n.Rand(scripts), Log: n.Log(), Memory: min(scripting.MemoryLimit, nodeMemory()),
+		Rand: n.Rand(scripts), Library: n.library, Log: n.Log(), Memory: min(scripting.MemoryLimit, nodeMemory()),
 		Abandon: func(err error) { n.abandon(ctx, err) },
 		Shared:  map[string]any{"args": json.RawMessage(n.Args()), "inputs": ScriptInputs(inputs, (*Result).hookRecord)},
 	})

@@ -19,6 +19,7 @@ type Node struct {
 	watcher Watcher
 	inputs  []Input
 	script  *scripting.Runtime
+	library scripting.Library
 	log     nodeLog
 	// scriptReads is what the script has read of the inputs so far.
 	scriptReads ScriptReads

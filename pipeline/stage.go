@@ -6,6 +6,8 @@ import (
 	"context"
 	"reflect"
 	"slices"
+
+	"github.com/ngpipe/ngpipe/scripting"
 )
 
 // A Stage is a pointer to a struct whose fields are the recipe keys of a kind. These tags describe a key:
@@ -56,6 +58,8 @@ type Kind struct {
 	// PassesOn says that the kind also gives whatever its inputs give.
 	PassesOn bool
 	Hooks    []HookSpec
+	// Library is what the stage's script can import from "ngpipe".
+	Library scripting.Library
 	// ReadsArgs says that Run reads the stage's `args`, which otherwise serve only its script.
 	ReadsArgs bool
 	// GatherAll makes the kind gather every axis of its inputs, unless the recipe lists some.
@@ -93,6 +97,8 @@ type HookSpec struct {
 	// Returns is the TypeScript type of the hook's result and of its `value`.
 	// In it, Candidate is an item of the argument's `candidates`.
 	Returns string
+	// NoValue says that the stage has nothing to use without the hook, so that its `value` is null.
+	NoValue bool
 	// Declarations is TypeScript for a hook that is shown more of its inputs than others are: it
 	// declares what Returns names, and the inputs' type under the kind's name followed by Input.
 	Declarations string

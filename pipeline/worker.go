@@ -106,6 +106,7 @@ func (w *Worker) runStage(ctx context.Context, node *Node, out *Output) (err err
 		node.inputs = node.inputsAs(func(in TaskInput) ([]Group, bool) { return in.Reads, in.AllLabels })
 	}
 	if task.Setup.Script != nil {
+		node.library = kind.Library
 		if err := node.startScript(ctx, node.inputsAs(func(TaskInput) ([]Group, bool) { return scriptGroups, true })); err != nil {
 			return err
 		}

@@ -45,6 +45,9 @@ type Bundle struct {
 	once    sync.Once
 	program *goja.Program
 	err     error
+
+	statelessOnce sync.Once
+	stateless     bool
 }
 
 // An Error is a fault in a script, with its place.
@@ -103,7 +106,7 @@ func Build(source Source, read func(path string) (string, error)) (*Bundle, erro
 	built := api.Build(api.BuildOptions{
 		Stdin:  &api.StdinOptions{Contents: source.Text, Sourcefile: filepath.Base(source.Name), ResolveDir: source.Dir, Loader: loader},
 		Bundle: true, Format: api.FormatESModule, Target: api.ES2017, Metafile: true, Sourcemap: api.SourceMapInline,
-		AbsWorkingDir: source.Dir, LegalComments: api.LegalCommentsNone, Plugins: []api.Plugin{reader},
+		AbsWorkingDir: source.Dir, LegalComments: api.LegalCommentsNone, Plugins: []api.Plugin{libraryPlugin, reader},
 		// Bundling renames what clashes. ** becomes Math.pow here, before minifying could work it out less exactly.
 		KeepNames: true, Supported: map[string]bool{"exponent-operator": false},
 	})

@@ -88,6 +88,12 @@ func (r *Runtime) convert(v reflect.Value) goja.Value {
 	switch special := v.Interface().(type) {
 	case goja.Value:
 		return special
+	case Value:
+		return special.js
+	case Instance:
+		return r.instance(special)
+	case []Instance:
+		return r.instances(special)
 	case Lazy:
 		return r.loaded(special())
 	case Func:

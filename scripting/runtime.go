@@ -29,6 +29,8 @@ type Options struct {
 	Log io.Writer
 	// Shared are the fields that every call's argument has.
 	Shared map[string]any
+	// Library is what the script can import from "ngpipe".
+	Library Library
 	// Memory is how many bytes the script may keep, or 0 for MemoryLimit. What
 	// is measured is the process's heap, so no other script should run in it.
 	Memory int64
@@ -45,6 +47,7 @@ type Runtime struct {
 	watchdog *watchdog
 	shared   *hostObject
 	hooks    map[string]*Hook
+	classes  []*hostClass
 }
 
 // Start runs a module's top level. Cancelling ctx interrupts any call.
@@ -59,6 +62,7 @@ func Start(ctx context.Context, bundle *Bundle, options Options) (*Runtime, erro
 	r.vm.SetTimeSource(func() time.Time { return time.Unix(0, 0) })
 	r.vm.SetParserOptions(parser.WithDisableSourceMaps) // or eval would read a file that a comment names
 	r.setGlobals(options.Log)
+	r.setLazily(libraryGlobal, func() goja.Value { return r.library(options.Library) })
 	r.shared = r.object(options.Shared)
 	r.watchdog = watch(ctx, r, options)
 	if err := r.guard(new(""), func() error { return r.load(program) }); err != nil {

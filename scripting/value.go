@@ -55,7 +55,7 @@ func (v Value) Index(i int) Value { return v.Get(strconv.Itoa(i)) }
 // Keys returns the keys of the value, in the script's order, if it is a plain object.
 func (v Value) Keys() ([]string, bool) {
 	object, ok := v.js.(*goja.Object)
-	if !ok || object.ClassName() != "Object" || v.isPromise() || v.isIterable() {
+	if !ok || object.ClassName() != "Object" || v.isPromise() || v.isIterable() || v.Instance() != nil {
 		return nil, false
 	}
 	return object.Keys(), true
@@ -101,6 +101,8 @@ func (v Value) String() string {
 		return fmt.Sprintf("the text %.40q", text)
 	case !isObject:
 		return v.js.String()
+	case v.Instance() != nil:
+		return v.Instance().Class().Name
 	case v.isPromise():
 		return "a promise (a hook cannot be async)"
 	case object.ClassName() == "Array":

@@ -49,9 +49,13 @@ func TypeScript(kinds *pipeline.Registry) string {
 			continue
 		}
 		d := declarer{prefix: pascalCase(name), named: map[reflect.Type]string{}}
+		d.text.WriteString(kind.Library.Declarations)
 		var hooks strings.Builder
 		for _, hook := range kind.Hooks {
 			call := "Call<" + d.returns(hook) + ">"
+			if hook.NoValue {
+				call = "Call<null>"
+			}
 			if hook.Declarations != "" {
 				call = "Call<undefined, " + d.prefix + "Input>"
 			}

@@ -44,6 +44,25 @@ func SolveLower[T Float](u, b Matrix[T]) {
 	}
 }
 
+// SolveUpper overwrites b with the x of Ux = b, for a factor from Cholesky.
+func SolveUpper[T Float](u, b Matrix[T]) {
+	// subtract takes from some rows of b their terms in the rows from to to-1, which are solved.
+	subtract := func(top, bottom, from, to int) {
+		if from < to {
+			rows, terms, solved := b.RowRange(top, bottom), u.Block(top, bottom, from, to), b.RowRange(from, to)
+			multiply(&rows, &rows, plain(&terms), &solved, true)
+		}
+	}
+	for bottom := u.Rows; bottom > 0; bottom -= panel {
+		top := max(bottom-panel, 0)
+		subtract(top, bottom, bottom, u.Rows)
+		for i := bottom - 1; i >= top; i-- {
+			subtract(i, i+1, i+1, bottom)
+			Scale(b.Row(i), 1/u.Row(i)[i], b.Row(i))
+		}
+	}
+}
+
 // Solve overwrites b with the x of UᵀU·x = b, for a factor from Cholesky.
 func Solve[T Float](u Matrix[T], b []T) {
 	b = b[:u.Rows]

@@ -39,6 +39,12 @@ func Standardize[T Float](dst, x []T, center, factor, fill T) {
 // MulElem sets dst to x·y.
 func MulElem[T Float](dst, x, y []T) { code[T]().multiply(dst, x[:len(dst)], y[:len(dst)]) }
 
+// Divide sets dst to x/y. Only x may be the same slice as dst.
+func Divide[T Float](dst, x, y []T) {
+	copy(dst, x[:len(dst)])
+	code[T]().divide(dst, y[:len(dst)])
+}
+
 // ComplexMul sets dst to x·y, where each holds its real parts and then its imaginary parts.
 func ComplexMul[T Float](dst, x, y []T) {
 	n := len(dst) / 2
