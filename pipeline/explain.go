@@ -35,6 +35,8 @@ func (s *Step) Explain(earlier *cache.Entry) string {
 			reasons = append(reasons, "the text of the recipe or a script changed")
 		case label == "records":
 			reasons = append(reasons, "the nodes that it shows changed")
+		case label == "memory":
+			reasons = append(reasons, "the loop's memory changed")
 		case sort == "shown":
 			if before["script"] == now["script"] && before["input "+name] == now["input "+name] && !strings.HasPrefix(fresh, old) {
 				reasons = append(reasons, "what the script sees of the input "+name+" changed")

@@ -106,5 +106,8 @@ func (f Folders) Of(step *Step) string {
 	if step.InLoop() {
 		folder += "/round=" + strconv.Itoa(step.Round)
 	}
+	if step.beam() > 0 {
+		folder += "/beam=" + strconv.Itoa(step.beam())
+	}
 	return folder
 }

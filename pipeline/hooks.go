@@ -14,10 +14,14 @@ import (
 // This file shows a node's inputs to its script.
 
 func (n *Node) startScript(ctx context.Context, inputs []Input) (err error) {
+	n.memory = scripting.Lasting{Name: "memory", Before: n.task.Memory.Values}
 	n.script, err = scripting.Start(ctx, n.task.Setup.Script, scripting.Options{
 		Rand: n.Rand(scripts), Library: n.library, Log: n.Log(), Memory: min(scripting.MemoryLimit, nodeMemory()),
 		Abandon: func(err error) { n.abandon(ctx, err) },
-		Shared:  map[string]any{"args": json.RawMessage(n.Args()), "inputs": ScriptInputs(inputs, (*Result).hookRecord)},
+		Shared: map[string]any{
+			"args": json.RawMessage(n.Args()), "inputs": ScriptInputs(inputs, (*Result).hookRecord),
+			"round": n.task.Stream.Round, "memory": scripting.Lazy(n.showMemory),
+		},
 	})
 	return err
 }

@@ -72,6 +72,12 @@ func (k *keyMaker) assign(ctx context.Context, step *Step) (err error) {
 	if origin = append(origin, '\n'); step.variant.kindAxis.count > 0 {
 		origin = fmt.Appendf(origin, "position\t%d\n", s.position(step.point, step.variant.kindAxis.name))
 	}
+	if stream.Branch > 0 {
+		origin = fmt.Appendf(origin, "beam\t%d\n", step.beam())
+	}
+	if origin, err = step.appendMemoryLine(origin); err != nil {
+		return err
+	}
 	for i, l := range s.links {
 		sum := k.inputHash(l, step.inputs[i], step.reads(l), s.seesLabels(l))
 		origin = append(hex.AppendEncode(append(append(append(origin, "input "...), l.name...), '\t'), sum[:]), '\n')

@@ -66,6 +66,9 @@ type loopKeys struct {
 	Next      string `toml:"next" required:"true" doc:"The stage inside the loop that gives the next state."`
 	MaxRounds int    `toml:"max_rounds" min:"1" doc:"The most rounds."`
 	Patience  int    `toml:"patience" min:"1" doc:"The loop ends when its state has stayed the same for this many rounds."`
+	Metric    string `toml:"metric" doc:"A metric of next, or STAGE.METRIC of another stage inside. The loop's result is then the best state of any round, and next may have several nodes, of which the best goes on."`
+	Goal      string `toml:"goal" enum:"min,max" doc:"Whether less or more of the metric is better; needed only if its name does not tell."`
+	Beam      int    `toml:"beam" min:"1" max:"1000" doc:"How many of a round's best states, by the metric, go on to the next."`
 	axisKeys
 	Stages freeTable `toml:"stages" type:"table" doc:"The stages of one round, each under its name."`
 }
@@ -81,7 +84,7 @@ func CommonKeys() (recipe, stage, loop any) {
 
 var (
 	defaultRecipeKeys  = recipeKeys{Seed: 1}
-	defaultLoopKeys    = loopKeys{MaxRounds: 100, Patience: 1}
+	defaultLoopKeys    = loopKeys{MaxRounds: 100, Patience: 1, Beam: 1}
 	defaultVariantKeys = variantKeys{CPUs: 1}
 
 	shapeKeyNames = settings.Names(reflect.TypeFor[shapeKeys]())

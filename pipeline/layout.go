@@ -248,9 +248,9 @@ func (l *layout) loop(s *stage) {
 				known := indexOfAxis(s.axes, a.Name) >= 0
 				if known || inner == s.loop.next && a.owner.within != s {
 					axes = l.join(s, axes, a, s.keys.Pos)
-				} else if inner == s.loop.next {
+				} else if inner == s.loop.next && s.loop.Metric == "" {
 					l.fail(inner, a.at, "the loop's next state must be one node, but it has one for each %s; "+
-						"gather that axis first, as a best stage does, or let the loop sweep it", a.Name)
+						"give the loop a metric to pick the best by, gather that axis first, or let the loop sweep it", a.Name)
 				}
 			}
 		}
@@ -261,6 +261,7 @@ func (l *layout) loop(s *stage) {
 		}
 	}
 	l.count(s)
+	l.checkJudge(s)
 	s.loop.parts = nil
 	for _, inner := range s.loop.body {
 		s.broken = s.broken || inner.broken

@@ -171,6 +171,7 @@ func (p *planner) connectLoop(s *stage) {
 		}
 		p.fail(s, s.keys.Nearest("next"), "next must be a stage of the loop, and %q is none%s", s.loop.Next, Suggest(s.loop.Next, body))
 	}
+	p.connectMetric(s)
 }
 
 // checkSorts reports inputs whose stage does not give what is needed of it.

@@ -20,6 +20,7 @@ type Node struct {
 	inputs  []Input
 	script  *scripting.Runtime
 	library scripting.Library
+	memory  scripting.Lasting
 	log     nodeLog
 	// scriptReads is what the script has read of the inputs so far.
 	scriptReads ScriptReads

@@ -52,9 +52,12 @@ type stage struct {
 
 type loop struct {
 	loopKeys
-	next  *stage
-	body  []*stage
-	parts []*link // for each stage of the body, its points in one round
+	// judge is the stage whose metric judgedBy ranks the states of next.
+	judge    *stage
+	judgedBy string
+	next     *stage
+	body     []*stage
+	parts    []*link // for each stage of the body, its points in one round
 }
 
 // A RecipeError lists all that is wrong with a recipe.

@@ -13,6 +13,8 @@ type Stream struct {
 	Name      string
 	Replicate int
 	Round     int
+	// Branch counts a beam's states from 0.
+	Branch int `json:",omitempty"`
 }
 
 // A Substream is a use of random numbers. Drawing from one does not move another. A kind may name its own.
@@ -27,6 +29,9 @@ const (
 )
 
 func (s Stream) source(sub Substream) *rand.PCG {
+	if s.Branch > 0 {
+		sub += Substream(fmt.Sprint("\n", s.Branch))
+	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %d %d %q", s.Seed, s.Name, s.Replicate, s.Round, sub))
 	return rand.NewPCG(binary.LittleEndian.Uint64(sum[:]), binary.LittleEndian.Uint64(sum[8:]))
 }

@@ -47,6 +47,7 @@ type Result struct {
 	// Only views are told these.
 	Inputs []Input   // what the node was given; for a loop, the input "start"
 	Rounds []*Result // for a loop, whose parts are its final state's: the nodes of each round in turn
+	Trail  []*Result // those of Rounds that the loop's result rests on
 
 	store *partStore
 	parts []cache.Part // sorted by name

@@ -115,5 +115,5 @@ func compareSteps(a, b *Step) int {
 	if a.stage != b.stage {
 		return a.stage.order - b.stage.order
 	}
-	return cmp.Or(a.point-b.point, a.Round-b.Round)
+	return cmp.Or(a.point-b.point, a.Round-b.Round, a.beam()-b.beam())
 }

@@ -55,6 +55,8 @@ type Step struct {
 	wanted     bool // it is selected, and not just needed
 	lost       bool // it has no output because it failed, or something that it needs did
 	loop       *iteration
+	branch     *branch    // of a step inside a loop
+	memory     LoopMemory // that its script is shown
 }
 
 // Stage is the name of the step's stage or loop.
@@ -63,8 +65,22 @@ func (s *Step) Stage() string { return s.stage.name }
 // Kind is the kind of the step's stage, or nil for a loop.
 func (s *Step) Kind() *Kind { return s.stage.kind }
 
-// Point is the step's place on its axes.
-func (s *Step) Point() Point { return s.stage.point(s.point) }
+// Point is the step's place on its axes, and in its loop's beam.
+func (s *Step) Point() Point {
+	point := s.stage.point(s.point)
+	if s.beam() > 0 {
+		return append(slices.Clip(point), Coordinate{BeamAxis, NumberLabel(s.beam())})
+	}
+	return point
+}
+
+// beam is the step's place in its loop's beam, from 1, or 0 if there is none.
+func (s *Step) beam() int {
+	if s.branch == nil {
+		return 0
+	}
+	return s.branch.number
+}
 
 // InLoop reports whether the step is a node of one round of a loop.
 func (s *Step) InLoop() bool { return s.stage.within != nil }
@@ -107,7 +123,7 @@ func (s *Step) elapsed() (seconds float64) {
 // String names the step, as in "fit optimizer=sngl replicate=2".
 func (s *Step) String() string {
 	name := s.stage.name
-	if len(s.stage.axes) > 0 {
+	if len(s.stage.axes) > 0 || s.beam() > 0 {
 		name += " " + s.Point().String()
 	}
 	if s.InLoop() {

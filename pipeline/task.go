@@ -21,6 +21,7 @@ type Task struct {
 	Position int         `json:",omitempty"`
 	Files    []NamedFile `json:",omitempty"`
 	Inputs   []TaskInput `json:",omitempty"`
+	Memory   LoopMemory  `json:",omitzero"`
 	// Project is the recipe's folder.
 	Project string `json:",omitempty"`
 	// Fresh says to start from the beginning, whatever checkpoint there is.
@@ -111,7 +112,7 @@ func (c *coordinator) newTask(step *Step) *Task {
 	task := &Task{
 		Key: step.Key, Origin: step.origin, Name: step.String(), Stage: s.name, Setup: &v.Setup, Stream: c.plan.streamOf(step), Files: step.files,
 		Position: s.position(step.point, v.kindAxis.name), Fresh: c.forces(step) || c.mode == verifying, CPUs: v.cpus, Resources: v.resources,
-		Environment: v.environment, Project: c.plan.Recipe.Dir,
+		Environment: v.environment, Project: c.plan.Recipe.Dir, Memory: step.memory,
 	}
 	task.Lineage = step.lineage(task.Fresh)
 	if s.kind.View {
@@ -140,9 +141,9 @@ func (s *Step) reads(l *link) []Group {
 // asSource cuts the step's output down to some groups.
 func (s *Step) asSource(groups []Group, scripted bool) TaskSource {
 	if s.entry == nil {
-		return TaskSource{Point: s.Point(), Failed: true}
+		return TaskSource{Point: s.stage.point(s.point), Failed: true}
 	}
-	source := TaskSource{Point: s.Point(), Parts: partsOf(s.entry.Parts, groups)}
+	source := TaskSource{Point: s.stage.point(s.point), Parts: partsOf(s.entry.Parts, groups)}
 	if covers(groups, Settings) {
 		source.Setup = s.variant.bare()
 	} else if scripted {
@@ -155,5 +156,5 @@ func (s *Step) asSource(groups []Group, scripted bool) TaskSource {
 }
 
 func (p *Plan) streamOf(step *Step) Stream {
-	return Stream{p.Seed, step.variant.stream, cmp.Or(step.stage.position(step.point, ReplicateAxis), 1), step.Round}
+	return Stream{p.Seed, step.variant.stream, cmp.Or(step.stage.position(step.point, ReplicateAxis), 1), step.Round, max(0, step.beam()-1)}
 }

@@ -127,6 +127,7 @@ func (p *Plan) viewOf(step *Step) *view {
 	for _, s := range steps {
 		if results[s].Inputs = inputsOf(s); s.loop != nil {
 			results[s].Rounds = resultsOf(s.loop.steps)
+			results[s].Trail = resultsOf(s.loop.trail())
 		}
 	}
 	return &view{inputsOf(step), p.provenance(step, steps)}

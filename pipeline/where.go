@@ -54,13 +54,14 @@ type Selection struct {
 	stages []*stage
 	named  bool
 	where  map[*stage]map[int][]Label // for each stage and axis
-	rounds []Label
+	// inLoop holds the labels that are asked for of a loop's rounds and of its beam.
+	inLoop map[string][]Label
 }
 
 // Select picks the nodes of some stages, or of all if none is named, at the points that each AXIS=VALUE of where allows.
-// The axis `round` picks among a loop's rounds.
+// The axes `round` and `beam` pick among a loop's nodes.
 func (p *Plan) Select(stages, where []string) (*Selection, error) {
-	s := &Selection{named: len(stages) > 0, where: map[*stage]map[int][]Label{}}
+	s := &Selection{named: len(stages) > 0, where: map[*stage]map[int][]Label{}, inLoop: map[string][]Label{}}
 	for _, name := range stages {
 		if p.byName[name] == nil {
 			return nil, fmt.Errorf("%s has no stage %q%s", p.Recipe.File, name, Suggest(name, p.StageNames()))
@@ -91,11 +92,13 @@ func (s *Selection) restrict(condition string) error {
 	for _, stage := range s.stages {
 		known = append(known, axisNames(stage.axes)...)
 		if stage.within != nil && s.named {
-			if known = append(known, "round"); name == "round" {
-				rounds := countedAxis{name, min(stage.within.loop.MaxRounds, MaxNodes)}.axis(nil, tree.Pos{})
-				labels, _, err := pick(rounds.Axis, value)
-				s.rounds = append(s.rounds, labels...)
-				return err
+			for _, a := range stage.within.loop.innerAxes() {
+				known = append(known, a.name)
+				if a.name == name {
+					labels, _, err := pick(a.axis(nil, tree.Pos{}).Axis, value)
+					s.inLoop[name] = append(s.inLoop[name], labels...)
+					return err
+				}
 			}
 		}
 		if i := indexOfAxis(stage.axes, name); i >= 0 {
@@ -116,6 +119,14 @@ func (s *Selection) restrict(condition string) error {
 		s.where[stage][i] = append(s.where[stage][i], labels...)
 	}
 	return err
+}
+
+// allowsInLoop reports whether a step's round and its place in the beam meet the conditions.
+func (s *Selection) allowsInLoop(step *Step) bool {
+	allows := func(axis string, number int) bool {
+		return s.inLoop[axis] == nil || slices.Contains(s.inLoop[axis], NumberLabel(number))
+	}
+	return allows(roundAxis, step.Round) && allows(BeamAxis, step.beam())
 }
 
 // allows reports whether a point of a stage meets the conditions.

@@ -111,7 +111,10 @@ func (w *Worker) runStage(ctx context.Context, node *Node, out *Output) (err err
 			return err
 		}
 	}
-	return stage.Run(ctx, node, out)
+	if err := stage.Run(ctx, node, out); err != nil {
+		return err
+	}
+	return node.keepMemory(out)
 }
 
 // inputsAs turns the task's inputs into results, with the groups and labels that one reader may see.

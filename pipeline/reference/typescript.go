@@ -36,6 +36,10 @@ export interface Call<Value, Input = Result> {
   value: Value;
   /** Each input: one result, or a list of them if it is gathered. */
   inputs: Record<string, Input & readonly Input[]>;
+  /** The round of the loop that holds the stage, from 1, or 0 outside a loop. */
+  round: number;
+  /** An object to change at will, which the scripts of a loop share and which lasts from round to round. */
+  memory: Record<string, any>;
 }
 `
 
