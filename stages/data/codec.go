@@ -1,13 +1,15 @@
 package data
 
 import (
+	"cmp"
 	"io"
+	"reflect"
 
 	"github.com/ngpipe/ngpipe/stages/internal/smlp"
 	"github.com/ngpipe/ngpipe/stages/internal/wire"
 )
 
-// The second format adds each set's last values and origin at the end.
+// The second format adds each set's last values and origin at the end, and then the whole Source if that has more than the first held.
 const (
 	firstDatasetFormat = "ngpipe dataset 1"
 	datasetFormat      = "ngpipe dataset 2"
@@ -34,6 +36,11 @@ func (d *Dataset) WriteTo(out io.Writer) (int64, error) {
 		wire.PutArray(&w, rows.Last)
 		rows.Origin.put(&w)
 	}
+	if !reflect.DeepEqual(d.Source, Source{Unnamed: d.Source.Unnamed, Missing: d.Source.Missing}) {
+		if err := wire.PutJSON(&w, &d.Source); err != nil {
+			return 0, err
+		}
+	}
 	return w.WriteTo(out)
 }
 
@@ -55,6 +62,9 @@ func Unmarshal(raw []byte) (*Dataset, error) {
 		if format == datasetFormat {
 			rows.Last, rows.Origin = wire.Array[float64](r), takeOrigin(r)
 		}
+	}
+	if r.More() {
+		d.Source = *cmp.Or(wire.JSON[Source](r), &d.Source)
 	}
 	return d, r.Close()
 }

@@ -107,7 +107,7 @@ func TestRowOrderHasNoSayInClassOrder(t *testing.T) {
 
 func TestDatasetSurvivesItsBinaryForm(t *testing.T) {
 	d := mustNew(t, Numbers("x", slices.Repeat([]float64{1.5, -2}, 100)), Categories("y", slices.Repeat([]string{"a", "b"}, 100)))
-	d.Noise, d.Source, d.Train.Weights = Noise{BitErrorRate: 0.1, Flip: "both"}, Source{3, []string{"-9"}}, d.Train.Inputs[0].Numbers
+	d.Noise, d.Source, d.Train.Weights = Noise{BitErrorRate: 0.1, Flip: "both"}, Source{Unnamed: 3, Missing: []string{"-9"}, LogTargets: []string{"absent"}}, d.Train.Inputs[0].Numbers
 	var raw bytes.Buffer
 	d.WriteTo(&raw)
 	if back, err := Unmarshal(raw.Bytes()); err != nil || !reflect.DeepEqual(back, d) {

@@ -21,12 +21,6 @@ type Dataset struct {
 	Truth      *smlp.Perceptron // the teacher that made the rows, if one did
 }
 
-// A Source is what must be known of the file that a dataset came from, to read new rows in the same way.
-type Source struct {
-	Unnamed int      `json:"unnamed_columns,omitempty"` // how many columns it had, if it had no header
-	Missing []string `json:"missing,omitempty"`         // what stood for a missing value, besides the usual words
-}
-
 // Rows are examples, stored by column. Targets are one column of classes or any number of numbers,
 // and are never missing.
 type Rows struct {

@@ -56,6 +56,7 @@ func NewEncoder[T Float](fields Fields, columns []Column) Encoder[T] {
 	bound := make([]boundColumn, len(fields))
 	for i, f := range fields {
 		bound[i] = boundColumn{Column: columns[i], field: &fields[i]}
+		bound[i].Numbers = f.Modelled(columns[i].Numbers)
 		if !f.IsNumber() {
 			bound[i].places = f.Places(columns[i].Labels)
 		}

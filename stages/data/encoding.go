@@ -46,6 +46,7 @@ type Field struct {
 	Knots   []float64   `json:"knots,omitempty"` // rising values of the squashed z
 	Table   [][]float64 `json:"table,omitempty"` // a feature's value for each category, and then for an unseen one
 	Least   *float64    `json:"least,omitempty"` // of a target: no prediction is lower
+	Log     bool        `json:"log,omitempty"`   // of a target: Center, Spread and Fill are of its natural logarithm
 }
 
 // IsNumber reports whether the column holds numbers, and not categories.
@@ -62,7 +63,9 @@ func LearnWith(d *Dataset, workers *crew.Crew) Encoding {
 		if c := columns[i]; c.Categorical {
 			fields[i] = learnCategories(c, d.Train)
 		} else {
-			fields[i] = learnNumbers(c, d.Train, d.Scale)
+			takesLog := i >= inputs && slices.Contains(d.Source.LogTargets, c.Name)
+			fields[i] = learnNumbers(Numbers(c.Name, Field{Log: takesLog}.Modelled(c.Numbers)), d.Train, d.Scale)
+			fields[i].Log = takesLog
 		}
 	})
 	e := Encoding{Inputs: fields[:inputs:inputs], Targets: fields[inputs:], Source: d.Source}
@@ -212,9 +215,24 @@ func (f Field) Factor() float64 {
 	return 1 / f.Spread
 }
 
+// Modelled gives numbers as Center and Spread apply to them: their logarithms if the field takes those, and else themselves.
+func (f Field) Modelled(numbers []float64) []float64 {
+	if !f.Log {
+		return numbers
+	}
+	logs := make([]float64, len(numbers))
+	for i, x := range numbers {
+		logs[i] = math.Log(x)
+	}
+	return logs
+}
+
 // Decode turns a Number field's feature, or a model's output for it, back into the column's unit.
 func (f Field) Decode(feature float64) float64 {
 	x := float64(feature*f.Spread) + f.Center
+	if f.Log {
+		x = math.Exp(x)
+	}
 	if f.Least != nil {
 		return max(x, *f.Least)
 	}

@@ -24,7 +24,7 @@ func targetSignals(targets Fields, rows Rows) func() [][]float64 {
 		f := targets[0]
 		if f.IsNumber() {
 			for i := range min(len(targets), mostSignals) {
-				signals = append(signals, slices.Clone(rows.Targets[i].Numbers))
+				signals = append(signals, slices.Clone(targets[i].Modelled(rows.Targets[i].Numbers)))
 			}
 		} else {
 			classes, order := f.Indexes(rows.Targets[0]), make([]int32, len(f.Shares))

@@ -140,7 +140,7 @@ func isCode(sorted []float64) bool {
 func (d *Dataset) WithoutWildTargets() (*Dataset, int) {
 	tame := *d
 	for i, target := range d.Train.Targets {
-		if target.Categorical {
+		if target.Categorical || slices.Contains(d.Source.LogTargets, target.Name) { // whose logarithm tames it
 			continue
 		}
 		values := target.Numbers

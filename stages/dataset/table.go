@@ -186,7 +186,7 @@ func (t *table) dataset() (d *data.Dataset, split data.Split, err error) {
 		return nil, split, err
 	}
 	rows.Last = lastValues(rows, split.Times)
-	d = &data.Dataset{Train: rows, Scale: t.keys.Scale, Source: data.Source{Missing: t.keys.Missing}}
+	d = &data.Dataset{Train: rows, Scale: t.keys.Scale, Source: data.Source{Missing: t.keys.Missing, Encoding: t.keys.Encoding, DetectionLimits: t.keys.DetectionLimits}}
 	if !t.reader.HasHeader {
 		d.Source.Unnamed = len(t.fields)
 	}

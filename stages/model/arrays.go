@@ -30,6 +30,7 @@ func (m *Model) Arrays(put PutArray) {
 	put("sort", m.Body.key())
 	put("threshold", m.Threshold)
 	put("output_least", each(out.fields, least))
+	put("output_log", each(out.fields, takesLog))
 	put("input_forms", in.forms)
 	put("input_from", each(in.features, func(f data.Feature) float64 { return f.From }))
 	put("input_to", each(in.features, func(f data.Feature) float64 { return f.To }))

@@ -162,10 +162,20 @@ func (g *Graph) categoryFeatures(f data.Field, features []data.Feature) string {
 func (g *Graph) decoded(targets data.Fields, outputs string, element onnx.Element) string {
 	y := g.Op("Mul", outputs, g.Constant(each(targets, func(f data.Field) float64 { return f.Spread })))
 	y = g.Op("Add", g.Cast(y, onnx.Float32, element), g.Vector(element, each(targets, center)))
+	if logs := each(targets, takesLog); slices.Contains(logs, 1) {
+		y = g.Op("Where", g.Cast(g.Constant(logs), onnx.Float32, onnx.Bool), g.Op("Exp", y), y)
+	}
 	if slices.ContainsFunc(targets, func(f data.Field) bool { return f.Least != nil }) {
 		y = g.Op("Max", y, g.Vector(element, each(targets, least)))
 	}
 	return y
+}
+
+func takesLog(f data.Field) float64 {
+	if f.Log {
+		return 1
+	}
+	return 0
 }
 
 func least(f data.Field) float64 { return *cmp.Or(f.Least, new(-math.MaxFloat32)) }

@@ -1,6 +1,7 @@
 package sheet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 func (o Options) Like(source data.Source, names []string) Options {
 	o.Expect, o.unnamed = names, source.Unnamed
 	o.Missing = slices.Concat(o.Missing, source.Missing)
+	o.Encoding, o.DetectionLimits = cmp.Or(o.Encoding, source.Encoding), cmp.Or(o.DetectionLimits, source.DetectionLimits)
 	return o
 }
 

@@ -134,7 +134,7 @@ func fitTargets(e data.Encoding, d *data.Dataset, output mlp.Layer) {
 		if f.Spread == 0 || output.Activation == mlp.Linear && output.Bias {
 			continue
 		}
-		switch low, high := extremes(d.Train.Targets[i].Numbers); output.Activation {
+		switch low, high := extremes(f.Modelled(d.Train.Targets[i].Numbers)); output.Activation {
 		case mlp.Tanh:
 			f.Center, f.Spread = low/2+high/2, high/2-low/2
 		case mlp.Logistic:
