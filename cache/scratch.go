@@ -93,11 +93,27 @@ func isOpenToOwner(dir string) bool {
 }
 
 // removers is how many files and folders are removed at once. Much of that is waiting for the disk.
-const removers = 8
+const removers = 32
 
 // removeAll removes a folder, even one that its program has closed to writing.
 func removeAll(dir string) error {
-	entries, err := os.ReadDir(dir)
+	if removeOpen(dir) == nil {
+		return nil
+	}
+	if !isOpenToOwner(dir) && os.Chmod(dir, 0o700) == nil {
+		return removeOpen(dir)
+	}
+	return os.Remove(dir) // Windows removes no folder that is open
+}
+
+// removeOpen holds a folder open while it removes it. Its block is then freed on closing, and not under its parent's lock.
+func removeOpen(dir string) error {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	entries, _ := folder.ReadDir(0) // what is missed keeps the folder from going
 	if len(entries) > removers {
 		var group sync.WaitGroup
 		for share := range slices.Chunk(entries, len(entries)/removers+1) {
@@ -107,13 +123,7 @@ func removeAll(dir string) error {
 	} else {
 		removeEntries(dir, entries)
 	}
-	if err == nil && syscall.Rmdir(dir) == nil {
-		return nil
-	}
-	if isOpenToOwner(dir) || os.Chmod(dir, 0o700) != nil || !isOpenToOwner(dir) {
-		return os.Remove(dir)
-	}
-	return removeAll(dir)
+	return syscall.Rmdir(dir)
 }
 
 func removeEntries(dir string, entries []os.DirEntry) {
