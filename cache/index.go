@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -47,6 +46,7 @@ type index struct {
 	mu       sync.RWMutex // held for reading while db is in use
 	db       *bolt.DB
 	file     *os.File
+	reader   *reader     // of db
 	used     atomic.Bool // since the lease was last renewed
 	unusable bool        // read-only and missing or damaged: every look-up misses
 }
@@ -170,6 +170,7 @@ func (x *index) openFile() error {
 		return x.file, err
 	}
 	return guard(func() (err error) {
+		x.reader = &reader{}
 		x.db, err = bolt.Open(x.path, 0o666, options)
 		return err
 	})
@@ -203,6 +204,7 @@ func (x *index) release(db *bolt.DB) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.db != nil && (db == nil || db == x.db) {
+		x.reader.end()
 		x.db.Close() // every transaction was synced when it committed
 		x.db = nil
 		x.lock.Unlock()
@@ -211,14 +213,9 @@ func (x *index) release(db *bolt.DB) {
 
 // get returns a value, or nil if it is absent or damaged.
 func (x *index) get(r record) (value []byte, err error) {
-	key := []byte(r.key)
-	err = x.use(func(db *bolt.DB) error {
-		return db.View(func(tx *bolt.Tx) error {
-			if bucket := tx.Bucket([]byte(r.bucket)); bucket != nil {
-				value = bytes.Clone(unseal(key, bucket.Get(key)))
-			}
-			return nil
-		})
+	err = x.use(func(db *bolt.DB) (err error) {
+		value, err = x.reader.get(db, r.bucket, []byte(r.key))
+		return err
 	})
 	return value, err
 }
@@ -242,6 +239,7 @@ func (x *index) each(name string, visit func(key, value []byte)) error {
 // write stores values in one transaction. A nil value deletes its record.
 func (x *index) write(values map[record][]byte) error {
 	return x.use(func(db *bolt.DB) error {
+		defer x.reader.giveWay()()
 		return db.Update(func(tx *bolt.Tx) error {
 			for _, r := range sortedRecords(values) {
 				bucket, err := tx.CreateBucketIfNotExists([]byte(r.bucket))

@@ -57,17 +57,18 @@ func ptrace(request, task int, data uintptr) unix.Errno {
 
 // serve returns when the launcher and all that it started have ended.
 func (h *helper) serve() {
+	var w waiter
 	for {
 		var status unix.WaitStatus
-		task, _, errno := unix.RawSyscall6(unix.SYS_WAIT4, ^uintptr(0), uintptr(unsafe.Pointer(&status)), unix.WALL, 0, 0, 0)
+		task, errno := w.next(&status)
 		switch {
 		case errno == unix.EINTR:
 		case errno != 0:
 			return
 		case status.Exited() || status.Signaled():
-			delete(h.tasks, int(task))
+			delete(h.tasks, task)
 		default:
-			h.stopped(int(task), int(status>>16), unix.Signal(status>>8&0xff))
+			h.stopped(task, int(status>>16), unix.Signal(status>>8&0xff))
 		}
 	}
 }
