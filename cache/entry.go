@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// inlineLimit is the largest content kept inside its entry. Larger values slow every bbolt write.
-const inlineLimit = 4096
+// InlineLimit is the largest content kept inside its entry. Larger values slow every bbolt write.
+const InlineLimit = 4096
 
 // A Blob names some content, and holds it too if it is small.
 type Blob struct {
@@ -18,7 +18,7 @@ type Blob struct {
 }
 
 // InFile reports whether the content lies in a file of the store.
-func (b Blob) InFile() bool { return b.Size > inlineLimit }
+func (b Blob) InFile() bool { return b.Size > InlineLimit }
 
 // A Part is one named piece of a result.
 type Part struct {

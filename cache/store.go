@@ -79,7 +79,7 @@ func markSound(path string) { os.Chtimes(path, time.Time{}, time.Now().Truncate(
 
 func isMarked(info fs.FileInfo) bool { return info.ModTime().Truncate(markGrain).Equal(info.ModTime()) }
 
-// blobWriter keeps small content in memory, and moves to a file once it passes inlineLimit.
+// blobWriter keeps small content in memory, and moves to a file once it passes InlineLimit.
 type blobWriter struct {
 	store  *Store
 	hash   hash.Hash
@@ -97,7 +97,7 @@ func (w *blobWriter) Write(data []byte) (n int, err error) {
 		hashing.Go(func() { w.hash.Write(data) })
 		defer hashing.Wait()
 	}
-	if w.size += int64(len(data)); w.size <= inlineLimit {
+	if w.size += int64(len(data)); w.size <= InlineLimit {
 		w.head = append(w.head, data...)
 		return len(data), nil
 	}
@@ -105,7 +105,7 @@ func (w *blobWriter) Write(data []byte) (n int, err error) {
 		if w.file, err = w.store.createScratch(); err != nil {
 			return 0, err
 		}
-		w.buffer = bufio.NewWriterSize(w.file, 16*inlineLimit)
+		w.buffer = bufio.NewWriterSize(w.file, 16*InlineLimit)
 		w.buffer.Write(w.head) // a bufio.Writer repeats its error on every later call
 	}
 	return w.buffer.Write(data)

@@ -81,7 +81,7 @@ func (c *Cache) Verify() (entries, dropped int, err error) {
 		return 0, 0, err
 	}
 	for hash, records := range users {
-		if err := c.Copy(io.Discard, Blob{Hash: hash, Size: inlineLimit + 1}); errors.Is(err, ErrDamaged) {
+		if err := c.Copy(io.Discard, Blob{Hash: hash, Size: InlineLimit + 1}); errors.Is(err, ErrDamaged) {
 			for _, r := range records {
 				drop[r] = nil
 			}

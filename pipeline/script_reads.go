@@ -66,7 +66,7 @@ func (c *coordinator) findEntry(step *Step) (entry *cache.Entry, err error) {
 // addEntry stores a step's result. Its claim is given up once that is on disk, and stored, if any, is called.
 func (c *coordinator) addEntry(step *Step, outcome Outcome, stored func()) error {
 	origin, key := step.originAfter(outcome.ScriptReads)
-	entry, err := outcome.Entry(c.Cache.Store, c.keys.checker, origin)
+	entry, err := outcome.Entry(c.keys.checker, origin)
 	step.entry = entry
 	if err := cmp.Or(err, c.shelve(step.outdated)); err != nil {
 		return err

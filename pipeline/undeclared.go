@@ -3,7 +3,6 @@ package pipeline
 import (
 	"crypto/sha256"
 	"errors"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -28,15 +27,12 @@ func (n *Node) trace(start time.Time) *reads.Trace {
 }
 
 // Entry makes the cache's entry for an outcome without a failure.
-func (o Outcome) Entry(store *cache.Store, checker *reads.Checker, origin []byte) (*cache.Entry, error) {
+func (o Outcome) Entry(checker *reads.Checker, origin []byte) (*cache.Entry, error) {
 	entry := &cache.Entry{Parts: o.Parts, Seconds: o.Earlier + o.Seconds, Origin: origin}
 	if o.Used == nil {
 		return entry, nil
 	}
-	blob, err := store.Put(func(w io.Writer) error {
-		_, err := w.Write(checker.List(o.Used))
-		return err
-	})
+	blob, err := checker.Store(o.Used)
 	at, _ := slices.BinarySearchFunc(o.Parts, readsPart, func(part cache.Part, name string) int { return strings.Compare(part.Name, name) })
 	entry.Parts = slices.Insert(o.Parts, at, cache.Part{Name: readsPart, Blob: blob})
 	return entry, err
@@ -60,10 +56,14 @@ func shelfKey(key cache.Key, list cache.Hash) cache.Key {
 
 // currentEntry returns the entry under one of a step's keys whose undeclared files are as they were, if there is one.
 func (c *coordinator) currentEntry(step *Step, key cache.Key) (*cache.Entry, error) {
-	entry, err := c.Cache.Lookup(key)
+	entry, err := c.Cache.Peek(key)
+	// The checker reads a list that many entries share just once.
+	if entry == nil || slices.ContainsFunc(entry.Parts, func(part cache.Part) bool { return part.Name != readsPart && !c.Cache.Has([]cache.Part{part}) }) {
+		return nil, err
+	}
 	list, found := readsOf(entry)
 	if !found || c.done[step.Key] != nil {
-		return entry, err
+		return entry, nil
 	}
 	verdict := c.keys.checker.Check(list, c.plan.Recipe.Dir)
 	if verdict.Changes == "" {

@@ -3,6 +3,7 @@ package reads
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -61,10 +62,22 @@ func (c *Checker) withoutLinks(folder string) string {
 	return c.physical[folder]
 }
 
-// List gives the stored form of a trace.
-func (c *Checker) List(t *Trace) []byte {
+// Store puts the list for a trace into the cache.
+func (c *Checker) Store(t *Trace) (cache.Blob, error) {
 	clear(c.states)
 	clear(c.verdicts)
+	data := c.list(t).encode()
+	blob := cache.Blob{Hash: cache.HashOf(data), Size: int64(len(data))}
+	if c.cache.Has([]cache.Part{{Blob: blob}}) {
+		return blob, nil
+	}
+	return c.cache.Put(func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+func (c *Checker) list(t *Trace) list {
 	l := list{project: t.Project}
 	store, project := c.cache.Dir(), c.withoutLinks(t.Project)
 	var searches []probe
@@ -93,7 +106,7 @@ func (c *Checker) List(t *Trace) []byte {
 		}
 		l.items = append(l.items, item{p, c.settled[seen]})
 	}
-	return l.encode()
+	return l
 }
 
 // settle finds the state of what a program saw. Another machine has libraries and disks of its own,
@@ -145,7 +158,7 @@ func (c *Checker) Check(stored cache.Blob, project string) Verdict {
 	}
 	l, err := load(c.cache.Store, stored)
 	if err != nil {
-		return Verdict{Changes: "the list of the files that it read is damaged"}
+		return Verdict{Changes: "the list of the files that it read is lost or damaged"}
 	}
 	var changes []string
 	for i, it := range l.items {

@@ -1,15 +1,20 @@
 package reads
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/ngpipe/ngpipe/cache"
 )
 
 // A list is the stored form of a trace: a line with the project's folder, and one for each
 // probe with its use, path and state. Texts are quoted as in Go, and tabs lie between them.
+// Empty lines bring it to the size from which the cache keeps a part in a file, so that all nodes with the
+// same list share one copy. One in each entry would nearly double the index, and the time to look through it.
 type list struct {
 	project string
 	items   []item
@@ -21,17 +26,17 @@ type item struct {
 }
 
 func (l list) encode() []byte {
-	data := strconv.AppendQuote(make([]byte, 0, 96*len(l.items)+64), l.project)
+	data := strconv.AppendQuote(make([]byte, 0, cache.InlineLimit+1), l.project)
 	for _, it := range l.items {
 		data = strconv.AppendUint(append(data, '\n'), uint64(it.use), 10)
 		data = strconv.AppendQuote(append(data, '\t'), it.path)
 		data = strconv.AppendQuote(append(data, '\t'), it.state)
 	}
-	return data
+	return append(data, bytes.Repeat([]byte{'\n'}, max(cache.InlineLimit+1-len(data), 0))...)
 }
 
 func decodeList(data []byte) (l list, err error) {
-	lines := strings.Split(string(data), "\n")
+	lines := strings.Split(strings.TrimRight(string(data), "\n"), "\n")
 	l.project, err = strconv.Unquote(lines[0])
 	for _, line := range lines[1:] {
 		fields := strings.Split(line, "\t")

@@ -2,7 +2,6 @@ package reads
 
 import (
 	"encoding/json"
-	"io"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -30,11 +29,7 @@ func TestAnotherMachinesFilesAreJudgedByThisOnes(t *testing.T) {
 	library := filepath.Join(project, "library")
 	theirs := Mark{Exists: true, Inode: 1, Size: 99}
 	listFrom := func(host string, started time.Time) cache.Blob {
-		trace := &Trace{project, host, started, []Access{{Path(library), Opened, theirs}}}
-		return must(c.Put(func(w io.Writer) error {
-			_, err := w.Write(NewChecker(c).List(trace))
-			return err
-		}))
+		return must(NewChecker(c).Store(&Trace{project, host, started, []Access{{Path(library), Opened, theirs}}}))
 	}
 	expect := func(list cache.Blob, want string) {
 		t.Helper()

@@ -129,7 +129,7 @@ func (s session) recover(c *cache.Cache) error {
 		known, err := c.Lookup(key)
 		if r, sound := read[result](s.result(ticket)); sound && r.Failure == "" && (known == nil || r.Forced || r.Used != nil) && c.HasArrived(r.Parts) {
 			var entry *cache.Entry
-			entry, err = r.Entry(c.Store, checker, r.Origin)
+			entry, err = r.Entry(checker, r.Origin)
 			if err == nil {
 				err = c.Add(key, entry, drop)
 			}
