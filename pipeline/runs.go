@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"math"
 	"slices"
 
@@ -20,13 +21,10 @@ func IsRepeat(axis string) bool { return axis == ReplicateAxis || axis == FoldAx
 // Setting is the point without its replicate and fold.
 func (p Point) Setting() Point { return p.Without(ReplicateAxis, FoldAxis) }
 
-// NewRun makes a run of the metrics of a node with these keys, which may be nil.
-func NewRun(point Point, keys json.RawMessage, values map[string]float64) *metric.Run {
+// NewRun makes a run of the metrics of a node.
+func NewRun(point Point, values map[string]float64) *metric.Run {
 	repeat := slices.DeleteFunc(slices.Clone(point), func(c Coordinate) bool { return !IsRepeat(c.Axis) })
 	_, fold := point.Label(FoldAxis)
-	if string(stopAtOf(keys)) == "null" {
-		delete(values, metric.Reached) // it had nothing to reach
-	}
 	return &metric.Run{Repeat: repeat.String(), Fold: fold, Values: values}
 }
 
@@ -34,12 +32,14 @@ func NewRun(point Point, keys json.RawMessage, values map[string]float64) *metri
 func (r *Result) Run() (*metric.Run, error) {
 	values, err := r.Metrics()
 	notes, notesErr := r.Notes()
-	run := NewRun(r.Point, r.keys(), values)
+	run := NewRun(r.Point, values)
 	run.Failed, run.Criterion = r.Failure != "", notes["criterion"]
 	if _, own := values[metric.Time]; !own && !run.Failed && r.Elapsed() > 0 {
 		values[metric.Time] = r.Elapsed()
 	}
-	return run, cmp.Or(err, notesErr, r.decodeJSON(declaredPart, &run.Declared))
+	err = cmp.Or(err, notesErr, r.decodeJSON(declaredPart, &run.Declared))
+	maps.DeleteFunc(values, func(name string, _ float64) bool { return run.Declared[name].Void })
+	return run, err
 }
 
 // Elapsed is the time that a node took, or all the rounds of a loop.
@@ -54,33 +54,20 @@ func (r *Result) Elapsed() float64 {
 	return total
 }
 
-func (r *Result) keys() json.RawMessage {
-	if r.setup == nil {
-		return nil
-	}
-	return r.setup.Settings
-}
-
-// stopAtOf is nil where the kind has no key stop_at.
-func stopAtOf(keys json.RawMessage) json.RawMessage {
-	var found struct {
-		StopAt json.RawMessage `json:"stop_at"`
-	}
-	json.Unmarshal(keys, &found) // they are an object, or absent
-	return found.StopAt
-}
-
 // SharedGoal is the stop_at of the results that have one, if they agree.
 func SharedGoal(results []*Result) (shared *float64) {
 	for _, r := range results {
-		goal, isNumber := Label(stopAtOf(r.keys())).Number()
-		if !isNumber {
+		var keys struct {
+			StopAt *float64 `json:"stop_at"`
+		}
+		// Another kind's stop_at may be no number, and is then no goal.
+		if r.setup == nil || json.Unmarshal(r.setup.Settings, &keys) != nil || keys.StopAt == nil {
 			continue
 		}
-		if shared != nil && *shared != goal {
+		if shared != nil && *shared != *keys.StopAt {
 			return nil
 		}
-		shared = &goal
+		shared = keys.StopAt
 	}
 	return shared
 }

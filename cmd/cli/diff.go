@@ -171,7 +171,7 @@ func (d difference) printMetrics(w io.Writer) {
 			if byStage[node.Stage] == nil {
 				byStage[node.Stage], stages = &[2]settings{}, append(stages, node.Stage)
 			}
-			run := pipeline.NewRun(node.Axes, manifest.Setups[node.Setup].Settings, metrics)
+			run := pipeline.NewRun(node.Axes, metrics)
 			run.Failed = node.Failure != ""
 			byStage[node.Stage][side].add(node.Axes, run, nil)
 		}

@@ -30,6 +30,7 @@ const (
 // known lists the built-in metrics and those of the field at large, in the order in which people look for them.
 var known = []Metric{
 	{Name: "error", Label: "Error", Goal: Min},
+	{Name: "unseen_error", Label: "Unseen rows' error", Goal: Min},
 	{Name: "baseline_error", Label: "Baseline's error"},
 	{Name: "linear_error", Label: "Linear model's error"},
 	{Name: "last_value_error", Label: "Last value's error"},

@@ -22,6 +22,8 @@ type Metric struct {
 	Additive bool `json:",omitempty"`
 	// ToGoal is for the epochs or seconds to a goal, where the worst value is a miss. Elsewhere it is a failure.
 	ToGoal bool `json:",omitempty"`
+	// Void is for a value that says nothing in this run, such as `reached` without a goal. No summary has it.
+	Void bool `json:",omitempty"`
 }
 
 // A Goal says which way a metric is better. It is "" for one that only describes a run, or that nobody has declared.

@@ -14,9 +14,9 @@ const evaluateKind = "evaluate"
 func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{
 		{
-			Name: evaluateKind, Version: 2,
+			Name: evaluateKind, Version: 3,
 			Doc: "A model's error on a dataset's test rows, beside those of a constant answer and of a linear model. It knows which of the rows shaped the model.",
-			New: func() pipeline.Stage { return &evaluate{Rows: autoRows, Seen: leaveOut} },
+			New: func() pipeline.Stage { return &evaluate{Rows: autoRows} },
 			Inputs: []pipeline.InputSpec{
 				{Name: "model", Doc: "A network or a stochastic perceptron.", Needs: parts.Model.Group},
 				{

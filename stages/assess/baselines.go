@@ -11,10 +11,10 @@ import (
 	"github.com/ngpipe/ngpipe/stages/model"
 )
 
-// These keep the linear model to a fraction of a second. It has at least 5 rows for each feature, if there are so many.
+// These keep the linear model to a fraction of a second.
 const (
 	mostLinearRows   = 50_000
-	mostLinearWidth  = 2000 // features and outputs
+	mostLinearWidth  = 1000 // features and outputs
 	mostLinearValues = 20_000_000
 )
 

@@ -25,8 +25,8 @@ const (
 const testRowsNote = "test_rows"
 
 type evaluate struct {
-	Rows string `toml:"rows" enum:"auto,test,validation,train,all" doc:"Which rows to measure on. With auto, the test rows, or all rows of a dataset without any."`
-	Seen string `toml:"seen" enum:"leave_out,include" doc:"What becomes of test rows that shaped the model. They are left out, and the node fails if they are most of the rows. With include, they are measured on too."`
+	Rows      string `toml:"rows" enum:"auto,test,validation,train,all" doc:"Which rows to measure on. With auto, the test rows, or all rows of a dataset without any."`
+	AllowSeen bool   `toml:"allow_seen" doc:"Measure on test rows even if most of them shaped the model, which otherwise fails the node."`
 }
 
 func (e *evaluate) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output) error {
@@ -46,8 +46,8 @@ func (e *evaluate) Run(_ context.Context, node *pipeline.Node, out *pipeline.Out
 	if err != nil {
 		return err
 	}
-	if which == testRows && e.Seen == leaveOut {
-		if rows, err = seen.leaveOut(rows, out); err != nil {
+	if which == testRows && !e.AllowSeen {
+		if err := seen.check(); err != nil {
 			return err
 		}
 	}
@@ -63,7 +63,7 @@ func (e *evaluate) Run(_ context.Context, node *pipeline.Node, out *pipeline.Out
 		out.Withhold("they were measured on test rows")
 	}
 	out.Metric("rows", float64(rows.Len()))
-	seen.record(which, out)
+	seen.record(which, trial, out)
 	if which != e.Rows && which == allRows && d.Validation.Len() > 0 && seen.count(data.Same) > 0 {
 		out.Say(`the dataset has no test rows; give it test = 0.2, or set rows = "validation" here`)
 	}
@@ -86,10 +86,10 @@ func (e *evaluate) Run(_ context.Context, node *pipeline.Node, out *pipeline.Out
 func declareErrors(which string, seen *exposure, classes bool, out *pipeline.Output) {
 	whose := map[string]string{testRows: "Test", validationRows: "Validation", trainRows: "Training", allRows: "Overall"}[which]
 	if which == testRows && seen.count(data.Same) > 0 {
-		whose = "Seen rows'"
+		whose = "Overall"
 	}
 	for name, whose := range map[string]string{
-		"error": whose, "baseline_error": "Baseline's", "linear_error": "Linear model's", "last_value_error": "Last value's",
+		"error": whose, "unseen_error": "Unseen rows'", "baseline_error": "Baseline's", "linear_error": "Linear model's", "last_value_error": "Last value's",
 	} {
 		out.Declare(name, metric.Error(whose, classes))
 	}

@@ -5,9 +5,8 @@ import (
 
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/model"
 )
-
-const leaveOut = "leave_out"
 
 // An exposure says which of some rows shaped a model: trained it, stopped it or chose it.
 type exposure struct {
@@ -18,8 +17,8 @@ type exposure struct {
 	unknown bool
 }
 
-func exposureOf(model *pipeline.Result, rows data.Rows, cores int) (*exposure, error) {
-	influences, err := model.Influences(pipeline.Model)
+func exposureOf(result *pipeline.Result, rows data.Rows, cores int) (*exposure, error) {
+	influences, err := result.Influences(pipeline.Model)
 	if err != nil {
 		return nil, err
 	}
@@ -50,34 +49,32 @@ func (e *exposure) count(wanted data.Match) (rows int) {
 	return rows
 }
 
-// leaveOut keeps the test rows that did not shape the model. Where those are the fewer, the recipe itself leaks.
-func (e *exposure) leaveOut(rows data.Rows, out *pipeline.Output) (data.Rows, error) {
-	seen := e.count(data.Same)
-	switch {
-	case seen == 0:
-		return rows, nil
-	case 2*seen > rows.Len():
-		return rows, fmt.Errorf("%d of the %d test rows trained, stopped or chose the model, so their error would be too low.\n"+
-			"- If best chose among replicates of the dataset, which split it differently, put replicates on the model's stage, or list best's other axes in its gather.\n"+
-			"- If a script or a program chose by test rows or by an error on them, have it use the validation rows.\n"+
-			"- If two stages split one table, evaluate on the stage that the model was trained on.\n"+
-			`To measure on these rows on purpose, set seen = "include"`, seen, rows.Len())
+// check refuses test rows of which most shaped the model. A few may be copies that the table itself has.
+func (e *exposure) check() error {
+	if 2*e.count(data.Same) <= len(e.matches) {
+		return nil
 	}
-	var kept []int
-	for row, match := range e.matches {
-		if match != data.Same {
-			e.matches[len(kept)] = match
-			kept = append(kept, row)
-		}
-	}
-	e.matches = e.matches[:len(kept)]
-	out.Metric("left_out_rows", float64(seen))
-	out.Say("left out the test rows that also shaped the model (left_out_rows counts them)")
-	return rows.Select(kept), nil
+	return fmt.Errorf("%d of the %d test rows trained, stopped or chose the model, so their error would be too low.\n"+
+		"- If best chose among replicates of the dataset, which split it differently, put replicates on the model's stage, or list best's other axes in its gather.\n"+
+		"- If a script or a program chose by test rows or by an error on them, have it use the validation rows.\n"+
+		"- If two stages split one table, evaluate on the stage that the model was trained on.\n"+
+		"To measure on these rows on purpose, set allow_seen = true", e.count(data.Same), len(e.matches))
 }
 
-// record gives the note `seen`, and says why unless that is "none". The messages hold no counts, so a sweep says each once.
-func (e *exposure) record(which string, out *pipeline.Output) {
+// unseenError is a trial's error on the rows that did not shape the model.
+func (e *exposure) unseenError(t model.Trial) float64 {
+	weights := make([]float64, len(e.matches))
+	for row, match := range e.matches {
+		if match != data.Same {
+			weights[row] = t.Rows.Weight(row)
+		}
+	}
+	t.Rows.Weights = weights
+	return t.Error()
+}
+
+// record gives the note `seen`, and says why unless that is "none".
+func (e *exposure) record(which string, t model.Trial, out *pipeline.Output) {
 	seen, alike, verdict := e.count(data.Same), e.count(data.Alike), "unknown"
 	switch {
 	case seen == len(e.matches):
@@ -85,7 +82,9 @@ func (e *exposure) record(which string, out *pipeline.Output) {
 		out.Say("measured on seen rows (%s), which trained, stopped or chose the model: expect more error on new ones", which)
 	case seen > 0:
 		verdict = "some"
-		out.Say("measured partly on seen rows, which trained, stopped or chose the model (seen_rows counts them): expect more error on new ones")
+		unseen := e.unseenError(t)
+		out.Metric("unseen_error", unseen)
+		out.Say("measured partly on seen rows: %d of the %d trained, stopped or chose the model, or repeat rows that did; the error on the others is %.4g", seen, len(e.matches), unseen)
 	case e.unknown:
 		out.Say("it is not known which rows shaped the model, so these may be among them")
 	case e.offered:

@@ -52,9 +52,8 @@ func (s *study) describeRows() string {
 	case seen == "all":
 		return number.Count(int(r.value("rows")), "seen row") + ", which trained, stopped or chose the model: expect more error on new rows."
 	case seen == "some":
-		return rows + ", among them " + number.Count(int(r.value(seenRows)), "seen row") + " that trained, stopped or chose the model: expect more error on new rows."
-	case seen == "none" && r.value("left_out_rows") > 0:
-		return rows + ", which played no part in training, stopping or choosing. That leaves out " + number.Short(r.value("left_out_rows")) + " that did."
+		return rows + ", among them " + number.Count(int(r.value(seenRows)), "seen row") + " that trained, stopped or chose the model. On the others, the error is " +
+			s.measure("unseen_error").Text(r.value("unseen_error")) + "."
 	case seen == "none":
 		return rows + ", which played no part in training, stopping or choosing."
 	case r.value("alike_rows") > 0:
@@ -121,7 +120,7 @@ func (s *study) certainty(m rank.Measure, interval stats.Interval, baseline floa
 	_, seen := s.mostSeen()
 	switch {
 	case seen == "all" || seen == "some":
-		return page.Answer{Question: rank.HowSure, Value: "Unknown", Detail: "Only test rows can tell the error on new ones."}
+		return page.Answer{Question: rank.HowSure, Value: "Unknown", Detail: "Only test rows can tell the error on new ones, and only if none of them shaped the model."}
 	case !interval.Known():
 		return page.Answer{Question: rank.HowSure, Value: "Unknown", Detail: "The rows are too few to give an interval."}
 	}

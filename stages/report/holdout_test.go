@@ -28,7 +28,7 @@ func TestRowsAreCalledUnseenOnlyWhenTheyAre(t *testing.T) {
 	for want, w := range map[string]written{
 		unseen:                         evaluated(t, newRows, "data"),
 		"the same inputs as 2 of them": evaluated(t, newRows+"0.5,low\n9.5,high\n", "data"),
-		"15 seen rows":                 evaluated(t, newRows, "other", "test.seen=include"),
+		"15 seen rows":                 evaluated(t, newRows, "other", "test.allow_seen=true"),
 		"Only test rows can tell":      evaluated(t, newRows, "data", "test.rows=train"),
 		"Ranking by the test rows":     evaluated(t, newRows, "data", "fit.sweep.hidden=[[2],[3]]"),
 	} {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/kernel"
 	"github.com/ngpipe/ngpipe/stages/learn"
@@ -39,6 +40,9 @@ func (s *stage) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 	defer j.crew.Resize(1)
 	if err := s.prepare(j); err != nil {
 		return err
+	}
+	if s.StopAt == nil {
+		out.Declare(metric.Reached, metric.Metric{Void: true})
 	}
 	if unused := s.choose(j); unused != nil {
 		out.Say("%s does not use %s", j.choice.Method.Name, strings.Join(unused, " or "))

@@ -14,7 +14,7 @@ func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{{
 		Name:    "train",
 		Doc:     "Trains a multilayer perceptron. Gives the model, the table `curve`, and the metrics `sse`, `min_sse`, `epochs`, `best_epoch`, `reached`, `validation_error`, `validation_log_loss` for classes, `parameters` and `optimizer_bytes`.",
-		Version: 3,
+		Version: 4,
 		New: func() pipeline.Stage {
 			return &stage{Hidden: []int{32}, Activation: mlp.Tanh, Output: automatic, OutputBias: true, AdaptPrior: true, Optimizer: automatic, Form: automatic, methods: methods.All()}
 		},

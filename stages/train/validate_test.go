@@ -15,7 +15,7 @@ func TestTheBestWeightsAreKeptAndNotTheLast(t *testing.T) {
 		writeTable(p, "other.csv", "a,b,y", 50, row)
 		run := p.Run(recipe(table+"validation = 'other.csv'\ntest = 'other.csv'", `hidden = [8]
 sweep.optimizer = ["auto", "lm", "sngl", "adam", "lbfgs"]
-sweep.end = [{ name = "epochs", epochs = 60 }, { name = "patience", patience = 4 }, { name = "itself" }]`) + evaluate + "seen = 'include'")
+sweep.end = [{ name = "epochs", epochs = 60 }, { name = "patience", patience = 4 }, { name = "itself" }]`) + evaluate + "allow_seen = true")
 		endedWorse := 0
 		for _, method := range []string{"auto", "lm", "sngl", "adam", "lbfgs"} {
 			for _, end := range []string{"epochs", "patience", "itself"} {

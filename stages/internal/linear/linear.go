@@ -36,33 +36,44 @@ func factor(gram Matrix, share, prior float64) Matrix {
 	return u
 }
 
-// LeastSquares gives a column of weights for each target, which must be standardised. The prior is the ratio of the
-// noise's variance to that of weights which could explain the whole target, so an exact fit has next to none.
+// inverseTransposed gives U⁻ᵀ for a Cholesky factor.
+func inverseTransposed(u Matrix) Matrix {
+	inverse := kernel.New[float64](u.Rows, u.Rows)
+	inverse.AddDiagonal(1)
+	kernel.SolveLower(u, inverse)
+	return inverse
+}
+
+// LeastSquares gives a column of weights for each target, which must be standardised. Its prior is the one with the
+// least error by generalised cross-validation (Golub, Heath and Wahba), from next to none to one that halves the weights.
 func LeastSquares(r Rows) Matrix {
-	const (
-		passes     = 4     // after which the prior has settled to a few percent
-		leastPrior = 1e-10 // of a feature's sum of squares, which is well above rounding error
-	)
 	x, y := r.weighted(r.Features, math.Sqrt), r.weighted(r.Targets, math.Sqrt)
 	width, rows := x.Cols, float64(x.Rows)
-	gram, moments := kernel.New[float64](width, width), kernel.New[float64](y.Cols, width)
+	gram, moments := kernel.New[float64](width, width), kernel.New[float64](width, y.Cols)
 	kernel.Gram(gram, x)
-	kernel.MulT(moments, y, x)
+	kernel.MulT(moments, x, y)
 	total, squares := gram.Data[len(gram.Data)-1], kernel.Dot(y.Data, y.Data)
-	solved, prior := kernel.New[float64](y.Cols, width), float64(width)
-	for range passes {
-		u := factor(gram, 1, prior)
-		copy(solved.Data, moments.Data)
-		for target := range y.Cols {
-			kernel.Solve(u, solved.Row(target))
+	var best Matrix
+	least := math.Inf(1)
+	for _, share := range []float64{1, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-8, 1e-10} {
+		prior := share * total
+		inverseT := inverseTransposed(factor(gram, 1, prior))
+		whitened, weights := kernel.New[float64](width, y.Cols), kernel.New[float64](width, y.Cols)
+		kernel.Mul(whitened, inverseT, moments)
+		kernel.MulT(weights, inverseT, whitened)
+		freedom := float64(width)
+		for row := range width {
+			slopes := inverseT.Row(row)[:width-1]
+			freedom -= float64(prior * kernel.Dot(slopes, slopes))
 		}
-		unexplained := (squares - kernel.Dot(solved.Data, moments.Data)) / (total * float64(y.Cols))
-		noise := min(1, unexplained*rows/max(rows-float64(width), 1))
-		prior = max(float64(width)*noise, leastPrior*total)
+		slopes := weights.RowRange(0, width-1).Data
+		residual := squares - kernel.Dot(whitened.Data, whitened.Data) - float64(prior*kernel.Dot(slopes, slopes))
+		// With hardly a row to spare, the estimate is mostly rounding error.
+		if spare := rows - freedom; best.Data == nil || spare > 1 && residual/(spare*spare) < least {
+			best, least = weights, residual/(spare*spare)
+		}
 	}
-	weights := kernel.New[float64](width, y.Cols)
-	kernel.Transpose(weights, solved)
-	return weights
+	return best
 }
 
 // Logistic gives a column of weights for each class, whose softmax is its probability. The targets are one-hot, and
@@ -78,9 +89,7 @@ func Logistic(r Rows) Matrix {
 	kernel.Gram(gram, r.weighted(r.Features, math.Sqrt))
 	total := gram.Data[len(gram.Data)-1]
 	// L-BFGS runs on v, where the weights are U⁻¹v and UᵀU is about the Hessian at the start.
-	inverseT := kernel.New[float64](width, width)
-	inverseT.AddDiagonal(1)
-	kernel.SolveLower(factor(gram, 1/float64(classes), prior), inverseT)
+	inverseT := inverseTransposed(factor(gram, 1/float64(classes), prior))
 
 	weights, slope := kernel.New[float64](width, classes), kernel.New[float64](width, classes)
 	outputs, scratch, likelihoods := kernel.New[float64](r.Features.Rows, classes), Matrix{}, make([]float64, r.Features.Rows)
