@@ -166,8 +166,8 @@ func TestChoosingByTestRowsIsKnownByAnyRoute(t *testing.T) {
 		p := newProject(t)
 		p.Write("t.csv", coinFlips(rand.New(rand.NewPCG(1, 2)), 200, false))
 		run := p.Try(t.Context(), noiseRecipe+c.stages)
-		refused := strings.Contains(run.Failures(), "40 of the 40 test rows trained, stopped or chose")
-		if refused != c.leaks || strings.Contains(page(t, run), unseenClaim) == c.leaks {
+		refused := strings.Contains(run.Failures(), "of the 40 test rows trained, stopped or chose")
+		if notes, _ := run.Results("test")[0].Notes(); refused != c.leaks || notes["seen"] == "none" == c.leaks {
 			t.Errorf("%s: %q", name, run.Failures())
 		}
 	}
@@ -189,6 +189,23 @@ report = { kind = "report", inputs.test = "test" }`)
 	}
 	if text := page(t, run); strings.Contains(text, unseenClaim) || !strings.Contains(text, "among them 200 seen rows") {
 		t.Error("the page does not say that rows were seen")
+	}
+}
+
+func TestRowsThatAScriptMayHaveCopiedAreNotCalledUnseen(t *testing.T) {
+	p := newProject(t)
+	p.Write("t.csv", coinFlips(rand.New(rand.NewPCG(1, 2)), 200, true))
+	run := p.Run(`[stages]
+data = { kind = "csv", path = "t.csv", target = "y", test = 0.2 }
+twice = { kind = "js", inputs.data = "data", js = "export const run = ({inputs: {data: {dataset: d}}}) => ({dataset: {train: [...d.train, ...d.train], target: 'y', test: 0.2}})" }
+fit = { kind = "train", inputs.data = "data", epochs = 1 }
+test = { kind = "evaluate", inputs = { model = "fit", data = "data" } }
+fit2 = { kind = "train", inputs.data = "twice", epochs = 1 }
+test2 = { kind = "evaluate", inputs = { model = "fit2", data = "twice" } }`)
+	for stage, want := range map[string]string{"test": "none", "test2": "unknown"} {
+		if notes, _ := run.Result(stage).Notes(); notes["seen"] != want {
+			t.Errorf("%s: %v", stage, notes)
+		}
 	}
 }
 

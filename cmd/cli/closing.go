@@ -11,6 +11,7 @@ import (
 
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/pipeline/outdir"
+	"github.com/ngpipe/ngpipe/stages/parts"
 )
 
 // How much the end of a run prints. `ngpipe show` has the rest.
@@ -65,6 +66,9 @@ func (c closing) results() error {
 		which := ""
 		if len(steps) > 1 {
 			which = fmt.Sprintf(" with the first of the %d models, or any other", len(steps))
+		}
+		if m, err := parts.Model.Get(steps[0].Result()); err == nil && m.Encoding.Source.Prepared {
+			which += ", prepare the new rows as the recipe prepares its own, and add --prepared to"
 		}
 		fmt.Fprintf(w, "To predict%s:\n  %s\n", which, printable(strings.Join(slices.DeleteFunc(words, func(s string) bool { return s == "" }), " ")))
 	}

@@ -111,7 +111,7 @@ func countUnseen(fields data.Fields, rows data.Rows, out *pipeline.Output) {
 	columns, _ := fields.Bind(rows.Columns()) // the trial has bound them already
 	unseen := 0
 	for i, f := range fields {
-		if f.Type == data.Number {
+		if f.IsNumber() {
 			continue
 		}
 		if gap := f.Gap(columns[i]); gap.Unseen > 0 {

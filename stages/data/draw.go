@@ -74,15 +74,15 @@ func (u units) origin(s Split) (o Origin) {
 	case s.Groups != nil || s.Times != nil || u.alike:
 		o.IDs = u.keys
 	}
-	for _, id := range o.IDs {
-		o.Table += id
+	for _, key := range u.keys {
+		o.Table += key
 	}
 	return o
 }
 
 // GroupOrigin identifies rows by a column of groups. A group is the same one in any table that has this column.
 func GroupOrigin(groups Column) Origin {
-	return Origin{labelBits(groups.Name), Fingerprints([]Column{groups}, 1)}
+	return Origin{Table: labelBits(groups.Name), IDs: Fingerprints([]Column{groups}, 1)}
 }
 
 func (u units) rows(first int32, yield func(row int32)) {

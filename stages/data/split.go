@@ -149,7 +149,7 @@ func (d *Dataset) divide(roles []role, cores int) {
 				return piece
 			})
 			set.Weights, set.Last = span(all.Weights, from, to), span(all.Last, from, to)
-			set.Origin = Origin{all.Origin.Table, span(all.Origin.IDs, from, to)}
+			set.Origin = Origin{Table: all.Origin.Table, IDs: span(all.Origin.IDs, from, to)}
 		}
 	}
 }

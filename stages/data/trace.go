@@ -8,10 +8,24 @@ import (
 )
 
 // An Origin tells rows of one table apart where their inputs cannot: where those repeat by chance, or the rows
-// belong to groups. It is zero for rows that their inputs identify.
+// belong to groups. It is zero for rows that nobody has looked at yet.
 type Origin struct {
 	Table uint64
-	IDs   []uint64 // of each row, or of its group
+	IDs   []uint64 // of each row, or of its group; nil where the inputs identify the rows
+	// Copied says that a stage made the table from other rows, so rows with different IDs may be copies of one.
+	Copied bool
+}
+
+// Identified is the dataset with an origin for each set of rows that no split has given one.
+func (d *Dataset) Identified() *Dataset {
+	identified := *d
+	for _, rows := range []*Rows{&identified.Train, &identified.Validation, &identified.Test} {
+		if copied := rows.Origin.Copied; rows.Len() > 0 && rows.Origin.Table == 0 {
+			rows.Origin = Split{}.units(*rows).origin(Split{})
+			rows.Origin.Copied = copied
+		}
+	}
+	return &identified
 }
 
 // A Trace lets some rows be known again, and holds none of their values.
@@ -73,9 +87,12 @@ func UnmarshalTrace(raw []byte) (Trace, error) {
 func (o Origin) put(w *wire.Writer) {
 	w.Int(int(o.Table))
 	wire.PutArray(w, o.IDs)
+	w.Bool(o.Copied)
 }
 
-func takeOrigin(r *wire.Reader) Origin { return Origin{uint64(r.Int()), wire.Array[uint64](r)} }
+func takeOrigin(r *wire.Reader) Origin {
+	return Origin{uint64(r.Int()), wire.Array[uint64](r), r.Bool()}
+}
 
 // A Match is how a row stands to a trace. A greater one says more.
 type Match uint8
@@ -113,12 +130,13 @@ func (m *Matcher) Match(t Trace) []Match {
 			}
 		}
 	}
-	switch {
-	case t.origin.IDs != nil && t.origin.Table == m.rows.Origin.Table:
-		mark(m.ids.among(t.origin.IDs), Same)
-	case m.fingerprint(t.columns):
+	sameTable := t.origin.IDs != nil && t.origin.Table == m.rows.Origin.Table
+	if (!sameTable || t.origin.Copied) && m.fingerprint(t.columns) {
 		mark(m.prints.among(t.common), Alike)
 		mark(m.prints.among(t.distinctive), Same)
+	}
+	if sameTable {
+		mark(m.ids.among(t.origin.IDs), Same)
 	}
 	return matches
 }

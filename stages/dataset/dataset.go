@@ -12,7 +12,7 @@ func Kinds() []pipeline.Kind {
 	gives := []pipeline.Group{parts.Dataset.Group}
 	return []pipeline.Kind{
 		{
-			Name: "csv", Version: 4, Gives: gives, New: newCSV,
+			Name: "csv", Version: 5, Gives: gives, New: newCSV,
 			Stream: "data", // or one stage's test rows would be another's training rows
 			Doc:    "A table of text, with the columns to predict and its training, validation and test rows.",
 			Inputs: []pipeline.InputSpec{{
@@ -21,11 +21,11 @@ func Kinds() []pipeline.Kind {
 			}},
 		},
 		{
-			Name: "code", Version: 2, Gives: gives, New: newCode,
+			Name: "code", Version: 3, Gives: gives, New: newCode,
 			Doc: "Every message of a linear code over GF(2) with its code word. A bit 0 is -1, and a bit 1 is +1.",
 		},
 		{
-			Name: "mackey_glass", Version: 2, Gives: gives, New: newMackeyGlass,
+			Name: "mackey_glass", Version: 3, Gives: gives, New: newMackeyGlass,
 			Doc: "The chaotic series of Mackey and Glass, as the task of predicting a later value from earlier ones.",
 		},
 	}
@@ -33,6 +33,9 @@ func Kinds() []pipeline.Kind {
 
 // Finish ends the work of a kind that makes a dataset: it applies the noise keys, and records the dataset and its sizes.
 func Finish(node *pipeline.Node, out *pipeline.Output, d *data.Dataset, noise data.Noise) error {
+	if err := parts.MarkDerived(node, d); err != nil {
+		return err
+	}
 	if err := noise.Apply(d, node.Rand(pipeline.Noise)); err != nil {
 		return err
 	}

@@ -36,6 +36,7 @@ var DataInput = pipeline.InputSpec{
 // PutDataset records a dataset, with its test rows apart. The kind gives Dataset.Group. Whatever is made from the
 // dataset then bears the trace of the rows that it holds, and not of those that it was made from.
 func PutDataset(out *pipeline.Output, d *data.Dataset) {
+	d = d.Identified()
 	taken := make(chan [3]data.Trace, 1)
 	go func() { taken <- d.Traces(1) }() // while another core stores the rows
 	visible := *d

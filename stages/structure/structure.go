@@ -16,7 +16,7 @@ func Kinds() []pipeline.Kind {
 	}
 	return []pipeline.Kind{
 		{
-			Name: "teacher", Version: 2, Gives: []pipeline.Group{parts.Dataset.Group, pipeline.Model},
+			Name: "teacher", Version: 3, Gives: []pipeline.Group{parts.Dataset.Group, pipeline.Model},
 			Doc: "Data from a stochastic perceptron on uniform binary inputs x1, x2, …, with the classes 0 and 1 in y. Gives that perceptron too, as a model and as the table `network`.",
 			New: func() pipeline.Stage {
 				return &teacher{Features: 4, shape: shape{Hidden: 4, Connections: diagonal}, WeightRange: 3, Rows: 1000, Noise: data.NoNoise}
