@@ -17,6 +17,7 @@ func (a *app) predictCommand() *cobra.Command {
 	var f modelFlags
 	var options sheet.Options
 	var keep []string
+	var prepared bool
 	command := &cobra.Command{
 		Use:   "predict {RECIPE STAGE | MODEL.json} FILE",
 		Short: "Predict the rows of a table",
@@ -32,6 +33,10 @@ func (a *app) predictCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if m.Encoding.Source.Prepared && !prepared {
+				return misused("a js or command stage changed the rows that this model was trained on, so it would misread raw ones. " +
+					"Prepare the new rows in the same way and add --prepared, or make the change with derive and log in the csv stage, which a model repeats by itself")
+			}
 			return f.write(a, args, func(out io.Writer) error {
 				return a.predict(command, m, out, args[len(args)-1], options, keep)
 			})
@@ -40,6 +45,7 @@ func (a *app) predictCommand() *cobra.Command {
 	f.register(a, command)
 	flags := command.Flags()
 	flags.StringSliceVar(&keep, "keep", nil, "copy these `columns` of the table into the result")
+	flags.BoolVar(&prepared, "prepared", false, "the rows have been changed as a js or command stage changed the training rows")
 	flags.StringVar((*string)(&options.Sheet), "sheet", "", "a workbook's sheet, by `name` or number (default: the only one with a table)")
 	flags.StringVar(&options.Separator, "separator", "", "the table's separator: a `character`, tab or space (default: found from the file)")
 	flags.StringVar(&options.Decimal, "decimal", "", "the table's decimal `mark` (default: found from the file)")

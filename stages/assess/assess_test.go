@@ -92,7 +92,7 @@ func TestNumbersByHand(t *testing.T) {
 
 func TestBitsOfSeveralTargets(t *testing.T) {
 	rows := "x,y,z\n1,1,1\n-1,-1,1\n2,1,1\n-2,1,1\n"
-	metrics := project(t, rows, rows).Run(recipe, "data.target=y,z", "fit.slopes=[1,1]").Metrics("test")
+	metrics := project(t, rows, rows).Run(recipe, "data.target=y,z", "fit.slopes=[1,1]", "test.allow_seen=true").Metrics("test")
 	// The constant z has no R².
 	expect(t, metrics, map[string]float64{"wrong_bits": 3.0 / 8, "wrong_words": 0.5, "error": math.Sqrt(24.0 / 8), "r2": 1 - 10.0/3})
 }
