@@ -15,7 +15,7 @@ type Checkpoint struct {
 	store *cache.Store
 	key   cache.Key
 	next  time.Time
-	reads *ScriptReads
+	reads *ScriptReads // nil without a script
 
 	lineage *Lineage
 	began   time.Time
@@ -26,8 +26,11 @@ type Checkpoint struct {
 // Checkpoint returns the node's checkpoint.
 func (n *Node) Checkpoint() *Checkpoint {
 	if n.checkpoint == nil {
-		n.checkpoint = &Checkpoint{store: n.store.Store, key: n.task.Key, next: time.Now().Add(checkpointInterval), reads: &n.scriptReads}
+		n.checkpoint = &Checkpoint{store: n.store.Store, key: n.task.Key, next: time.Now().Add(checkpointInterval)}
 		n.checkpoint.lineage, n.checkpoint.began = n.task.Lineage, time.Now()
+		if n.task.Setup.Script != nil {
+			n.checkpoint.reads = &n.scriptReads
+		}
 	}
 	return n.checkpoint
 }
@@ -42,10 +45,7 @@ func (c *Checkpoint) Load() []byte {
 			state, c.earlier = a.state, a.seconds
 		}
 	}
-	if state != nil {
-		c.reads.note(readSettings) // what the script read before is not known
-	}
-	return state
+	return c.reads.restore(state)
 }
 
 // Due reports whether it is time to Save. A stage should also save when its context ends.
@@ -54,7 +54,7 @@ func (c *Checkpoint) Due() bool { return time.Until(c.next) <= 0 }
 // Save stores the state.
 func (c *Checkpoint) Save(state []byte) error {
 	start := time.Now()
-	err := c.store.SaveCheckpoint(c.key, state)
+	err := c.store.SaveCheckpoint(c.key, c.reads.appendTo(state))
 	c.next = time.Now().Add(max(checkpointInterval, 50*time.Since(start)))
 	return err
 }

@@ -81,7 +81,7 @@ func (c *Checkpoint) Keep(state func() ([]byte, error)) error {
 	}
 	head := binary.LittleEndian.AppendUint64(nil, uint64(c.lineage.Length))
 	head = binary.LittleEndian.AppendUint64(head, math.Float64bits(seconds))
-	return c.store.SaveCheckpoint(c.lineage.Key, append(head, final...))
+	return c.store.SaveCheckpoint(c.lineage.Key, append(head, c.reads.appendTo(final)...))
 }
 
 // GoesOnFrom says of a stale step which shorter run it would go on from, as in "epochs = 500", or is "".

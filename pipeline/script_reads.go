@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/ngpipe/ngpipe/cache"
 )
@@ -28,6 +29,23 @@ func (r *ScriptReads) note(read ScriptReads) {
 	if r != nil {
 		*r = max(*r, read)
 	}
+}
+
+// appendTo adds what has been read to a saved state, so that a node that resumes ends under the same key as one that does not.
+func (r *ScriptReads) appendTo(state []byte) []byte {
+	if r == nil {
+		return state
+	}
+	return append(slices.Clip(state), byte(*r))
+}
+
+// restore undoes appendTo.
+func (r *ScriptReads) restore(saved []byte) (state []byte) {
+	if r == nil || len(saved) == 0 {
+		return saved
+	}
+	r.note(ScriptReads(saved[len(saved)-1]))
+	return saved[:len(saved)-1]
 }
 
 // appendScriptLines ends a step's origin with what its script is shown.
