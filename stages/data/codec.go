@@ -9,16 +9,22 @@ import (
 	"github.com/ngpipe/ngpipe/stages/internal/wire"
 )
 
-// The second format adds each set's last values and origin at the end, and then the whole Source if that has more than the first held.
+// The second format adds each set's last values and origin at the end. A dataset whose Source has more than the first
+// held gets the third, which then adds that.
 const (
 	firstDatasetFormat = "ngpipe dataset 1"
 	datasetFormat      = "ngpipe dataset 2"
+	sourceFormat       = "ngpipe dataset 3"
 )
 
 // WriteTo writes the dataset's binary form.
 func (d *Dataset) WriteTo(out io.Writer) (int64, error) {
 	var w wire.Writer
-	w.Text(datasetFormat)
+	format := sourceFormat
+	if reflect.DeepEqual(d.Source, Source{Unnamed: d.Source.Unnamed, Missing: d.Source.Missing}) {
+		format = datasetFormat
+	}
+	w.Text(format)
 	for _, rows := range []Rows{d.Train, d.Validation, d.Test} {
 		wire.PutList(&w, rows.Inputs, putColumn)
 		wire.PutList(&w, rows.Targets, putColumn)
@@ -36,7 +42,7 @@ func (d *Dataset) WriteTo(out io.Writer) (int64, error) {
 		wire.PutArray(&w, rows.Last)
 		rows.Origin.put(&w)
 	}
-	if !reflect.DeepEqual(d.Source, Source{Unnamed: d.Source.Unnamed, Missing: d.Source.Missing}) {
+	if format == sourceFormat {
 		if err := wire.PutJSON(&w, &d.Source); err != nil {
 			return 0, err
 		}
@@ -48,7 +54,7 @@ func (d *Dataset) WriteTo(out io.Writer) (int64, error) {
 func Unmarshal(raw []byte) (*Dataset, error) {
 	r, d := wire.NewReader(raw), &Dataset{}
 	format := r.Text()
-	if format != datasetFormat && format != firstDatasetFormat {
+	if format != sourceFormat && format != datasetFormat && format != firstDatasetFormat {
 		return nil, wire.ErrDamaged
 	}
 	for _, rows := range []*Rows{&d.Train, &d.Validation, &d.Test} {
@@ -59,11 +65,11 @@ func Unmarshal(raw []byte) (*Dataset, error) {
 	d.Source = Source{Unnamed: r.Int(), Missing: r.Texts()}
 	d.Truth = wire.JSON[smlp.Perceptron](r)
 	for _, rows := range []*Rows{&d.Train, &d.Validation, &d.Test} {
-		if format == datasetFormat {
+		if format != firstDatasetFormat {
 			rows.Last, rows.Origin = wire.Array[float64](r), takeOrigin(r)
 		}
 	}
-	if r.More() {
+	if format == sourceFormat {
 		d.Source = *cmp.Or(wire.JSON[Source](r), &d.Source)
 	}
 	return d, r.Close()

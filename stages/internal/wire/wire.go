@@ -115,9 +115,6 @@ func (r *Reader) Close() error {
 	return nil
 }
 
-// More reports whether any bytes are left.
-func (r *Reader) More() bool { return len(r.rest) > 0 }
-
 func (r *Reader) fail() { r.rest, r.damaged = nil, true }
 
 // Expect takes a string that must be the given name and version of a format.
