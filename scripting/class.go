@@ -76,6 +76,21 @@ func (r *Runtime) instances(values []Instance) goja.Value {
 	return r.vm.NewArray(items...)
 }
 
+// A Table is rows of numbers that a Method gives as arrays, which are the script's own.
+type Table [][]float64
+
+func (r *Runtime) table(t Table) goja.Value {
+	rows := make([]any, len(t))
+	for i, numbers := range t {
+		row := make([]any, len(numbers))
+		for j, x := range numbers {
+			row[j] = x
+		}
+		rows[i] = r.vm.NewArray(row...)
+	}
+	return r.vm.NewArray(rows...)
+}
+
 // result converts what a method gave, or throws its error.
 func (r *Runtime) result(name string, value any, err error) goja.Value {
 	if err != nil {
@@ -84,6 +99,10 @@ func (r *Runtime) result(name string, value any, err error) goja.Value {
 	switch known := value.(type) {
 	case Instance:
 		return r.instance(known)
+	case Value:
+		return known.js
+	case Table:
+		return r.table(known)
 	case float64:
 		return r.vm.ToValue(known) // where NaN is no missing number
 	}

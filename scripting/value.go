@@ -15,6 +15,9 @@ type Value struct{ js goja.Value }
 // Absent reports whether the value is undefined or null.
 func (v Value) Absent() bool { return v.js == nil || goja.IsUndefined(v.js) || goja.IsNull(v.js) }
 
+// IsNull reports whether the value is null itself.
+func (v Value) IsNull() bool { return goja.IsNull(v.js) }
+
 // Number returns the value if it is a number. Nothing is converted: "1" and undefined are not.
 func (v Value) Number() (float64, bool) {
 	if v.js == nil || !goja.IsNumber(v.js) {
@@ -117,7 +120,7 @@ func (v Value) String() string {
 
 // Unlike returns the error for a returned value that is not the wanted one.
 func (v Value) Unlike(wanted string) error {
-	if goja.IsUndefined(v.js) {
+	if v.js == nil || goja.IsUndefined(v.js) {
 		return fmt.Errorf("returned undefined (is a `return` missing?), and must return %s", wanted)
 	}
 	return fmt.Errorf("returned %s, and must return %s", v, wanted)

@@ -75,6 +75,9 @@ func (p *Passes[T]) Do(tasks int, job Job) {
 	p.crew.Do(tasks, job)
 }
 
+// Workers is how many workers Do has now.
+func (p *Passes[T]) Workers() int { return p.crew.Size() }
+
 // Block gives the memory of a worker within Do.
 func (p *Passes[T]) Block(worker int) *Block[T] { return p.blocks[worker] }
 

@@ -6,6 +6,7 @@ import "math"
 type Stopping struct {
 	Epochs   int     // after exactly this many, unless Unset
 	Patience int     // after this many without progress, or 0 to count stalls
+	Stalls   int     // after this many in a row, or 0 for as many as suit the other settings
 	Goal     float64 // at this validation error, or without validation rows this SSE, unless Unset
 }
 
@@ -64,8 +65,8 @@ type standing struct {
 }
 
 func newProgress(stop Stopping, meanSSE float64, batched bool) progress {
-	p := progress{patience: stop.Patience, meanSSE: meanSSE, best: standing{criterion: math.MaxFloat64, loss: math.MaxFloat64}}
-	if stop.Epochs == Unset {
+	p := progress{patience: stop.Patience, lastStall: stop.Stalls, meanSSE: meanSSE, best: standing{criterion: math.MaxFloat64, loss: math.MaxFloat64}}
+	if stop.Epochs == Unset && stop.Stalls == 0 {
 		p.lastStall = rounds * roundStalls
 		if stop.Goal != Unset {
 			p.lastStall += roundStalls

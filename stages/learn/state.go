@@ -65,6 +65,14 @@ func (s *State) word(value uint64) uint64 {
 	return value
 }
 
+func (s *State) byte(value *byte) {
+	if !s.loading {
+		s.data = append(s.data, *value)
+	} else if taken := s.take(1); taken != nil {
+		*value = taken[0]
+	}
+}
+
 // Ints keeps whole numbers.
 func (s *State) Ints(values ...*int) {
 	for _, value := range values {
@@ -128,6 +136,39 @@ func List[E any](s *State, list *[]E, checkpoint func(*E, *State)) {
 	for i := range *list {
 		checkpoint(&(*list)[i], s)
 	}
+}
+
+// Series keeps a slice of numbers that grows.
+func Series(s *State, values *[]float64) {
+	List(s, values, func(value *float64, s *State) { s.Floats(value) })
+}
+
+// checkpointCurve keeps of each point only the numbers that differ from those before it, as most of a long curve's never change.
+func checkpointCurve(s *State, curve *[]Point) {
+	var last Point
+	List(s, curve, func(p *Point, s *State) {
+		now, before := p.numbers(), last.numbers()
+		var changed byte
+		for i := range now {
+			if math.Float64bits(*now[i]) != math.Float64bits(*before[i]) {
+				changed |= 1 << i
+			}
+		}
+		s.byte(&changed)
+		for i := range now {
+			if changed&(1<<i) != 0 {
+				s.Floats(now[i])
+			} else {
+				*now[i] = *before[i]
+			}
+		}
+		p.Epoch = last.Epoch + 1
+		last = *p
+	})
+}
+
+func (p *Point) numbers() [8]*float64 {
+	return [...]*float64{&p.Rate, &p.Damping, &p.BitErrorRate, &p.Shrink, &p.SSE, &p.ValidationError, &p.ValidationCriterion, &p.EffectiveRate}
 }
 
 // Checkpoint keeps the controls.

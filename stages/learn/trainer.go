@@ -256,10 +256,7 @@ func (t *Trainer[T]) Stalled() bool {
 // Checkpoint keeps the Trainer between two epochs. One that loads must have been made alike, and have made the same
 // Switch. Only its number of epochs may be another, as long as both have one.
 func (t *Trainer[T]) Checkpoint(s *State) {
-	List(s, &t.Curve, func(p *Point, s *State) {
-		p.Controls.Checkpoint(s)
-		s.Floats(&p.SSE, &p.ValidationError, &p.ValidationCriterion, &p.EffectiveRate)
-	})
+	checkpointCurve(s, &t.Curve)
 	t.optimizer.Checkpoint(s)
 	t.progress.checkpoint(s)
 	Vectors(s, t.best.weights)

@@ -1,14 +1,16 @@
 package train
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/ngpipe/ngpipe/stages/learn"
 	"github.com/ngpipe/ngpipe/stages/learn/auto"
+	"github.com/ngpipe/ngpipe/stages/train/internal/scripted"
 )
 
-// A checkpoint is a job's state between two epochs. It is stored under the node's key, which holds the versions of the kind and the method.
+// A checkpoint is a job's state between two epochs. It is stored under a key that holds the versions of the kind and the method.
 type checkpoint struct {
 	plan    auto.Plan
 	session []byte
@@ -30,21 +32,37 @@ func (j *job) load() (c checkpoint) {
 func (s *session[T]) checkpoint(state *learn.State) {
 	s.trainer.Checkpoint(state)
 	state.Bools(&s.stopped)
-	learn.List(state, &s.seconds, func(seconds *float64, state *learn.State) { state.Floats(seconds) })
-	if s.hooks != nil {
+	learn.Series(state, &s.seconds)
+	learn.List(state, &s.measured, (*measuredColumn).checkpoint)
+	for i := range s.records {
+		s.records[i].checkpoint(state)
+	}
+	if s.script != nil {
+		s.script.Checkpoint(state)
+	} else if s.hooks != nil {
 		s.hooks.checkpoint(state)
 	}
 }
 
-func (s *session[T]) save() (err error) {
+// encode gives nil if no checkpoint could hold the session.
+func (s *session[T]) encode() (_ []byte, err error) {
 	c := checkpoint{plan: s.plan}
-	if len(s.trainer.Curve) > 0 {
-		if c.session, err = learn.Save(s.checkpoint); err != nil {
-			return err
-		}
+	if len(s.trainer.Curve) > 0 && !s.unsaveable {
+		c.session, err = learn.Save(s.checkpoint)
 	}
-	encoded, err := learn.Save(c.checkpoint)
-	if err != nil {
+	if errors.Is(err, scripted.ErrUnsaveable) {
+		fmt.Fprintln(s.node.Log(), err)
+		s.unsaveable, err = true, nil
+	}
+	if s.unsaveable || err != nil {
+		return nil, err
+	}
+	return learn.Save(c.checkpoint)
+}
+
+func (s *session[T]) save() error {
+	encoded, err := s.encode()
+	if encoded == nil {
 		return err
 	}
 	return s.node.Checkpoint().Save(encoded)

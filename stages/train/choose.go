@@ -1,6 +1,7 @@
 package train
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/ngpipe/ngpipe/pipeline"
@@ -9,10 +10,11 @@ import (
 	"github.com/ngpipe/ngpipe/stages/learn/auto"
 )
 
-// method gives the method that the recipe names, or nil for auto or an unknown one.
+// method gives the method that the recipe names, or nil for auto.
 func (s *stage) method() *learn.Method {
-	if i := slices.IndexFunc(s.methods, func(m learn.Method) bool { return m.Name == s.Optimizer }); i >= 0 {
-		return &s.methods[i]
+	all := s.methods()
+	if i := slices.IndexFunc(all, func(m learn.Method) bool { return m.Name == s.Optimizer }); i >= 0 {
+		return &all[i]
 	}
 	return nil
 }
@@ -38,6 +40,9 @@ func (s *stage) methodKeys() []methodKey {
 		{"anneal", learn.Rate, s.Anneal > 0, func(o *learn.Settings) { o.Anneal = s.Anneal }},
 		{"damping", learn.Damping, s.Damping != nil, func(o *learn.Settings) { o.Damping = *s.Damping }},
 		{"batch", learn.Batch, s.Batch != nil, func(o *learn.Settings) { o.Batch = *s.Batch }},
+		{"momentum", learn.Momentum, s.Momentum != nil, func(o *learn.Settings) { o.Momentum = *s.Momentum }},
+		{"beta2", learn.Beta2, s.Beta2 != nil, func(o *learn.Settings) { o.Beta2 = *s.Beta2 }},
+		{"average", learn.Average, s.Average != nil, func(o *learn.Settings) { o.Average = *s.Average }},
 		{"angl_form", learn.Form, s.Form != automatic, func(o *learn.Settings) { o.Form = s.Form }},
 		{"effective_rate", learn.EffectiveRate, s.EffectiveRate, func(*learn.Settings) {}},
 	}
@@ -47,18 +52,20 @@ func (s *stage) methodKeys() []methodKey {
 // to the method, which are no fault, since a sweep may share them.
 func (s *stage) choose(j *job) (unused []string) {
 	rows := j.data.Train
-	shape := learn.Shape{Net: j.net, Rows: rows.Len(), Total: totalWeight(rows), Noisy: j.noise != nil, Batch: s.Batch, Prior: s.Prior}
+	shape := learn.Shape{Net: j.net, Rows: rows.Len(), Total: totalWeight(rows), Noisy: j.noise != nil, Batch: s.Batch, Momentum: s.Momentum, Prior: s.Prior}
 	wish := auto.Wish{
 		Method:      s.method(),
-		SetsSteps:   s.LearningRate != nil || s.Anneal > 0 || s.Batch != nil || j.node.Hook(learningRateHook) != nil,
+		SetsSteps:   s.LearningRate != nil || s.Anneal > 0 || s.Batch != nil || s.Momentum != nil || s.Beta2 != nil || j.node.Hook(learningRateHook) != nil,
 		SetsDamping: s.Damping != nil,
 		Stopping:    learn.Stopping{Epochs: learn.Unset, Goal: learn.Unset},
 		Validates:   j.data.Validation.Len() > 0,
 		Complete:    isTruthTable(rows),
-		Squared:     j.encoding.Classes() == nil,
+		Smooth:      j.loss.Name != quantileLoss,
+		Squared:     j.encoding.Classes() == nil && j.loss.Name == learn.Squared.Name,
 	}
 	override(&wish.Stopping.Epochs, s.Epochs)
 	override(&wish.Stopping.Patience, s.Patience)
+	override(&wish.Stopping.Stalls, s.Stalls)
 	override(&wish.Stopping.Goal, s.StopAt)
 	j.choice = auto.Choose(shape, wish)
 
@@ -69,6 +76,14 @@ func (s *stage) choose(j *job) (unused []string) {
 			key.apply(settings)
 		} else if key.isSet {
 			unused = append(unused, key.name)
+		}
+	}
+	settings.Options = maps.Clone(j.choice.Method.Options)
+	for _, name := range slices.Sorted(maps.Keys(s.Options)) {
+		if _, has := settings.Options[name]; has {
+			settings.Options[name] = s.Options[name]
+		} else {
+			unused = append(unused, "options."+name)
 		}
 	}
 	override(&settings.Prior, s.Prior)

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"reflect"
 
 	"github.com/ngpipe/ngpipe/pipeline"
@@ -29,16 +30,17 @@ type Standing struct {
 
 var hookSpecs = []pipeline.HookSpec{
 	{Name: learningRateHook, Doc: "Gives the epoch's learning rate. lm and lbfgs have none.", Arg: reflect.TypeFor[moment](), Returns: "number"},
-	{Name: dampingHook, Doc: "Gives the epoch's damping, for sngl, lm and ekfac.", Arg: reflect.TypeFor[moment](), Returns: "number"},
+	{Name: dampingHook, Doc: "Gives the epoch's damping, for sngl, lm, ekfac and script.", Arg: reflect.TypeFor[moment](), Returns: "number"},
 	{Name: bitErrorRateHook, Doc: "Gives the chance of each bit flip in the epoch.", Arg: reflect.TypeFor[moment](), Returns: "number"},
 	{Name: stopHook, Doc: "Says whether to end after the epoch. Its value is whether progress has stalled; epochs and stop_at end training regardless.", Arg: reflect.TypeFor[moment](), Returns: "boolean"},
 }
 
-// hooks calls a node's hooks. It records the calls, since making them again is the way
-// to give a script its module variables back after a resume.
+// hooks calls the hooks that change the controls or the end. It records the calls, since making them
+// again is the way to give a script its module variables back after a resume.
 type hooks struct {
 	rate, damping, bitErrorRate, stop *scripting.Hook
 	validates                         bool // whether the dataset has validation rows; those of a rehearsal are not shown
+	replays                           bool // whether a resume will need the calls
 	calls                             []call
 }
 
@@ -50,13 +52,15 @@ type call struct {
 }
 
 // newHooks returns nil for a node without any.
-func newHooks(node *pipeline.Node, validates bool) *hooks {
-	h := &hooks{validates: validates, rate: node.Hook(learningRateHook), damping: node.Hook(dampingHook), bitErrorRate: node.Hook(bitErrorRateHook), stop: node.Hook(stopHook)}
-	if h.rate == nil && h.damping == nil && h.bitErrorRate == nil && h.stop == nil {
+func newHooks(node *pipeline.Node, validates, replays bool) *hooks {
+	h := &hooks{validates: validates, replays: replays, rate: node.Hook(learningRateHook), damping: node.Hook(dampingHook), bitErrorRate: node.Hook(bitErrorRateHook), stop: node.Hook(stopHook)}
+	if h.first() == nil {
 		return nil
 	}
 	return h
 }
+
+func (h *hooks) first() *scripting.Hook { return cmp.Or(h.rate, h.damping, h.bitErrorRate, h.stop) }
 
 // argument leaves out a missing error, since a script would compute with its null as 0.
 func (h *hooks) argument(m moment) any {
@@ -67,6 +71,9 @@ func (h *hooks) argument(m moment) any {
 }
 
 func (h *hooks) before(last learn.Point, proposed learn.Controls) (learn.Controls, error) {
+	if !h.replays {
+		h.calls = h.calls[:0]
+	}
 	h.calls = append(h.calls, call{Before: moment{Standing{proposed.Epoch, last.SSE}, last.ValidationError}, Proposed: proposed})
 	return h.adjust(h.calls[len(h.calls)-1])
 }
@@ -91,6 +98,9 @@ func (h *hooks) after(last learn.Point, stalled bool) (bool, error) {
 
 // checkpoint keeps the calls, and when loading makes them again.
 func (h *hooks) checkpoint(s *learn.State) {
+	if h.first().Stateless() {
+		h.calls = nil
+	}
 	learn.List(s, &h.calls, func(c *call, s *learn.State) {
 		c.Proposed.Checkpoint(s)
 		s.Ints(&c.Before.Epoch, &c.After.Epoch)

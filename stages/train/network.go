@@ -16,14 +16,8 @@ import (
 const maxWeights = 20_000_000
 
 // network gives the layers that lie between an encoding's inputs and its targets.
-func (s *stage) network(e data.Encoding) (net mlp.Network, err error) {
-	output, classes := s.Output, e.Classes() != nil
-	switch {
-	case output == automatic && classes:
-		output = mlp.Softmax
-	case output == automatic:
-		output = mlp.Linear
-	case output == mlp.Softmax && !classes:
+func (s *stage) network(e data.Encoding, output mlp.Activation) (net mlp.Network, err error) {
+	if output == mlp.Softmax && e.Classes() == nil {
 		return nil, fmt.Errorf("output = \"softmax\" needs classes, but the target %q holds numbers: list it under the dataset's categorical, or leave output out", e.Targets[0].Name)
 	}
 	inputs := e.Inputs.Width()

@@ -44,6 +44,11 @@ func (s *session[T]) record(out *pipeline.Output, result learn.Result) {
 	out.Timing("curve", s.seconds)
 }
 
+// curveColumns are the names that the curve may have of itself, or that readers of a curve give a meaning.
+var curveColumns = []string{
+	"epoch", "sse", "validation_error", metric.ValidationLogLoss, validationLoss, "learning_rate", "effective_rate", "damping", "bit_error_rate", metric.Time,
+}
+
 func (s *session[T]) curveTable() (table pipeline.Table) {
 	j, curve, handedOver := s.job, s.trainer.Curve, s.trainer.HandedOver()
 	add := func(name string, wanted bool, value func(learn.Point) float64) {
@@ -70,5 +75,8 @@ func (s *session[T]) curveTable() (table pipeline.Table) {
 	add("effective_rate", j.effectiveRate, func(p learn.Point) float64 { return p.EffectiveRate })
 	add("damping", method.Name == methods.LM.Name || dampingVaries, func(p learn.Point) float64 { return p.Damping })
 	add("bit_error_rate", j.node.Hook(bitErrorRateHook) != nil, func(p learn.Point) float64 { return p.BitErrorRate })
+	for _, column := range s.measured {
+		table = append(table, pipeline.Numbers(string(column.name), column.padded(len(curve))))
+	}
 	return table
 }

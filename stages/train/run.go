@@ -23,12 +23,14 @@ type job struct {
 	node          *pipeline.Node
 	data          *data.Dataset
 	encoding      data.Encoding
+	train         rowSet
 	net           mlp.Network
 	loss          learn.Loss
 	start         []float64
 	reach         []float64 // as in learn.Task
 	choice        auto.Choice
 	effectiveRate bool
+	probes        []string
 	defaultRate   float64
 	noise         *noise
 	crew          learn.Crew
@@ -36,9 +38,9 @@ type job struct {
 }
 
 func (s *stage) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
-	j := &job{node: node, began: time.Now()}
+	j := &job{node: node, probes: s.Probes, began: time.Now()}
 	defer j.crew.Resize(1)
-	if err := s.prepare(j); err != nil {
+	if err := s.prepare(j, out); err != nil {
 		return err
 	}
 	if s.StopAt == nil {
@@ -56,32 +58,26 @@ func (s *stage) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 	return run[float64](ctx, j, out)
 }
 
-func (s *stage) prepare(j *job) (err error) {
+func (s *stage) prepare(j *job, out *pipeline.Output) (err error) {
 	if j.data, err = parts.GetDataset(j.node.Gathered(parts.DataInput.Name)...); err != nil {
 		return err
 	}
 	j.claimCores()
-	j.encoding = data.LearnWith(j.data, &j.crew)
-	if j.net, err = s.network(j.encoding); err != nil {
+	if input := j.node.Input(modelInput); input != nil {
+		err = s.startFrom(j, input)
+	} else {
+		err = s.startAnew(j, out)
+	}
+	if err != nil {
 		return err
 	}
-	fitTargets(j.encoding, j.data, j.net.Output())
-	j.loss = learn.Squared
-	if j.net.Output().Activation == mlp.Softmax {
-		j.loss = learn.Log
+	if j.loss, err = s.loss(j); err != nil {
+		return err
 	}
 	if j.noise, err = newNoise(j.node, j.data, j.encoding); err != nil {
 		return err
 	}
-	var sizes []float64
-	if !j.data.Scale {
-		var target float64
-		sizes, target = weightSizes(j.net, j.encoding, j.data.Train)
-		j.reach = make([]float64, len(sizes))
-		kernel.Scale(j.reach, 1/target, sizes)
-	}
-	j.start, err = s.start(j.net, sizes, j.node.Rand(pipeline.Weights))
-	return err
+	return s.checkProbes(j.net)
 }
 
 // claimCores takes the cores that are free now, unless the job may well be over before another thread would be of use.
@@ -104,7 +100,7 @@ func run[T kernel.Float](ctx context.Context, j *job, out *pipeline.Output) erro
 		}
 		saved = checkpoint{plan: plan}
 	}
-	s, err := newSession[T](j, j.data.Train, j.data.Validation, saved)
+	s, err := newSession[T](j, j.train, rowSet{j.data.Validation, j.encoding.Inputs}, saved)
 	if err != nil {
 		return err
 	}
@@ -115,21 +111,25 @@ func run[T kernel.Float](ctx context.Context, j *job, out *pipeline.Output) erro
 	if err != nil {
 		return j.advise(err, s.controls)
 	}
+	if err := j.node.Checkpoint().Keep(s.encode); err != nil {
+		return err
+	}
 	s.record(out, result)
+	s.recordProbes(out)
 	return nil
 }
 
 // rehearse trains with some of the training rows held out, to find a plan for training on all of them.
 func rehearse[T kernel.Float](ctx context.Context, j *job, saved checkpoint) (plan auto.Plan, err error) {
 	train, validation := auto.Spare(j.data.Train.Len(), j.node.Rand("rehearsal"))
-	s, err := newSession[T](j, j.data.Train.Select(train), j.data.Train.Select(validation), saved)
+	s, err := newSession[T](j, j.train.subset(train), j.train.subset(validation), saved)
 	if err != nil {
 		return plan, err
 	}
 	if err := s.run(ctx); err != nil {
 		return plan, err
 	}
-	if s.hooks != nil {
+	if s.hooks != nil || s.script != nil {
 		fmt.Fprintln(j.node.Log(), "the rehearsal is over, and the script starts again for training on all rows")
 	}
 	return s.trainer.Plan(), j.node.RestartScript(ctx)

@@ -5,37 +5,64 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync"
 	"time"
 
-	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/kernel"
 	"github.com/ngpipe/ngpipe/stages/learn"
 	"github.com/ngpipe/ngpipe/stages/learn/auto"
+	"github.com/ngpipe/ngpipe/stages/train/internal/scripted"
 )
 
 // A session trains from the first epoch to the last. A job has one, or two if it rehearses.
 type session[T kernel.Float] struct {
 	*job
 	trainer *auto.Trainer[T]
-	plan    auto.Plan // from the rehearsal, once that is over
-	hooks   *hooks    // nil without any
-	seconds []float64 // since the job began, at the end of each epoch
-	stopped bool      // for want of progress, or because a hook said so
+	plan    auto.Plan        // from the rehearsal, once that is over
+	hooks   *hooks           // nil without any that change the controls or the end
+	script  *scripted.Script // nil without the hooks step and measure
+	seconds []float64        // since the job began, at the end of each epoch
+	stopped bool             // for want of progress, or because a hook said so
 	// controls are those of the last epoch that was begun.
 	controls learn.Controls
+
+	observes bool // whether anything is measured beside the errors
+	view     view
+	records  []probeRecord
+	measured []measuredColumn
+	// unsaveable says that the script remembers what no checkpoint can hold.
+	unsaveable bool
 }
 
 // newSession makes a session, which goes on from a checkpoint unless that is empty.
-func newSession[T kernel.Float](j *job, train, validation data.Rows, saved checkpoint) (*session[T], error) {
+func newSession[T kernel.Float](j *job, train, validation rowSet, saved checkpoint) (*session[T], error) {
 	task, err := newTask[T](j, train, validation)
 	if err != nil {
 		return nil, err
 	}
-	s := &session[T]{job: j, trainer: auto.NewTrainer(task, j.choice, j.start, &j.crew), plan: saved.plan}
+	s := &session[T]{job: j, plan: saved.plan, view: view{net: j.net}}
+	s.view.clean = sync.OnceValue(func() *learn.Problem[float64] {
+		clean := s.trainer.Problem().Double(j.loss, task.Train)
+		clean.Batch, clean.Pause = 0, func() bool { return false }
+		return clean
+	})
+	s.view.score = sync.OnceValue(func() *learn.Score[float64] { return learn.NewScore(s.view.clean(), nil) })
+	s.script = scripted.New(j.node, j.net, s.view.clean)
+	s.hooks = newHooks(j.node, j.data.Validation.Len() > 0, s.script == nil)
+	if isRehearsal := j.choice.Rehearses && s.plan.Controls == nil; !isRehearsal {
+		s.records = newProbeRecords(j.probes)
+		s.observes = j.effectiveRate || s.records != nil || j.node.Hook(scripted.MeasureHook) != nil
+	}
+
+	choice := j.choice
+	if choice.Method.Name == scripted.Method.Name {
+		choice.Method.New = s.script.NewOptimizer
+	}
+	s.trainer = auto.NewTrainer(task, choice, j.start, &j.crew)
 	if s.plan.Controls != nil {
 		s.trainer.Follow(s.plan)
 	}
-	s.hooks = newHooks(j.node, j.data.Validation.Len() > 0)
 	if len(saved.session) > 0 {
 		err = s.resume(saved.session)
 	}
@@ -84,19 +111,43 @@ func (s *session[T]) epoch() (err error) {
 	if err := s.trainer.Epoch(s.controls); err != nil {
 		return err
 	}
-	s.stopped = s.trainer.Stalled()
-	if s.hooks != nil {
-		if s.stopped, err = s.hooks.after(s.last(), s.stopped); err != nil {
-			return err
-		}
-	}
 	spent := time.Since(s.began)
 	s.seconds = append(s.seconds, spent.Seconds())
+	if s.observes {
+		if err := s.observe(); err != nil {
+			return err
+		}
+		s.began = time.Now().Add(-spent) // that is no part of the method, and so off the clock
+	}
+	s.stopped = s.trainer.Stalled()
+	if s.hooks != nil {
+		s.stopped, err = s.hooks.after(s.last(), s.stopped)
+	}
+	return err
+}
+
+func (s *session[T]) observe() error {
+	epoch := len(s.trainer.Curve)
 	if s.effectiveRate {
 		s.trainer.MeasureEffectiveRate()
-		s.began = time.Now().Add(-spent) // it is no part of the method, and so off the clock
 	}
-	return nil
+	for i := range s.records {
+		if s.records[i].isDue(epoch) {
+			s.records[i].add(epoch, &s.view, s.trainer.Weights())
+		}
+	}
+	return s.script.Measure(epoch, s.trainer.Weights, s.addMeasured)
+}
+
+// recordProbes gives their tables, which end with the last epoch.
+func (s *session[T]) recordProbes(out *pipeline.Output) {
+	last := len(s.trainer.Curve)
+	for _, r := range s.records {
+		if last == 0 || !r.isDue(last) {
+			r.add(last, &s.view, s.trainer.Weights())
+		}
+		out.Table(r.name, r.table())
+	}
 }
 
 func (s *session[T]) last() learn.Point { return s.trainer.Curve[len(s.trainer.Curve)-1] }

@@ -50,8 +50,8 @@ func (j *job) units() (units []float64) {
 	return units
 }
 
-func newTask[T kernel.Float](j *job, train, validation data.Rows) (task learn.Task[T], err error) {
-	task = learn.Task[T]{Net: j.net, Loss: j.loss, Units: j.units(), Reach: j.reach, Train: encode[T](j.encoding, train, &j.crew)}
+func newTask[T kernel.Float](j *job, train, validation rowSet) (task learn.Task[T], err error) {
+	task = learn.Task[T]{Net: j.net, Loss: j.loss, Units: j.units(), Reach: j.reach, Train: encode[T](j, train)}
 	if j.noise != nil {
 		task.Corrupt = func(rows learn.Rows[T], at learn.Controls) {
 			j.noise.source.Seed(j.noise.seed, uint64(at.Epoch))
@@ -65,11 +65,20 @@ func newTask[T kernel.Float](j *job, train, validation data.Rows) (task learn.Ta
 	return task, err
 }
 
-func encode[T kernel.Float](e data.Encoding, raw data.Rows, c *learn.Crew) (rows learn.Rows[T]) {
+// A rowSet is raw rows with the fields that encode their inputs. Those are the model's, except where its training rows need others.
+type rowSet struct {
+	data.Rows
+	fields data.Fields
+}
+
+func (s rowSet) subset(rows []int) rowSet { return rowSet{s.Select(rows), s.fields} }
+
+func encode[T kernel.Float](j *job, raw rowSet) (rows learn.Rows[T]) {
+	e := j.encoding
 	rows.Inputs, rows.Targets = kernel.New[T](raw.Len(), e.Inputs.Width()), kernel.New[T](raw.Len(), e.Targets.Width())
-	inputs, targets := data.NewEncoder[T](e.Inputs, raw.Inputs), data.NewEncoder[T](e.Targets, raw.Targets)
+	inputs, targets := data.NewEncoder[T](raw.fields, raw.Inputs), data.NewEncoder[T](e.Targets, raw.Targets)
 	piece := max(1<<14/rows.Inputs.Cols, 256)
-	c.Do((raw.Len()+piece-1)/piece, func(_, task int) {
+	j.crew.Do((raw.Len()+piece-1)/piece, func(_, task int) {
 		from, to := task*piece, min((task+1)*piece, raw.Len())
 		inputs.Encode(rows.Inputs.RowRange(from, to).Data, rows.Inputs.Cols, from, to)
 		targets.Encode(rows.Targets.RowRange(from, to).Data, rows.Targets.Cols, from, to)

@@ -11,13 +11,18 @@ import (
 )
 
 // criterion names the figure by which epochs are compared if there is no goal, or is "" if that is the validation error.
-// The share of wrong classes would ignore how good the probabilities are.
+// The share of wrong classes would ignore how good the probabilities are, and the RMSE what another loss is for.
 func (j *job) criterion() string {
-	if j.encoding.Classes() != nil {
+	switch {
+	case j.encoding.Classes() != nil:
 		return metric.ValidationLogLoss
+	case j.loss.Name != learn.Squared.Name:
+		return validationLoss
 	}
 	return ""
 }
+
+const validationLoss = "validation_loss"
 
 // A validator measures held-out rows as evaluate does, to the last bit: in float64, and by the same functions.
 // It differs only in that it encodes them once.
@@ -31,10 +36,10 @@ type validator struct {
 	visit  learn.Visitor[float64]
 }
 
-func newValidator(j *job, raw data.Rows) (*validator, error) {
+func newValidator(j *job, raw rowSet) (*validator, error) {
 	meter := learn.NewMeter(learn.NewPasses[float64](j.net, &j.crew), j.loss, j.units())
 	v := validator{job: j, meter: meter, model: newModel(j.encoding, j.net, j.start)}
-	return v.on(encode[float64](j.encoding, raw, &j.crew), data.Rows{Targets: raw.Targets, Weights: raw.Weights})
+	return v.on(encode[float64](j, raw), data.Rows{Targets: raw.Targets, Weights: raw.Weights})
 }
 
 // on gives a copy for some rows, encoded and with their raw targets.
@@ -68,6 +73,8 @@ func (v *validator) Validate(weights []float64) (learn.Validation, error) {
 	switch v.job.criterion() {
 	case metric.ValidationLogLoss:
 		found.Criterion = v.trial.LogLoss()
+	case validationLoss:
+		found.Criterion = found.Loss
 	default:
 		found.Criterion = found.Error
 	}

@@ -52,6 +52,7 @@ type Wish struct {
 	// Complete says that the rows hold every possible input, so that there is no other row to predict.
 	Complete bool
 	Squared  bool // whether the loss is the squared error of numbers
+	Smooth   bool // whether it has no kink, at which LM would stick
 }
 
 // A Choice is how to train.
@@ -74,7 +75,7 @@ func Choose(shape learn.Shape, w Wish) Choice {
 	free := w.Method == nil && !w.SetsSteps && !shape.Noisy
 	if w.Method != nil {
 		c.Method = *w.Method
-	} else if free && shape.Exact && learn.FisherWork(shape.Net, shape.Rows) < tuned.cheapWork {
+	} else if free && shape.Exact && w.Smooth && learn.FisherWork(shape.Net, shape.Rows) < tuned.cheapWork {
 		c.Method = methods.LM
 	}
 	c.Settings = c.Method.Defaults(shape)
