@@ -144,6 +144,8 @@ export interface JsModel {
   weights: readonly (readonly (readonly number[])[])[];
   /** Gives a row for each row, with the targets and, for classes, `probabilities`. */
   predict(rows: JsTable): readonly Row[];
+  /** The model as `ngpipe export` writes it, which `run` may parse, change and return as its model. */
+  json: string;
 }
 
 /** An input has a dataset or a model if its stage gives one. Files are read as UTF-8. */
@@ -168,8 +170,8 @@ export interface JsOutput {
     categorical?: readonly string[];
     scale?: boolean;
   };
-  /** The model of an input. */
-  model?: JsModel;
+  /** The model of an input, or one in the form that `ngpipe export` writes. */
+  model?: JsModel | { format: "ngpipe model"; version: number; [key: string]: unknown };
   /** An input to pass on whole, with the rest of this object added. */
   pass?: JsInput;
 }

@@ -109,6 +109,8 @@ func collectFile(file, name string, info fs.FileInfo, out *pipeline.Output) erro
 			return fmt.Errorf(`it must be one JSON object of finite numbers, such as {"error": 0.1}: %w`, err)
 		}
 		recordMetrics("", values, out)
+	case name == modelFile:
+		return collectModel(content(), out)
 	case !isCSV || path.Dir(name) != ".":
 	case info.Size() > maxTableBytes:
 		out.Say("%s is over %d MiB, so it is a file and no table", name, maxTableBytes>>20)

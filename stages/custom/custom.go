@@ -1,4 +1,4 @@
-// Package custom holds the kinds through which users add stages of their own: a script, or any program.
+// Package custom holds the kinds through which users add stages of their own: a script, any program, or a model from a file.
 package custom
 
 import (
@@ -30,18 +30,22 @@ func Kinds() []pipeline.Kind {
 			Name: "js", Version: 3, New: newScript,
 			Doc:      "A stage written in JavaScript or TypeScript. It gives what its exported `run` returns.",
 			AnyInput: anyInput("Any stage, as `inputs.NAME`, with its `dataset`, `model` and `files` too."),
-			Gives:    []pipeline.Group{parts.Dataset.Group, pipeline.Files}, PassesOn: true,
+			Gives:    []pipeline.Group{parts.Dataset.Group, pipeline.Files, pipeline.Model}, PassesOn: true,
 			Hooks: []pipeline.HookSpec{{
 				Name: "run", Arg: reflect.TypeFor[struct{}](), Returns: "JsOutput | JsInput", Declarations: declarations,
 				Doc: "Returns an input, to pass it on, or an object with any of metrics, notes, tables, files, dataset, model and pass.",
 			}},
 		},
 		{
-			Name: "command", Version: 2, New: func() pipeline.Stage { return &command{} }, ReadsArgs: true,
+			Name: "command", Version: 3, New: func() pipeline.Stage { return &command{} }, ReadsArgs: true,
 			Doc: "Any program, run in a fresh folder. It gives the files that the program writes under `out/`: " +
-				"`metrics.json` also as its metrics, and each `NAME.csv` also as a table.",
+				"`metrics.json` also as its metrics, `model.json` as its model if it is one, and each `NAME.csv` also as a table.",
 			AnyInput: anyInput("Any stage, under `inputs/NAME/`: its files as they are, and the rest as CSV and JSON."),
-			Gives:    []pipeline.Group{pipeline.Files},
+			Gives:    []pipeline.Group{pipeline.Files, pipeline.Model},
+		},
+		{
+			Name: "model", Version: 1, New: func() pipeline.Stage { return &exported{} }, Gives: []pipeline.Group{pipeline.Model},
+			Doc: "A model from a file, to evaluate or to train further.",
 		},
 	}
 }

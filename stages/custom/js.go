@@ -13,7 +13,6 @@ import (
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/scripting"
 	"github.com/ngpipe/ngpipe/stages/data"
-	"github.com/ngpipe/ngpipe/stages/parts"
 )
 
 //go:embed declarations.d.ts
@@ -104,12 +103,7 @@ func (r returnedOutput) readKey(key string, value scripting.Value) error {
 		r.out.Pass(input, pipeline.Everything)
 		return nil
 	case "model":
-		input, isModel := value.Origin().(modelOf)
-		if !isModel {
-			return unlike(key, value, "the model of an input itself, such as inputs.fit.model")
-		}
-		r.out.Pass(input.Result, parts.Model.Group)
-		return nil
+		return r.readModel(value)
 	case "dataset":
 		return r.readDataset(value)
 	}

@@ -64,7 +64,11 @@ func showModel(r *pipeline.Result) (any, error) {
 		prediction, err := predictor.Predict(parts.Columns(table), 1)
 		return showPrediction(prediction), err
 	}
-	return scripting.Record{Origin: modelOf{r}}.With("weights", m.Weights()).With("predict", scripting.Func(predict)), nil
+	exported := func() (any, error) {
+		text, err := m.MarshalJSON()
+		return string(text), err
+	}
+	return scripting.Record{Origin: modelOf{r}}.With("weights", m.Weights()).With("predict", scripting.Func(predict)).With("json", scripting.Lazy(exported)), nil
 }
 
 func showPrediction(p model.Prediction) scripting.List {

@@ -84,6 +84,9 @@ func Load(path string) (*Model, error) {
 	return m, nil
 }
 
+// ErrNoModel reports a text that does not even claim to be a model.
+var ErrNoModel = errors.New("this is not a whole model in JSON")
+
 // ReadJSON reads what WriteJSON wrote, and refuses a model whose parts do not fit together.
 func ReadJSON(in io.Reader) (*Model, error) {
 	var text json.RawMessage
@@ -95,9 +98,9 @@ func ReadJSON(in io.Reader) (*Model, error) {
 	}
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("this is not a whole model in JSON: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrNoModel, err)
 	case heading.Format != jsonFormat:
-		return nil, errors.New("this is JSON, but not a model that `ngpipe export --format json` wrote")
+		return nil, fmt.Errorf("%w: it lacks the \"format\": %q that `ngpipe export` writes", ErrNoModel, jsonFormat)
 	case heading.Version < 1 || heading.Version > latestVersion:
 		return nil, fmt.Errorf("the model's format has version %d, and this ngpipe reads versions up to %d", heading.Version, latestVersion)
 	}

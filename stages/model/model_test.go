@@ -80,7 +80,7 @@ func TestModelSurvivesBothForms(t *testing.T) {
 func TestDamagedModelsAreRefused(t *testing.T) {
 	for _, c := range [][3]string{
 		{`"version": 1`, `"version": 3`, "version 3"},
-		{`"ngpipe model"`, `"other"`, "not a model"},
+		{`"ngpipe model"`, `"other"`, `lacks the "format"`},
 		{`[0]]}]}`, ``, "not a whole model"},
 		{`[[1, -2]]`, `[[1]]`, "layer 1 needs units of 2 weights"},
 		{`"bias": [0.5]`, `"bias": []`, "0 biases"},
