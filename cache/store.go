@@ -40,8 +40,16 @@ func NewStore(dir, scratch string) *Store {
 // Dir is the cache's folder.
 func (s *Store) Dir() string { return s.dir }
 
-// Scratch is the folder for unfinished files, with which another process can open the same store.
-func (s *Store) Scratch() string { return s.scratch }
+// An Address lets another process use a store as this one does, so that what it leaves unfinished is cleared alike.
+type Address struct{ Dir, Scratch, ScratchPrefix string }
+
+// Address returns the store's address.
+func (s *Store) Address() Address { return Address{s.dir, s.scratch, s.scratchPrefix} }
+
+// Store returns the store at the address.
+func (a Address) Store() *Store {
+	return &Store{dir: a.Dir, scratch: a.Scratch, scratchPrefix: a.ScratchPrefix}
+}
 
 func (s *Store) blobPath(h Hash) string {
 	name := h.String()

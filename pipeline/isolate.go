@@ -32,9 +32,9 @@ func (r *Registry) IsolateScripts() {
 type request struct {
 	Task *Task
 	// Script numbers the task's bundle, which is left out if the child has had it before.
-	Script         int
-	Cache, Scratch string
-	Module         *scripting.Source
+	Script int
+	Store  cache.Address
+	Module *scripting.Source
 
 	Cores     int
 	Interrupt bool
@@ -136,7 +136,7 @@ func (s *scriptProcesses) try(ctx context.Context, store *cache.Store, task *Tas
 	if ctx.Err() != nil {
 		return Outcome{}, ctx.Err()
 	}
-	process, err := s.begin(request{Task: task, Cache: store.Dir(), Scratch: store.Scratch(), Cores: watcher.Cores()})
+	process, err := s.begin(request{Task: task, Store: store.Address(), Cores: watcher.Cores()})
 	for err == nil {
 		var got reply
 		if err := process.Await(&got); err != nil {

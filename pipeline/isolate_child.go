@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ngpipe/ngpipe/cache"
 	"github.com/ngpipe/ngpipe/pipeline/internal/child"
 	"github.com/ngpipe/ngpipe/scripting"
 )
@@ -42,7 +41,7 @@ func serve(kinds *Registry, parent *child.Link) {
 			return
 		}
 		if worker == nil {
-			worker = NewWorker(kinds, cache.NewStore(r.Cache, r.Scratch))
+			worker = NewWorker(kinds, r.Store.Store())
 		}
 		if r.Task.Setup.Script != nil {
 			scripts[r.Script] = r.Task.Setup.Script
