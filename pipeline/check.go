@@ -62,12 +62,16 @@ func (c *Check) ReadAlso(groups ...Group) { c.variant.alsoReads = groups }
 // Axis gives the stage an axis with the labels 1 to count, on which [Node.Position] is a node's place.
 func (c *Check) Axis(name string, count int) { c.variant.kindAxis = countedAxis{name, count} }
 
-// Resolve returns the absolute form of a path that a key holds: relative to the recipe, or to the current folder if --set gave it.
-func (c *Check) Resolve(key, path string) string { return c.recipe.resolve(c.keys.Nearest(key), path) }
+// Resolve returns the absolute form of a path that a key holds: relative to the recipe that sets it, or to the current folder if --set gave it.
+func (c *Check) Resolve(key, path string) string {
+	at := c.keys.Nearest(key)
+	return c.recipe.holding(at).resolve(at, path)
+}
 
 // File declares that Run will open the file that a key names, which puts its content into the node's key.
 func (c *Check) File(key, name string) {
-	named, err := c.recipe.namedFile(c.keys.Nearest(key), name)
+	at := c.keys.Nearest(key)
+	named, err := c.recipe.holding(at).namedFile(at, name)
 	if err != nil {
 		c.Fail(key, "%s: %v", key, err)
 	}

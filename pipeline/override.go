@@ -20,6 +20,8 @@ func (p *planner) override(root *tree.Value, text string) *tree.Value {
 	switch {
 	case !hasValue || slices.Contains(path, ""):
 		p.faults.Add(at, "write it as STAGE.KEY=VALUE")
+	case path[0] == includeKey && place == nil:
+		p.faults.Add(at, "include can be set only in the recipe")
 	case atTop && (len(path) == 1 || place == nil):
 		return root.With(path, value)
 	case len(path) == 1 && place != nil:

@@ -84,7 +84,7 @@ func (r *Recipe) Plan(kinds *Registry, overrides []string) (*Plan, error) {
 		byName: map[string]*stage{}, watched: map[string]bool{},
 		scripts: map[scriptSite]builtScript{}, bundles: map[scripting.Source]*scripting.Bundle{},
 	}}
-	if root := tree.Parse(r.File, r.Text, &p.faults); root != nil {
+	if root := p.parse(); root != nil {
 		for _, override := range overrides {
 			root = p.override(root, override)
 		}

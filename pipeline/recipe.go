@@ -37,8 +37,11 @@ type Recipe struct {
 	// Dir is the absolute folder that holds it, or the current folder for a built-in recipe.
 	Dir  string
 	Text string
+	// Included are, in a plan's recipe, those that it takes in, each after those that it includes itself.
+	Included []*Recipe
 
-	builtIn fs.FS
+	builtIn    fs.FS
+	includedAs string
 }
 
 // LoadRecipe reads a recipe from a file.
@@ -68,6 +71,9 @@ func BuiltInRecipe(name string, files fs.FS) (*Recipe, error) {
 // IsBuiltIn reports whether the recipe lies in the binary.
 func (r *Recipe) IsBuiltIn() bool { return r.builtIn != nil }
 
+// Path is the absolute path of the recipe's file. A built-in recipe has none there.
+func (r *Recipe) Path() string { return filepath.Join(r.Dir, filepath.Base(r.File)) }
+
 // readText reads and closes a file, so that its byte-order mark and its sort of line end make no difference.
 func readText(file fs.File, err error) (string, error) {
 	if err != nil {
@@ -83,6 +89,9 @@ func readText(file fs.File, err error) (string, error) {
 
 // embedded reports whether a path written at a place lies among a built-in recipe's files.
 func (r *Recipe) embedded(at tree.Pos) bool { return r.builtIn != nil && !at.IsFlag() }
+
+// isRooted reports whether a path means the same wherever it is written.
+func isRooted(name string) bool { return filepath.IsAbs(name) || strings.HasPrefix(name, "~/") }
 
 // resolve makes absolute a path that is written at a place.
 func (r *Recipe) resolve(at tree.Pos, name string) string {

@@ -91,7 +91,7 @@ func (p *Plan) bundle(site scriptSite) (*scripting.Bundle, error) {
 }
 
 func (p *Plan) scriptSource(site scriptSite) (source scripting.Source, err error) {
-	r, at := p.Recipe, site.at
+	r, at := p.Recipe.holding(site.at), site.at
 	if site.js != "" {
 		source = scripting.Source{Name: r.File, Text: site.js, Dir: r.resolve(at, ".")}
 		if source.Line, source.Column = at.Find(site.js).LineColumn(); at.IsFlag() {

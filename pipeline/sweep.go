@@ -230,12 +230,12 @@ func (s *stage) keysAt(variant int) *tree.Value {
 	keys := s.keys.Without(shapeKeyNames...)
 	for _, w := range slices.Backward(s.sweeps) {
 		for _, a := range w.points[variant%len(w.points)] {
-			// What --set gave holds over the tables of a sweep.
+			// What --set or an including recipe gave holds over the tables of a sweep.
 			set := s.keys.Get(a.key())
 			if a.key() == "js" {
 				set = cmp.Or(set, s.keys.Child("script"))
 			}
-			if a.stage == s && (set == nil || !set.Pos.IsFlag() || a.value.Pos.IsFlag()) {
+			if a.stage == s && (set == nil || set.Pos.Layer() <= a.value.Pos.Layer()) {
 				keys = assign(keys, a.path, a.value)
 			}
 		}

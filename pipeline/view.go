@@ -61,7 +61,7 @@ func (p *Plan) appendViewLines(origin []byte, step *Step) []byte {
 }
 
 func (p *Plan) provenance(step *Step, ancestors []*Step) *Provenance {
-	found := &Provenance{Recipe: p.Recipe.Name, Title: p.Title, Text: p.Recipe.Text, Overrides: p.Overrides, Seed: p.Seed, Version: Version()}
+	found := &Provenance{Recipe: p.Recipe.Name, Title: p.Title, Text: p.Recipe.FullText(), Overrides: p.Overrides, Seed: p.Seed, Version: Version()}
 	seen, bundles, files := map[*variant]bool{nil: true}, map[*scripting.Bundle]bool{nil: true}, map[UsedFile]bool{}
 	for _, s := range append(slices.Clip(ancestors), step) {
 		if seen[s.variant] || s.loop != nil {

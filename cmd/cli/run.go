@@ -116,7 +116,7 @@ func requestOf(p *project, stages []string, f recipeFlags) history.Request {
 	folder, _ := os.Getwd()
 	request.Folder, _ = filepath.Rel(p.Cache.Dir(), folder)
 	if !recipe.IsBuiltIn() {
-		request.Path, _ = filepath.Rel(p.Cache.Dir(), filepath.Join(recipe.Dir, filepath.Base(recipe.File)))
+		request.Path, _ = filepath.Rel(p.Cache.Dir(), recipe.Path())
 	}
 	return request
 }

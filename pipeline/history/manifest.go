@@ -46,7 +46,7 @@ type Node struct {
 
 // saveManifest writes the manifest of a run unless it is there, as it is after a run that found nothing to do.
 func saveManifest(store *cache.Store, run *pipeline.Run) (cache.Key, error) {
-	digest := fmt.Appendf(make([]byte, 0, 48*len(run.Steps)), "%q %q", run.Plan.Recipe.Text, run.Plan.Overrides)
+	digest := fmt.Appendf(make([]byte, 0, 48*len(run.Steps)), "%q %q", run.Plan.Recipe.FullText(), run.Plan.Overrides)
 	for _, step := range run.Steps {
 		digest = binary.LittleEndian.AppendUint64(append(digest, step.Key[:]...), math.Float64bits(step.Seconds()))
 		digest = append(append(digest, step.Stage()...), step.Failure...)
@@ -56,7 +56,7 @@ func saveManifest(store *cache.Store, run *pipeline.Run) (cache.Key, error) {
 }
 
 func manifestOf(run *pipeline.Run) *Manifest {
-	m, setups := &Manifest{Text: run.Plan.Recipe.Text, Seed: run.Plan.Seed}, map[*pipeline.Setup]int{}
+	m, setups := &Manifest{Text: run.Plan.Recipe.FullText(), Seed: run.Plan.Seed}, map[*pipeline.Setup]int{}
 	for _, steps := range [][]*pipeline.Step{run.Steps, run.Loops} {
 		for _, step := range steps {
 			if step.Setup() == nil {

@@ -65,7 +65,7 @@ func (k *command) checkProgram(c *pipeline.Check) {
 	c.File("run", path)
 	// Two virtual environments hold the same bytes as python, and differ only in its path.
 	besideRecipe := filepath.Base(k.Argv[0]) != k.Argv[0] && !filepath.IsAbs(k.Argv[0])
-	if below, err := filepath.Rel(c.Resolve("", "."), path); err == nil && (filepath.IsLocal(below) || besideRecipe) {
+	if below, err := filepath.Rel(c.Resolve("run", "."), path); err == nil && (filepath.IsLocal(below) || besideRecipe) {
 		path = below
 	}
 	c.Fact("executable", "executable "+path, func(context.Context) (string, error) { return path, nil })

@@ -11,11 +11,16 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-type source struct{ file, text string }
+// A Document is a TOML text, and the name of its file.
+type Document struct {
+	File, Text string
+	// Layer is its place among documents that are laid over one another, from 0 for the lowest.
+	Layer int
+}
 
 // A Pos is a place in a document, or a flag on the command line.
 type Pos struct {
-	source *source
+	source *Document
 	offset int
 	flag   string
 }
@@ -27,18 +32,28 @@ func FlagPos(flag string) Pos { return Pos{flag: flag, offset: math.MaxInt} }
 func (p Pos) IsFlag() bool { return p.flag != "" }
 
 func (p Pos) at(offset int) Pos {
-	p.offset = max(min(offset, len(p.source.text)), 0)
+	p.offset = max(min(offset, len(p.source.Text)), 0)
 	return p
 }
 
-func (p Pos) compare(other Pos) int { return cmp.Compare(p.offset, other.offset) }
+// Layer is that of the place's document. A flag lies above all documents.
+func (p Pos) Layer() int {
+	if p.source == nil {
+		return math.MaxInt
+	}
+	return p.source.Layer
+}
+
+func (p Pos) compare(other Pos) int {
+	return cmp.Or(cmp.Compare(p.Layer(), other.Layer()), cmp.Compare(p.offset, other.offset))
+}
 
 // LineColumn counts from 1. A flag is at the start of a text of its own.
 func (p Pos) LineColumn() (line, column int) {
 	if p.source == nil {
 		return 1, 1
 	}
-	before := p.source.text[:p.offset]
+	before := p.source.Text[:p.offset]
 	return strings.Count(before, "\n") + 1, utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]) + 1
 }
 
@@ -47,21 +62,21 @@ func (p Pos) Find(text string) Pos {
 	if p.source == nil {
 		return p
 	}
-	p.offset += strings.IndexByte(p.source.text[p.offset:], '=') + 1
+	p.offset += strings.IndexByte(p.source.Text[p.offset:], '=') + 1
 	// Escapes and quotes may be spelt otherwise in the document, so look for what comes before any.
 	if end := strings.IndexAny(text, `"\`); end >= 0 {
 		text = text[:end]
 	}
-	p.offset += max(strings.Index(p.source.text[p.offset:], text), 0)
+	p.offset += max(strings.Index(p.source.Text[p.offset:], text), 0)
 	return p
 }
 
 func (p Pos) String() string {
-	if p.source == nil {
+	if p.source == nil || p.flag != "" {
 		return p.flag
 	}
 	line, column := p.LineColumn()
-	return fmt.Sprintf("%s:%d:%d", p.source.file, line, column)
+	return fmt.Sprintf("%s:%d:%d", p.source.File, line, column)
 }
 
 // maxFaults is how many faults are listed. More than that are a repeated mistake.
@@ -88,7 +103,8 @@ func (f *Faults) Add(at Pos, format string, args ...any) {
 
 // AddText records a fault at a place in a script, and lists it with those of the key that names the script.
 func (f *Faults) AddText(key Pos, place, format string, args ...any) {
-	f.Add(Pos{flag: place, offset: key.offset}, format, args...)
+	key.flag = place
+	f.Add(key, format, args...)
 }
 
 // Count is how many times a fault was added, repeats included.

@@ -14,9 +14,9 @@ const MaxDepth = 64
 // separator joins the keys of a path. No key in practice has it, and one that does only gets a poorer position.
 const separator = "\x00"
 
-// Parse reads a TOML document. It returns nil if that is not valid.
-func Parse(file, text string, faults *Faults) *Value {
-	start := Pos{source: &source{file, text}}
+// Parse reads the document. It returns nil if that is not valid.
+func (d *Document) Parse(faults *Faults) *Value {
+	start, text := Pos{source: d}, d.Text
 	keys, tooDeep := scanKeys(text)
 	if tooDeep >= 0 {
 		faults.Add(start.at(tooDeep), "tables and lists may nest at most %d deep", MaxDepth)
