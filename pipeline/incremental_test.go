@@ -135,7 +135,7 @@ func (e *experiment) writeCommand(p *pipelinetest.Project) string {
 			os.Remove(path)
 		}
 	}
-	return fmt.Sprintf("[stages.command]\nkind = 'command'\nreplicates = 2\nrun = ['sh', '-c', '''export PROJECT=\"$PWD/../../..\"; PATH=$PROJECT/first:$PROJECT/bin:$PATH\n(%s) > out/x; true''']\n", e.choices["command"]) +
+	return fmt.Sprintf("[stages.command]\nkind = 'command'\nrun = ['sh', '-c', '''export PROJECT=\"$PWD/../../..\"; PATH=$PROJECT/first:$PROJECT/bin:$PATH\n(%s) > out/x; true''']\n", e.choices["command"]) +
 		"[stages.follower]\nkind = 'command'\ninputs.command = 'command'\nrun = ['cp', 'inputs/command/x', 'out']"
 }
 

@@ -15,6 +15,9 @@ import (
 // watchPoll is how often files are looked at. Unlike notifications, that works through links and on network disks.
 const watchPoll = 50 * time.Millisecond
 
+// watchRest lengthens the pause by this many times as long as looking took, which spares a file server.
+const watchRest = 5
+
 // watch runs a recipe, and again after each change, until ctx ends. A fault is reported and waits to be mended.
 func (a *app) watch(ctx context.Context, args []string, f runFlags) error {
 	recipe, err := a.findRecipe(args[0])
@@ -78,18 +81,21 @@ func (w watched) add(paths ...string) {
 
 // wait returns a file that has changed, once all have been still for a moment, as they are when an editor has saved.
 func (w watched) wait(ctx context.Context) (changed string, err error) {
+	var took time.Duration
 	for still := false; changed == "" || !still; {
 		select {
 		case <-ctx.Done():
 			return "", ctx.Err()
-		case <-time.After(watchPoll * time.Duration(1+len(w)/1000)):
+		case <-time.After(watchPoll + watchRest*took):
 		}
 		still = true
+		start := time.Now()
 		for path, before := range w {
 			if now := lookAt(path); now != before {
 				w[path], changed, still = now, path, false
 			}
 		}
+		took = time.Since(start)
 	}
 	return changed, nil
 }

@@ -79,7 +79,8 @@ func (c *Checker) Store(t *Trace) (cache.Blob, error) {
 
 func (c *Checker) list(t *Trace) list {
 	l := list{project: t.Project}
-	store, project := c.cache.Dir(), c.withoutLinks(t.Project)
+	project := c.withoutLinks(t.Project)
+	places := []string{t.Project, project, c.cache.Dir(), c.withoutLinks(c.cache.Dir())}
 	var searches []probe
 	for _, access := range t.Accesses {
 		p := probe{Probed, string(access.Path)}
@@ -87,9 +88,8 @@ func (c *Checker) list(t *Trace) list {
 			p.use = Opened
 		}
 		searches = append(searches, c.searchesOf(p.path)...)
-		leadsHere := p.use == Probed && slices.ContainsFunc([]string{store, c.withoutLinks(store), t.Project, project}, func(folder string) bool {
-			return Within(p.path, folder)
-		})
+		// The folders on the way to the program's own say only where the project lies.
+		leadsHere := p.use == Probed && slices.ContainsFunc(places, func(place string) bool { return Within(p.path, place) })
 		if leadsHere || c.cache.Owns(p.path) {
 			continue
 		}

@@ -64,8 +64,9 @@ func (l list) placesOf(path, project string) []string {
 		for top = path; !Within(filepath.Dir(top), l.project) && filepath.Dir(top) != top; {
 			top = filepath.Dir(top)
 		}
-		isSystems := filepath.Dir(filepath.Dir(top)) == filepath.Dir(top)
-		if isSystems || !exists(l.moved(top, project)) {
+		parent := filepath.Dir(top)
+		isUnderRoot := filepath.Dir(parent) == parent // as /usr is, which came along with no project
+		if isUnderRoot || !exists(l.moved(top, project)) {
 			return []string{path}
 		}
 	}

@@ -112,7 +112,8 @@ func (k *command) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Ou
 	if report.Obstacle != "" && ctx.Err() == nil {
 		node.Keep(a.folder)
 		fmt.Fprintf(node.Log(), "(started again without following what it reads, since %s)\n", report.Obstacle)
-		if a, err = k.prepare(node); err != nil {
+		a, err = k.prepare(node)
+		if err != nil {
 			return err
 		}
 	}
@@ -138,7 +139,8 @@ type attempt struct {
 
 func (k *command) prepare(node *pipeline.Node) (a *attempt, err error) {
 	a = &attempt{command: k, node: node}
-	if a.folder, err = node.TempDir(foldersFor(node.Inputs())...); err != nil {
+	a.folder, err = node.TempDir(foldersFor(node.Inputs())...)
+	if err != nil {
 		return nil, err
 	}
 	if err := k.furnish(a.folder, node); err != nil {

@@ -3,6 +3,7 @@ package custom
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -78,8 +79,8 @@ func (f *forecast) search(name string) {
 		}
 		path := filepath.Join(folder, name)
 		f.code.Note(path, reads.Probed)
-		if reads.IsProgram(path) {
-			f.addProgram(path)
+		if program, err := exec.LookPath(path); err == nil { // on Windows it has an extension too
+			f.addProgram(program)
 			return
 		}
 	}

@@ -18,9 +18,8 @@ type call struct {
 	unless, only flagsArgument
 	// obstacle says what the program is doing, if it cannot do that while it is traced.
 	obstacle string
-	runs     bool
-	links    bool
-	moves    bool
+	// It may run a program, make a symbolic link, or change the current folder.
+	runs, links, moves bool
 }
 
 // A pathArgument is the place of a path among a call's arguments.

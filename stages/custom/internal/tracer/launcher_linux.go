@@ -34,7 +34,7 @@ var pool struct {
 	refused bool
 }
 
-// Follow calls run, which starts one program and waits for it, and reports on that program.
+// Follow calls run, which starts one program in a folder given by its absolute path and waits for it, and reports on that program.
 // If the error is ErrUnavailable, run has not been called.
 func Follow(run func()) (Report, error) {
 	l := takeLauncher()

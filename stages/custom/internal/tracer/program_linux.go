@@ -41,8 +41,9 @@ func (p *program) note(task int, info *callInfo) {
 		p.folder = readText(task, info.arguments[0])
 		return
 	}
-	defer func() { p.hasMoved = p.hasMoved || c.moves }()
-	p.obstacle, p.hasLinks = c.obstacle, p.hasLinks || c.links
+	p.obstacle = c.obstacle
+	p.hasLinks = p.hasLinks || c.links
+	p.hasMoved = p.hasMoved || c.moves
 	for _, argument := range c.paths {
 		path := p.pathOf(task, info, argument)
 		if path == "" {
