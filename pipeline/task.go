@@ -18,10 +18,11 @@ type Task struct {
 	Stage    string
 	Setup    *Setup
 	Stream   Stream
-	Position int         `json:",omitempty"`
-	Files    []NamedFile `json:",omitempty"`
-	Inputs   []TaskInput `json:",omitempty"`
-	Memory   LoopMemory  `json:",omitzero"`
+	Position int               `json:",omitempty"`
+	Files    []NamedFile       `json:",omitempty"`
+	Inputs   []TaskInput       `json:",omitempty"`
+	Memory   LoopMemory        `json:",omitzero"`
+	Places   map[string]string `json:",omitempty"` // for a KeyError
 	// Project is the recipe's folder.
 	Project string `json:",omitempty"`
 	// Fresh says to start from the beginning, whatever checkpoint there is.
@@ -112,7 +113,7 @@ func (c *coordinator) newTask(step *Step) *Task {
 	task := &Task{
 		Key: step.Key, Origin: step.origin, Name: step.String(), Stage: s.name, Setup: &v.Setup, Stream: c.plan.streamOf(step), Files: step.files,
 		Position: s.position(step.point, v.kindAxis.name), Fresh: c.forces(step) || c.mode == verifying, CPUs: v.cpus, Resources: v.resources,
-		Environment: v.environment, Project: c.plan.Recipe.Dir, Memory: step.memory,
+		Environment: v.environment, Places: v.places, Project: c.plan.Recipe.Dir, Memory: step.memory,
 	}
 	task.Lineage = step.lineage(task.Fresh)
 	if s.kind.View {

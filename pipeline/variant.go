@@ -17,7 +17,8 @@ type variant struct {
 	cpus        int
 	resources   Resources
 	files       []NamedFile
-	folders     []string // whose listings gave some of the files
+	folders     []string          // whose listings gave some of the files
+	places      map[string]string // in the recipe, of the keys that a run may fail at
 	facts       map[string]fact
 	kindAxis    countedAxis
 	environment string

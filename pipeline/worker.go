@@ -112,7 +112,7 @@ func (w *Worker) runStage(ctx context.Context, node *Node, out *Output) (err err
 		}
 	}
 	if err := stage.Run(ctx, node, out); err != nil {
-		return err
+		return task.placed(err)
 	}
 	return node.keepMemory(out)
 }

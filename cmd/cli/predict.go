@@ -15,8 +15,7 @@ import (
 
 func (a *app) predictCommand() *cobra.Command {
 	var f modelFlags
-	var options sheet.Options
-	var keep []string
+	var options model.TableOptions
 	var prepared bool
 	command := &cobra.Command{
 		Use:   "predict {RECIPE STAGE | MODEL.json} FILE",
@@ -29,6 +28,9 @@ func (a *app) predictCommand() *cobra.Command {
 			if _, err := options.Check(); err != nil {
 				return misused("--%w", err)
 			}
+			if options.Ahead < 0 || options.Ahead > 0 && options.Keep != nil {
+				return misused("--ahead takes a number of steps above 0, and no --keep, since its rows are new")
+			}
 			m, err := a.findModel(command.Context(), args[:len(args)-1], f.recipeFlags)
 			if err != nil {
 				return err
@@ -38,13 +40,14 @@ func (a *app) predictCommand() *cobra.Command {
 					"Prepare the new rows in the same way and add --prepared, or make the change with derive and log in the csv stage, which a model repeats by itself")
 			}
 			return f.write(a, args, func(out io.Writer) error {
-				return a.predict(command, m, out, args[len(args)-1], options, keep)
+				return a.predict(command, m, out, args[len(args)-1], options)
 			})
 		},
 	}
 	f.register(a, command)
 	flags := command.Flags()
-	flags.StringSliceVar(&keep, "keep", nil, "copy these `columns` of the table into the result")
+	flags.StringSliceVar(&options.Keep, "keep", nil, "copy these `columns` of the table into the result")
+	flags.IntVar(&options.Ahead, "ahead", 0, "predict this many next `steps` of a series, in place of the table's own rows")
 	flags.BoolVar(&prepared, "prepared", false, "the rows have been changed as a js or command stage changed the training rows")
 	flags.StringVar((*string)(&options.Sheet), "sheet", "", "a workbook's sheet, by `name` or number (default: the only one with a table)")
 	flags.StringVar(&options.Separator, "separator", "", "the table's separator: a `character`, tab or space (default: found from the file)")
@@ -59,7 +62,7 @@ func (a *app) predictCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) predict(command *cobra.Command, m *model.Model, out io.Writer, path string, options sheet.Options, keep []string) (err error) {
+func (a *app) predict(command *cobra.Command, m *model.Model, out io.Writer, path string, options model.TableOptions) (err error) {
 	in := os.Stdin
 	if options.Name = "standard input"; path != "-" {
 		if in, err = os.Open(path); err != nil {
@@ -81,7 +84,7 @@ func (a *app) predict(command *cobra.Command, m *model.Model, out io.Writer, pat
 			return fmt.Sprintf("add --%s %s", flag.Name, shellWord(value))
 		}
 	}
-	notes, err := m.PredictTable(command.Context(), out, in, options, keep)
+	notes, err := m.Predictor().PredictTable(command.Context(), out, in, options)
 	if _, isFault := errors.AsType[*sheet.Error](err); isFault {
 		return usageError{err}
 	}

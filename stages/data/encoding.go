@@ -215,6 +215,9 @@ func (f Field) Factor() float64 {
 	return 1 / f.Spread
 }
 
+// IsPrecise reports a column, such as one of timestamps, that varies only in digits that float32 lacks.
+func (f Field) IsPrecise() bool { return f.Spread > 0 && math.Abs(f.Center) > 1e4*f.Spread }
+
 // Modelled gives numbers as Center and Spread apply to them: their logarithms if the field takes those, and else themselves.
 func (f Field) Modelled(numbers []float64) []float64 {
 	if !f.Log {

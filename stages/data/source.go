@@ -4,9 +4,10 @@ package data
 type Source struct {
 	Unnamed int      `json:"unnamed_columns,omitempty"` // how many columns it had, if it had no header
 	Missing []string `json:"missing,omitempty"`         // what stood for a missing value, besides the usual words
-	// Encoding and DetectionLimits are the keys of those names.
-	Encoding        string `json:"encoding,omitempty"`
-	DetectionLimits string `json:"detection_limits,omitempty"`
+	// These are the keys of those names. Literal is kept only for the columns that steps read, since a model has its categories.
+	Literal         []string `json:"literal,omitempty"`
+	Encoding        string   `json:"encoding,omitempty"`
+	DetectionLimits string   `json:"detection_limits,omitempty"`
 
 	Preparation Preparation `json:"preparation,omitzero"`
 	// LogTargets are the targets whose logarithms a model is to fit. The rows hold the targets themselves.

@@ -2,8 +2,7 @@ package dataset
 
 import (
 	"context"
-	"io"
-	slashpath "path"
+	"fmt"
 	"slices"
 
 	"github.com/ngpipe/ngpipe/pipeline"
@@ -17,20 +16,28 @@ const filesInput = "files"
 var defaultValidation = holdout{share: 0.2}
 
 type csv struct {
-	Path        string  `toml:"path" required:"true" doc:"The table's file. One whose name ends in .gz is unpacked."`
-	Target      columns `toml:"target" required:"true" type:"column or list" doc:"The column to predict, by name or by number from 1, or several columns of numbers."`
-	Features    columns `toml:"features" type:"column or list" doc:"The only columns to predict from. If not set, all others but identifiers and dates."`
-	Ignore      columns `toml:"ignore" type:"column or list" doc:"Columns to leave out."`
-	Categorical columns `toml:"categorical" type:"column, list or \"all\"" doc:"Columns, the target too, whose values are categories even if they look like numbers or identifiers."`
-	TwoClasses  bool    `toml:"two_classes" doc:"Take a single target that has just two whole numbers, such as 0 and 1, as classes."`
-	Validation  holdout `toml:"validation" type:"share or path" doc:"The rows for stopping and choosing: a share of the table, 0 for none, or another file."`
-	Test        holdout `toml:"test" type:"share or path" doc:"The rows that only evaluate sees: a share of the table, 0 for none, or another file."`
-	Folds       int     `toml:"folds" min:"2" max:"1000" doc:"Cross-validation in place of validation: the axis fold, on which each of this many parts is in turn the validation rows."`
-	Group       *column `toml:"group" type:"column" doc:"A column, such as a patient's id, whose rows of one value stay on one side of every split."`
-	Time        *column `toml:"time" type:"column" doc:"A column of numbers or dates. The latest rows are then held out, and each fold trains only on earlier ones."`
-	Dates       string  `toml:"dates" enum:"day_first,month_first" doc:"How to read a time such as 01/02/2024, where no date in the column shows it."`
-	Shuffle     *bool   `toml:"shuffle" doc:"With false, the order of the file is the order in time. If it is not set, rows are split at random unless their target follows a column of dates."`
-	Scale       bool    `toml:"scale" doc:"Whether a model standardises numbers by the mean and deviation of the training rows."`
+	Path        paths             `toml:"path" required:"true" type:"path or list" doc:"The table's file: text, which may be gzipped, an xlsx workbook or Parquet. A list or a pattern with * joins several."`
+	Target      columns           `toml:"target" required:"true" type:"column or list" doc:"The column to predict, by name or by number from 1, or several columns of numbers."`
+	Features    columns           `toml:"features" type:"column or list" doc:"The only columns to predict from. If not set, all others but identifiers and dates."`
+	Ignore      columns           `toml:"ignore" type:"column or list" doc:"Columns to leave out."`
+	Categorical columns           `toml:"categorical" type:"column, list or \"all\"" doc:"Columns, the target too, whose values are categories even if they look like numbers or identifiers."`
+	TwoClasses  bool              `toml:"two_classes" doc:"Take a single target that has just two whole numbers, such as 0 and 1, as classes."`
+	Derive      map[string]string `toml:"derive" doc:"New columns by their names, each with its formula, such as \"water / cement\". A model computes them from raw rows."`
+	Filter      string            `toml:"filter" doc:"A formula that is true for the rows to use, such as \"age < 90\"."`
+	Log         columns           `toml:"log" type:"column or list" doc:"Columns, the target too, whose logarithms a model works with. It still answers in the target's own unit."`
+	Weight      *column           `toml:"weight" type:"column" doc:"A column that says how many times each row counts, in training and in errors."`
+	Calendar    columns           `toml:"calendar" type:"column or list" doc:"Columns of dates that become inputs: a trend, the time of day, the day of the week and the season."`
+	Lags        map[string]lags   `toml:"lags" type:"table of whole numbers or lists" doc:"By column, the earlier values that are inputs: a list in which 1 is the latest known, or N for 1 to N."`
+	Horizon     int               `toml:"horizon" min:"0" max:"100000" doc:"How many steps ahead to forecast. No input is then more recent, and the target's lags are chosen unless lags names it."`
+	Known       columns           `toml:"known" type:"column or list" doc:"With a horizon, the inputs that are known in advance, such as a holiday or a planned price."`
+	Validation  holdout           `toml:"validation" type:"share or path" doc:"The rows for stopping and choosing: a share of the table, 0 for none, or another file."`
+	Test        holdout           `toml:"test" type:"share or path" doc:"The rows that only evaluate sees: a share of the table, 0 for none, or another file."`
+	Folds       int               `toml:"folds" min:"2" max:"1000" doc:"Cross-validation in place of validation: the axis fold, on which each of this many parts is in turn the validation rows."`
+	Group       *column           `toml:"group" type:"column" doc:"A column, such as a patient's id, whose rows of one value stay on one side of every split."`
+	Time        *column           `toml:"time" type:"column" doc:"A column of numbers or dates. The latest rows are then held out, and each fold trains only on earlier ones."`
+	Dates       string            `toml:"dates" enum:"day_first,month_first" doc:"How to read a time such as 01/02/2024, where no date in the column shows it."`
+	Shuffle     *bool             `toml:"shuffle" doc:"With false, the order of the file is the order in time. If it is not set, rows are split at random unless their target follows a column of dates."`
+	Scale       bool              `toml:"scale" doc:"Whether a model standardises numbers by the mean and deviation of the training rows."`
 	sheet.Format
 	data.Noise
 }
@@ -43,17 +50,20 @@ func (k *csv) Check(c *pipeline.Check) {
 	if key, err := k.Format.Check(); err != nil {
 		c.Fail(key, "%v", err)
 	}
-	if k.Path == "" && c.IsSet("path") {
-		c.Fail("path", "path is empty")
+	if len(k.Path) == 0 && c.IsSet("path") {
+		c.Fail("path", "path needs at least one file")
 	}
 	if len(k.Target) == 0 && c.IsSet("target") {
 		c.Fail("target", "target needs at least one column")
 	}
-	for _, file := range [][2]string{{"path", k.Path}, {"validation", k.Validation.path}, {"test", k.Test.path}} {
-		if file[1] != "" && !c.HasInput(filesInput) {
-			c.File(file[0], file[1])
-		}
+	k.Path.declare(c, "path")
+	if k.Validation.path != "" {
+		paths{k.Validation.path}.declare(c, "validation")
 	}
+	if k.Test.path != "" {
+		paths{k.Test.path}.declare(c, "test")
+	}
+	k.checkFormulas(c)
 	if k.Folds > 0 {
 		c.Axis(parts.FoldAxis, k.Folds)
 		if k.Validation != defaultValidation && k.Validation != (holdout{}) {
@@ -62,8 +72,13 @@ func (k *csv) Check(c *pipeline.Check) {
 	} else {
 		checkShares(c, k.Validation.share, k.Test.share)
 	}
-	if k.Group != nil && (k.Time != nil || k.inFileOrder()) {
-		c.Fail("group", "rows are split by group or in time order, not both")
+	switch {
+	case k.isSeries() && k.Shuffle != nil && *k.Shuffle:
+		c.Fail("shuffle", "a series cannot be split at random, since the training rows' lags would hold the other rows' targets")
+	case !k.isSeries() && k.Group != nil && (k.Time != nil || k.inFileOrder()):
+		c.Fail("group", "rows are split by group or in time order, not both, unless lags or horizon make each group a series")
+	case k.Horizon == 0 && len(k.Known) > 0:
+		c.Fail("known", "known needs a horizon; without one, all of a row's own values are inputs")
 	}
 }
 
@@ -71,12 +86,15 @@ func (k *csv) inFileOrder() bool { return k.Shuffle != nil && !*k.Shuffle }
 
 func (k *csv) holdsOutShares() bool { return k.Folds > 0 || k.Test.share+k.Validation.share > 0 }
 
+// isSeries reports whether rows take values from earlier ones.
+func (k *csv) isSeries() bool { return k.Horizon > 0 || len(k.Lags) > 0 }
+
 func (k *csv) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
-	var t *table
-	err := k.read(node, "path", k.Path, func(in io.Reader, options sheet.Options) (err error) {
-		t, err = k.load(ctx, in, options, node.Cores())
+	files, err := k.Path.files(node, "path")
+	if err != nil {
 		return err
-	})
+	}
+	t, err := k.load(ctx, files, node.Cores())
 	if err != nil {
 		return err
 	}
@@ -84,7 +102,8 @@ func (k *csv) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output
 	if err != nil {
 		return err
 	}
-	if split.Test, split.Folds, split.Fold = k.Test.share, k.Folds, node.Position(); k.Folds == 0 {
+	split.Test, split.Folds, split.Fold = k.Test.share, k.Folds, node.Position()
+	if k.Folds == 0 {
 		split.Validation = k.Validation.share
 	}
 	if err := split.Apply(d, node.Rand("split")); err != nil {
@@ -97,11 +116,16 @@ func (k *csv) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output
 		if other.path == "" {
 			continue
 		}
-		err := k.read(node, other.key, other.path, func(in io.Reader, options sheet.Options) (err error) {
-			*other.rows, err = t.loadLike(ctx, in, options, d, node.Cores())
-			return err
-		})
+		files, err := paths{other.path}.files(node, other.key)
 		if err != nil {
+			return err
+		}
+		for _, f := range files {
+			if slices.Contains(t.files, f.name) && len(t.files) > 1 {
+				return fmt.Errorf("%s holds %s rows, but path matches it too", f.name, other.key)
+			}
+		}
+		if *other.rows, err = t.loadLike(ctx, files); err != nil {
 			return err
 		}
 	}
@@ -112,83 +136,9 @@ func (k *csv) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output
 		}
 		out.Metric("repeated_test_rows", float64(copies))
 	}
+	if t.history != nil {
+		history.Put(out, &data.Dataset{Train: data.Rows{Inputs: t.history}})
+	}
 	t.tell(d, out, node.Position() <= 1)
 	return Finish(node, out, d, k.Noise)
-}
-
-// read opens the file that a key names, from the disk or from the input files.
-func (k *csv) read(node *pipeline.Node, key, path string, use func(io.Reader, sheet.Options) error) error {
-	options := sheet.Options{Format: k.Format, Name: path, Advise: advise}
-	if files := node.Input(filesInput); files != nil {
-		in, out := io.Pipe()
-		defer in.Close()
-		go func() { out.CloseWithError(files.CopyFile(out, slashpath.Clean(path))) }()
-		return use(in, options)
-	}
-	file, err := node.Open(key, path)
-	if err != nil {
-		return err
-	}
-	options.Size = file.Size()
-	return use(file, options)
-}
-
-// loadLike reads a second file's rows, with the columns and types of the dataset.
-func (t *table) loadLike(ctx context.Context, in io.Reader, options sheet.Options, d *data.Dataset, cores int) (rows data.Rows, err error) {
-	wanted := d.Train.Columns()
-	r, err := sheet.Open(in, options.Like(d.Source, data.Names(wanted)))
-	if err != nil {
-		return rows, err
-	}
-	places, err := r.Bind(nil)
-	if err != nil {
-		return rows, err
-	}
-	types := make([]sheet.Type, len(r.Names))
-	for i, place := range places {
-		types[place] = sheet.TypeOf(wanted[i].Categorical)
-	}
-	group, grouped := 0, false
-	if t.group != nil {
-		group, grouped = r.Find(t.group.Name)
-	}
-	if grouped {
-		types[group] = sheet.Text
-	}
-	loaded, err := r.Load(ctx, types, cores)
-	if err == nil && grouped {
-		err = t.checkGroups(r, group, loaded[group])
-	}
-	if err != nil {
-		return rows, err
-	}
-	if grouped {
-		groups := loaded[group].Column
-		groups.Name = t.group.Name
-		rows.Origin = data.GroupOrigin(groups)
-	}
-	columns := make([]data.Column, len(wanted))
-	for i, place := range places {
-		columns[i] = loaded[place].Column
-		columns[i].Name = wanted[i].Name
-		columns[i] = respell(columns[i], wanted[i].Labels)
-	}
-	inputs := len(d.Train.Inputs)
-	dropped, err := dropUnlabelled(r, columns[inputs:], func(drop []bool) {
-		for i := range columns {
-			kept := sheet.Column{Column: columns[i]}
-			kept.Drop(drop)
-			columns[i] = kept.Column
-		}
-		row := -1
-		rows.Origin.IDs = slices.DeleteFunc(rows.Origin.IDs, func(uint64) bool {
-			row++
-			return drop[row]
-		})
-	})
-	for _, note := range slices.Concat(r.Notes(), dropped) {
-		t.notes = append(t.notes, options.Name+": "+note)
-	}
-	rows.Inputs, rows.Targets = columns[:inputs:inputs], columns[inputs:]
-	return rows, err
 }

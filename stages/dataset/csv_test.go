@@ -14,7 +14,6 @@ import (
 	"github.com/ngpipe/ngpipe/pipeline/pipelinetest"
 	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/parts"
-	"github.com/ngpipe/ngpipe/stages/sheet"
 )
 
 // rowsOf makes a table whose rows come from a function of their number, from 0.
@@ -33,7 +32,7 @@ func datasetOf(text string, set func(*csv)) (*table, *data.Dataset, data.Split, 
 	if set != nil {
 		set(k)
 	}
-	t, err := k.load(context.Background(), strings.NewReader(text), sheet.Options{Format: k.Format, Name: "t.csv", Advise: advise}, 1)
+	t, err := k.load(context.Background(), []file{{"t.csv", func() (io.ReadCloser, int64, error) { return io.NopCloser(strings.NewReader(text)), 0, nil }}}, 1)
 	if err != nil {
 		return nil, nil, data.Split{}, err
 	}

@@ -12,13 +12,22 @@ func Kinds() []pipeline.Kind {
 	gives := []pipeline.Group{parts.Dataset.Group}
 	return []pipeline.Kind{
 		{
-			Name: "csv", Version: 5, Gives: gives, New: newCSV,
+			Name: "csv", Version: 6, Gives: gives, New: newCSV,
 			Stream: "data", // or one stage's test rows would be another's training rows
-			Doc:    "A table of text, with the columns to predict and its training, validation and test rows.",
+			Doc:    "A table from files, with the columns to predict and its training, validation and test rows.",
 			Inputs: []pipeline.InputSpec{{
 				Name: filesInput, Needs: pipeline.Files, Optional: true,
 				Doc: "A stage that writes files, among which the paths then lie.",
 			}},
+		},
+		{
+			Name: "forecast", Version: 1, New: func() pipeline.Stage { return &forecast{Steps: 10} },
+			Doc:   "The next steps of a series, as the table forecast and the file forecast.csv.",
+			Gives: []pipeline.Group{pipeline.Files},
+			Inputs: []pipeline.InputSpec{
+				{Name: "model", Doc: "A model of the series.", Needs: parts.Model.Group},
+				{Name: "data", Doc: "A csv stage with lags or a horizon, after whose last row the steps begin.", Needs: parts.Dataset.Group, Reads: []pipeline.Group{history.Group}},
+			},
 		},
 		{
 			Name: "code", Version: 3, Gives: gives, New: newCode,

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -64,6 +65,53 @@ func (list columns) names() (names []string) {
 		}
 	}
 	return names
+}
+
+// paths are one path or a list of them.
+type paths []string
+
+func (list paths) MarshalJSON() ([]byte, error) {
+	if len(list) == 1 {
+		return json.Marshal(list[0])
+	}
+	return json.Marshal(append([]string{}, list...))
+}
+
+func (list *paths) UnmarshalJSON(text []byte) error {
+	*list = paths{""}
+	if json.Unmarshal(text, &(*list)[0]) != nil && json.Unmarshal(text, (*[]string)(list)) != nil {
+		return errors.New("write a file's path in quotes, or a list of them")
+	}
+	return nil
+}
+
+// lags count back from 1, the latest value that is known.
+type lags []int
+
+// A column has at most so many lags, none of them farther.
+const (
+	mostLags    = 1000
+	farthestLag = 1_000_000
+)
+
+func (list lags) MarshalJSON() ([]byte, error) { return json.Marshal(append([]int{}, list...)) }
+
+func (list *lags) UnmarshalJSON(text []byte) error {
+	var count int
+	*list = lags{}
+	if json.Unmarshal(text, &count) == nil && 0 <= count && count <= mostLags {
+		for lag := range count {
+			*list = append(*list, lag+1)
+		}
+		return nil
+	}
+	err := json.Unmarshal(text, (*[]int)(list))
+	if err != nil || len(*list) > mostLags || slices.ContainsFunc(*list, func(lag int) bool { return lag < 1 || lag > farthestLag }) {
+		return fmt.Errorf("write up to %d whole numbers, such as [1, 2, 7], where 1 is the latest known value, or 3 for [1, 2, 3]", mostLags)
+	}
+	slices.Sort(*list)
+	*list = slices.Compact(*list)
+	return nil
 }
 
 // A holdout is a share of the table's rows, or a file of other rows.

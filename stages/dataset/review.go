@@ -9,6 +9,7 @@ import (
 
 	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/internal/crew"
+	"github.com/ngpipe/ngpipe/stages/prepare"
 	"github.com/ngpipe/ngpipe/stages/sheet"
 )
 
@@ -21,14 +22,14 @@ const (
 
 // review leaves out the columns that cannot be inputs, and refuses those whose meaning is in doubt.
 func (t *table) review() error {
-	cores := max(1, min(t.cores, t.targets[0].Len()>>16))
+	cores := max(1, min(t.cores, t.rows>>16))
 	crew.Each(cores, func(core int) {
 		for i := core; i < len(t.fields); i += cores {
 			t.fields[i].missing = countMissing(t.fields[i].Column.Column)
 		}
 	})
 	for _, f := range t.fields {
-		if f.use != asInput && f.use != asTarget {
+		if f.use != asInput && f.use != asTarget || f.planned {
 			continue
 		}
 		if f.use == asInput && !f.listed {
@@ -41,8 +42,9 @@ func (t *table) review() error {
 				f.remark = f.doubt()
 			}
 		}
-		if f.use == asTarget && t.keys.TwoClasses && len(t.targets) == 1 && fewWholeNumbers(f.Numbers) == 2 {
+		if f.use == asTarget && t.keys.TwoClasses && !f.log && len(t.targets) == 1 && fewWholeNumbers(f.Numbers) == 2 {
 			f.Column.Column, f.categorical = f.AsCategories(), true
+			f.Lines = make([]int, len(f.Labels))
 		}
 		if f.Categorical {
 			if err := t.reviewCategories(f); err != nil {
@@ -59,12 +61,14 @@ var counterName = regexp.MustCompile(`^((?i:id|index|row|rownames|no\.?|nr\.?|#|
 func (f *field) objection(hasOthers bool) string {
 	present := f.Len() - f.missing
 	switch {
+	case f.nameless && f.Abandoned:
+		return "has no name"
 	case present == 0 && !f.Abandoned:
 		return "has no values"
 	case f.categorical:
 		return ""
-	case f.Categorical && areDates(f.Labels):
-		return "holds dates; to split by them, name it in time"
+	case f.Categorical && prepare.AreDates(f.Labels):
+		return "holds dates; to split by them, name it in time, and to make inputs of them, in calendar"
 	case f.Abandoned:
 		return fmt.Sprintf("has over %d different texts", sheet.MaxCategories)
 	case f.isUnique():
@@ -118,23 +122,24 @@ func (t *table) reviewCategories(f *field) error {
 	}
 	switch count := len(f.Labels); {
 	case count > sheet.MaxCategories:
-		return t.reader.Fault(0, f.index, fmt.Sprintf("its different values, such as %.40q, pass the limit of %d categories", f.Labels[0], sheet.MaxCategories), fixes[1:]...)
+		return t.fault(0, f, fmt.Sprintf("its different values, such as %.40q, pass the limit of %d categories", f.Labels[0], sheet.MaxCategories), fixes[1:]...)
 	case f.use == asTarget && len(t.targets) > 1:
-		return t.reader.Fault(0, f.index, "several targets must all be numbers, and this one has classes: predict it in a stage of its own")
+		return t.fault(0, f, "several targets must all be numbers, and this one has classes: predict it in a stage of its own")
 	case f.categorical:
 	case count > manyCategories || f.isUnique():
-		return t.reader.Fault(0, f.index, fmt.Sprintf("it has %d different texts in %d rows, such as %.40q and %.40q",
+		return t.fault(0, f, fmt.Sprintf("it has %d different texts in %d rows, such as %.40q and %.40q",
 			count, f.Len(), f.Labels[0], f.Labels[1]), fixes...)
 	default:
 		if a, b := alike(f.Labels); b > 0 {
 			confirm.If = "they differ on purpose"
-			return t.reader.Fault(f.Lines[b], f.index, fmt.Sprintf("%q is another spelling of %q on line %d, and would be a category of its own; write both the same",
-				f.Labels[b], f.Labels[a], f.Lines[a]), confirm)
+			return t.fault(f.Lines[b], f, fmt.Sprintf("%q is another spelling of %q on %s, and would be a category of its own; write both the same",
+				f.Labels[b], f.Labels[a], t.reader.Line(f.Lines[a])), confirm)
 		}
 	}
 	f.Column.Column = respell(f.Column.Column, nil)
+	f.Lines = make([]int, len(f.Labels)) // they no longer fit the labels
 	if f.use == asTarget && len(f.Labels) < 2 {
-		return t.reader.Fault(0, f.index, fmt.Sprintf("the target is %q in every row, so there is nothing to learn", f.Labels[0]))
+		return t.fault(0, f, fmt.Sprintf("the target is %q in every row, so there is nothing to learn", f.Labels[0]))
 	}
 	return nil
 }

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/prepare"
 	"github.com/ngpipe/ngpipe/stages/sheet"
 )
 
@@ -15,17 +17,17 @@ import (
 func (t *table) split(rows data.Rows) (split data.Split, err error) {
 	for _, f := range []*field{t.group, t.time} {
 		if f != nil && f.missing > 0 {
-			return split, t.reader.Fault(0, f.index, fmt.Sprintf("it has no value in %s, which thus cannot be placed in the split", data.Count(f.missing, "row")))
+			return split, t.fault(0, f, fmt.Sprintf("it has no value in %s, which thus cannot be placed in the split", data.Count(f.missing, "row")))
 		}
 	}
 	split.Cores, split.Keys = t.cores, t.keyColumns()
 	switch {
-	case t.group != nil:
+	case t.splitsByGroup():
 		groups := t.group.AsCategories()
 		split.Groups, split.Keys = slices.Clone(groups.Codes), []data.Column{groups}
 	case t.time != nil:
 		split.Times, err = t.times(t.time)
-	case t.keys.inFileOrder():
+	case t.keys.inFileOrder() || t.keys.isSeries():
 		split.Times = rowNumbers(rows.Len())
 	case t.keys.Shuffle == nil && t.keys.holdsOutShares():
 		split.Times = t.noticeSeries(rows)
@@ -33,11 +35,14 @@ func (t *table) split(rows data.Rows) (split data.Split, err error) {
 	return split, err
 }
 
+// splitsByGroup is false where the groups are series that are split in time.
+func (t *table) splitsByGroup() bool { return t.group != nil && t.time == nil && !t.keys.inFileOrder() }
+
 // keyColumns are the same whichever columns the recipe uses, so that stages which differ in those share their test
 // rows. Names and ids are not among them, since a long table does not keep those.
 func (t *table) keyColumns() (keys []data.Column) {
-	for _, f := range t.fields[:min(len(t.fields), data.KeyColumns)] {
-		if !f.Abandoned && !f.isUnique() {
+	for _, f := range t.fields[:min(len(t.reader.Names), data.KeyColumns)] {
+		if !f.Abandoned && len(f.Labels) <= sheet.MaxCategories && !f.isUnique() {
 			keys = append(keys, f.Column.Column)
 		}
 	}
@@ -60,7 +65,7 @@ func (t *table) noticeSeries(rows data.Rows) []float64 {
 		return nil
 	}
 	for _, f := range t.fields {
-		if f.use == ignored || f.use == asTarget || len(f.Labels) == 0 || !areDates(f.Labels) {
+		if f.use == ignored || f.use == asTarget || len(f.Labels) == 0 || !prepare.AreDates(f.Labels) {
 			continue
 		}
 		if times := t.timesIfKnown(f, rows.Len()); times != nil && persistence(rows, inOrderOf(times)) > seriesCorrelation {
@@ -85,8 +90,8 @@ func (t *table) timesIfKnown(f *field, rows int) []float64 {
 		times, _ := t.times(f)
 		return times
 	}
-	for _, dates := range [][]string{dayFirstDates, monthFirstDates} {
-		if first := parseDates(f.Labels, clearDates, dates); len(first) == len(f.Labels) && slices.IsSorted(first) {
+	for _, order := range []string{prepare.DayFirst, prepare.MonthFirst} {
+		if first, _, err := prepare.ParseDates(f.Column.Column, order); err == nil && slices.IsSortedFunc(first, time.Time.Compare) {
 			return rowNumbers(rows)
 		}
 	}
@@ -158,13 +163,14 @@ func lastValues(rows data.Rows, times []float64) []float64 {
 }
 
 // checkGroups refuses a second file that has rows of a group which the files before it have too.
-func (t *table) checkGroups(r *sheet.Reader, place int, groups sheet.Column) error {
+func (t *table) checkGroups(other *table) error {
+	groups := other.group
 	if t.groupsMet == nil {
 		t.groupsMet = t.group.AsCategories().Labels
 	}
 	for i, at := range (data.Field{Categories: t.groupsMet}).Places(groups.Labels)[1:] {
 		if at != data.Unseen {
-			return r.Fault(groups.Lines[i], place, fmt.Sprintf("the group %.60q also has rows in an earlier file, so it would be on both sides of the split: "+
+			return other.fault(groups.Lines[i], groups, fmt.Sprintf("the group %.60q also has rows in an earlier file, so it would be on both sides of the split: "+
 				"give each group to one file, or join the files and hold out a share", groups.Labels[i]))
 		}
 	}

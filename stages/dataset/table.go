@@ -3,194 +3,256 @@ package dataset
 import (
 	"context"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/prepare"
 	"github.com/ngpipe/ngpipe/stages/sheet"
 )
 
-// A use is what a column of the file is for.
-type use string
-
-const (
-	asInput  use = "input"
-	asTarget use = "target"
-	asGroup  use = "group"
-	asTime   use = "time"
-	ignored  use = "ignored"
-	leftOut  use = "left out"
-)
-
-// A field is a column of the file, with what the recipe says of it.
-type field struct {
-	sheet.Column
-	index       int
-	use         use
-	categorical bool // by the recipe's word
-	listed      bool // in features
-	nameless    bool // in a file whose other columns have names
-	missing     int
-	remark      string // why it is left out, or what a reader should know
-}
-
-// A table is the file of a csv stage on its way to a dataset.
+// A table is the files of a csv stage on their way to a dataset.
 type table struct {
-	keys        *csv
-	reader      *sheet.Reader
-	fields      []*field
-	targets     []*field
-	group, time *field
-	groupsMet   []string // in the files read so far, once there is a second
-	notes       []string
-	cores       int
+	keys    *csv
+	reader  *sheet.Reader // of the first file
+	files   []string
+	unnamed int // the columns of a first file that has no header
+	rows    int
+	cores   int
+	notes   []string
+
+	fields              []*field
+	targets             []*field
+	group, time, weight *field
+	filter              string // with its columns' exact names
+	filterSources       []*field
+	unknownIgnored      []column // that no file has had so far
+	groupsMet           []string // in the files read so far, once there is a second
+
+	// These are set for a series.
+	series             data.Series
+	timeline           *prepare.Timeline
+	last, lacksHistory field
+	history            []data.Column
 }
 
-func (k *csv) load(ctx context.Context, in io.Reader, options sheet.Options, cores int) (*table, error) {
-	options.Expect = k.Target.names()
-	r, err := sheet.Open(in, options)
-	if err != nil {
-		return nil, err
-	}
-	t := &table{keys: k, reader: r, cores: cores}
-	if err := t.assignUses(); err != nil {
-		return nil, err
-	}
-	types := make([]sheet.Type, len(t.fields))
-	for i, f := range t.fields {
-		switch {
-		case f.use == ignored && i < data.KeyColumns:
-			types[i] = sheet.Lenient
-		case f.use == ignored:
-		case f.categorical || f.use == asGroup || f.use == asTime && !r.BeginsWithNumbers(i):
-			types[i] = sheet.Text
-		default:
-			types[i] = sheet.Auto
+func (k *csv) load(ctx context.Context, files []file, cores int) (*table, error) {
+	t := &table{keys: k, files: []string{files[0].name}, cores: cores}
+	expect := slices.DeleteFunc(k.Target.names(), func(name string) bool { return k.Derive[name] != "" })
+	err := files[0].read(sheet.Options{Format: k.Format, Expect: expect}, func(r *sheet.Reader) error {
+		t.reader = r
+		if !r.HasHeader {
+			t.unnamed = len(r.Names)
 		}
-	}
-	loaded, err := r.Load(ctx, types, cores)
+		if err := t.assignUses(len(files) > 1); err != nil {
+			return err
+		}
+		types := make([]sheet.Type, len(r.Names))
+		for i := range types {
+			types[i] = t.fields[i].reading
+		}
+		loaded, err := r.Load(ctx, types, cores)
+		for i, c := range loaded {
+			t.fields[i].Column = c
+			// Another file may lack a column of row numbers, or have none that is empty.
+			t.fields[i].optional = t.fields[i].nameless && t.fields[i].use == asInput
+		}
+		t.notes = r.Notes()
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	for i, f := range t.fields {
-		if f.Column = loaded[i]; f.Abandoned && f.use != ignored && (f.use != asInput || f.listed) {
+	if err := t.append(ctx, files[1:], len(k.Features) == 0); err != nil {
+		return nil, err
+	}
+	if _, err := t.find("ignore", t.unknownIgnored...); err != nil && len(k.Features) == 0 {
+		return nil, err
+	}
+	for _, f := range t.targets {
+		if f.Abandoned {
 			return nil, t.reviewCategories(f)
 		}
 	}
-	t.notes = r.Notes()
 	return t, nil
 }
 
-func (t *table) find(key string, list ...column) (fields []*field, err error) {
-	for _, c := range list {
-		at, err := c.find(key, t.reader)
-		if err != nil {
-			return nil, err
-		}
-		if !slices.Contains(fields, t.fields[at]) {
-			fields = append(fields, t.fields[at])
-		}
+// fault names a field's column, which need not be one of the file.
+func (t *table) fault(line int, f *field, cause string, fixes ...sheet.Fix) error {
+	if column, found := t.reader.Find(f.Name); found && f.step.Name == "" {
+		return t.reader.Fault(line, column, cause, fixes...)
 	}
-	return fields, nil
+	return t.reader.Fault(0, sheet.NoColumn, fmt.Sprintf("column %q: %s", f.Name, cause), fixes...)
 }
 
-// findOne finds the column of a key that may be unset, and gives it a use unless it has a better one.
-func (t *table) findOne(key string, c *column, u use) (*field, error) {
-	if c == nil {
-		return nil, nil
-	}
-	fields, err := t.find(key, *c)
-	if err != nil {
-		return nil, err
-	}
-	f := fields[0]
-	if f.use == asTarget {
-		return nil, t.reader.Fault(0, f.index, "the target cannot also be the "+key)
-	}
-	if !f.listed {
-		f.use = u
-	}
-	return f, nil
-}
-
-func (t *table) assignUses() (err error) {
-	k := t.keys
-	for i, name := range t.reader.Names {
-		f := &field{index: i, use: asInput, categorical: k.Categorical.isAll(), nameless: t.reader.HasHeader && name == sheet.Unnamed(i)}
-		if len(k.Features) > 0 {
-			f.use = ignored
-		}
-		t.fields = append(t.fields, f)
-	}
-	if t.targets, err = t.find("target", k.Target...); err != nil {
-		return err
-	}
-	for _, f := range t.targets {
-		f.use = asTarget
-	}
-	categorical := k.Categorical
-	if categorical.isAll() {
-		categorical = nil
-	}
-	for _, key := range []struct {
-		name  string
-		list  columns
-		apply func(*field)
-	}{
-		{"features", k.Features, func(f *field) { f.use, f.listed = asInput, true }},
-		{"ignore", k.Ignore, func(f *field) { f.use, f.listed = ignored, false }},
-		{"categorical", categorical, func(f *field) { f.categorical = true }},
-	} {
-		fields, err := t.find(key.name, key.list...)
-		if err != nil {
-			return err
-		}
-		for _, f := range fields {
-			wasTarget := f.use == asTarget
-			if key.apply(f); wasTarget && f.use != asTarget {
-				return t.reader.Fault(0, f.index, "the target cannot also be in "+key.name)
-			}
-		}
-	}
-	if t.group, err = t.findOne("group", k.Group, asGroup); err != nil {
-		return err
-	}
-	t.time, err = t.findOne("time", k.Time, asTime)
-	return err
+func (t *table) note(format string, args ...any) {
+	t.notes = append(t.notes, fmt.Sprintf(format, args...))
 }
 
 // dataset has all rows as training rows, and says how they hang together for splitting.
 func (t *table) dataset() (d *data.Dataset, split data.Split, err error) {
-	dropped, err := dropUnlabelled(t.reader, plain(t.targets), func(drop []bool) {
-		for _, f := range t.fields {
-			f.Drop(drop)
-		}
-	})
+	if err := t.selectRows(); err != nil {
+		return nil, split, err
+	}
+	if err := t.chooseInputs(); err != nil {
+		return nil, split, err
+	}
+	rows, program, err := t.examples()
 	if err != nil {
 		return nil, split, err
-	}
-	t.notes = append(t.notes, dropped...)
-	if err := t.review(); err != nil {
-		return nil, split, err
-	}
-	rows := data.Rows{Inputs: plain(t.with(asInput)), Targets: plain(t.targets)}
-	if len(rows.Inputs) == 0 {
-		cause := fmt.Sprintf("the table (%s) has no column to predict from", t.reader.Layout())
-		for _, f := range t.with(leftOut) {
-			cause += fmt.Sprintf("; %q %s", f.Name, f.remark)
-		}
-		return nil, split, t.reader.Fault(0, sheet.NoColumn, cause)
 	}
 	if split, err = t.split(rows); err != nil {
 		return nil, split, err
 	}
-	rows.Last = lastValues(rows, split.Times)
-	d = &data.Dataset{Train: rows, Scale: t.keys.Scale, Source: data.Source{Missing: t.keys.Missing, Encoding: t.keys.Encoding, DetectionLimits: t.keys.DetectionLimits}}
-	if !t.reader.HasHeader {
-		d.Source.Unnamed = len(t.fields)
+	if t.timeline == nil {
+		rows.Last = lastValues(rows, split.Times)
 	}
-	return d, split, nil
+	k := t.keys
+	source := data.Source{Unnamed: t.unnamed, Missing: k.Missing, Encoding: k.Encoding, DetectionLimits: k.DetectionLimits, Preparation: t.preparation(program, rows)}
+	if source.Preparation.Steps != nil {
+		source.Literal = k.Literal
+	}
+	for _, f := range t.targets {
+		if f.log {
+			source.LogTargets = append(source.LogTargets, f.Name)
+		}
+	}
+	return &data.Dataset{Train: rows, Scale: k.Scale, Source: source}, split, nil
+}
+
+// selectRows derives the new columns, applies the filter, and orders a series.
+func (t *table) selectRows() error {
+	for _, f := range t.fields {
+		t.rows = max(t.rows, f.Len())
+	}
+	if t.rows == 0 {
+		return t.reader.Fault(0, sheet.NoColumn, "the table has a header and no rows")
+	}
+	if err := t.derive(); err != nil {
+		return err
+	}
+	// Without times, only its place in the file shows that a row which the filter took has left a gap.
+	if t.keys.isSeries() && t.time == nil {
+		if err := t.order(); err != nil {
+			return err
+		}
+	}
+	if err := t.applyFilter(); err != nil {
+		return err
+	}
+	switch {
+	case !t.keys.isSeries(): // in a series, a row without a target still has values for later ones
+		return t.dropUnlabelled()
+	case t.time != nil:
+		return t.order()
+	}
+	return nil
+}
+
+func (t *table) chooseInputs() error {
+	for _, step := range []func() error{t.planCalendars, t.review, t.planLags, t.planLogs} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	if len(t.with(asInput)) == 0 {
+		cause := fmt.Sprintf("the table (%s) has no column to predict from", t.reader.Layout())
+		for _, f := range t.with(leftOut) {
+			cause += fmt.Sprintf("; %q %s", f.Name, f.remark)
+		}
+		return t.reader.Fault(0, sheet.NoColumn, cause)
+	}
+	t.narrowNeeds()
+	return nil
+}
+
+// examples computes the planned inputs, and returns the rows that are complete.
+func (t *table) examples() (rows data.Rows, program *prepare.Program, err error) {
+	if program, err = t.program(); err != nil {
+		return rows, nil, err
+	}
+	if err := t.makePlanned(program); err != nil {
+		return rows, nil, err
+	}
+	if t.timeline != nil {
+		t.lookBack(program)
+	}
+	before := t.rows
+	if err := t.dropIncomplete(); err != nil {
+		return rows, nil, err
+	}
+	for _, f := range t.fields {
+		if f.planned || t.rows < before {
+			f.missing = countMissing(f.Column.Column)
+		}
+	}
+	rows = data.Rows{Inputs: plain(t.with(asInput)), Targets: plain(t.targets), Last: t.last.Numbers}
+	if t.weight != nil {
+		rows.Weights = slices.Clone(t.weight.Numbers) // it may be an input too, and the split moves both
+	}
+	return rows, program, nil
+}
+
+// like is a table without rows whose files are read and prepared as this one's were.
+func (t *table) like() *table {
+	other := &table{keys: t.keys, unnamed: t.unnamed, cores: t.cores, filter: t.filter, series: t.series}
+	twins := map[*field]*field{}
+	twinsOf := func(fields []*field) (list []*field) {
+		for _, f := range fields {
+			list = append(list, twins[f])
+		}
+		return list
+	}
+	for _, f := range t.fields {
+		twin := *f
+		twin.Column = sheet.Column{Column: data.Column{Name: f.Name, Categorical: f.Categorical}}
+		twin.sources, twin.optional, twin.reading = twinsOf(f.sources), false, sheet.Skip
+		if f.step.Name == "" && (f.needed || f == t.group) {
+			twin.reading = sheet.TypeOf(f.Categorical)
+		}
+		twin.categorical, twins[f] = f.Categorical, &twin
+	}
+	other.fields, other.targets, other.filterSources = twinsOf(t.fields), twinsOf(t.targets), twinsOf(t.filterSources)
+	other.group, other.time, other.weight = twins[t.group], twins[t.time], twins[t.weight]
+	return other
+}
+
+// loadLike reads the validation or test rows from files of their own.
+func (t *table) loadLike(ctx context.Context, files []file) (rows data.Rows, err error) {
+	other := t.like()
+	if err := other.append(ctx, files, false); err != nil {
+		return rows, err
+	}
+	read := len(other.notes)
+	if err := other.selectRows(); err != nil {
+		return rows, err
+	}
+	isGrouped := t.splitsByGroup() && !other.group.Abandoned && other.group.Len() > 0
+	if isGrouped {
+		if err := t.checkGroups(other); err != nil {
+			return rows, err
+		}
+	}
+	if rows, _, err = other.examples(); err != nil {
+		return rows, err
+	}
+	if isGrouped {
+		rows.Origin = data.GroupOrigin(other.group.Column.Column)
+	}
+	for i, f := range t.with(asInput) {
+		rows.Inputs[i] = respell(rows.Inputs[i], f.Labels)
+	}
+	for i, f := range t.targets {
+		rows.Targets[i] = respell(rows.Targets[i], f.Labels)
+	}
+	for i, note := range other.notes {
+		if i >= read {
+			note = files[0].name + ": " + note
+		}
+		t.notes = append(t.notes, note)
+	}
+	t.history = other.history
+	return rows, nil
 }
 
 func (t *table) with(u use) []*field {
@@ -220,33 +282,45 @@ func countMissing(c data.Column) int {
 	return missing
 }
 
-// dropUnlabelled calls remove with the rows that lack a target, if there are any, and returns a note on them.
-func dropUnlabelled(r *sheet.Reader, targets []data.Column, remove func(drop []bool)) (notes []string, err error) {
-	rows := targets[0].Len()
-	if rows == 0 {
-		return nil, r.Fault(0, sheet.NoColumn, "the table has a header and no rows")
-	}
-	drop, count := make([]bool, rows), 0
-	for _, c := range targets {
-		if countMissing(c) == 0 {
-			continue
-		}
-		for row := range drop {
-			if !drop[row] && c.IsMissing(row) {
-				drop[row], count = true, count+1
-			}
+// drop removes the rows for which something holds, and counts them.
+func (t *table) drop(holds func(row int) bool) (count int) {
+	marked := make([]bool, t.rows)
+	for row := range marked {
+		if holds(row) {
+			marked[row] = true
+			count++
 		}
 	}
-	switch count {
-	case 0:
-		return nil, nil
-	case rows:
-		return nil, r.Fault(0, sheet.NoColumn, "no row has a value in the target "+sheet.ListColumns(data.Names(targets)))
+	if count == 0 {
+		return 0
 	}
-	remove(drop)
-	note := fmt.Sprintf("left out %s whose target is missing", data.Count(count, "row"))
-	if targets[0].Categorical {
-		note += `; if NA or the like is a class, set literal = ["NA"]`
+	for _, f := range append(slices.Clone(t.fields), &t.last, &t.lacksHistory) {
+		f.Drop(marked)
 	}
-	return []string{note}, nil
+	if t.timeline != nil {
+		t.timeline = t.timeline.Without(marked)
+	}
+	t.rows -= count
+	return count
+}
+
+func (t *table) dropAloud(which string, holds func(row int) bool) {
+	if count := t.drop(holds); count > 0 {
+		t.note("left out %s %s", data.Count(count, "row"), which)
+	}
+}
+
+func (t *table) dropUnlabelled() error {
+	if !slices.ContainsFunc(plain(t.targets), func(c data.Column) bool { return countMissing(c) > 0 }) {
+		return nil
+	}
+	which := "whose target is missing"
+	if t.targets[0].Categorical {
+		which += `; if NA or the like is a class, set literal = ["NA"]`
+	}
+	t.dropAloud(which, func(row int) bool { return lacksAny(t.targets, row) })
+	if t.rows == 0 {
+		return t.reader.Fault(0, sheet.NoColumn, "no row has a value in the target "+sheet.ListColumns(data.Names(plain(t.targets))))
+	}
+	return nil
 }

@@ -25,11 +25,11 @@ func (t *table) tell(d *data.Dataset, out *pipeline.Output, aloud bool) {
 	notes := append(t.summary(d), t.notes...)
 	var rows []columnRow
 	var gaps, few []string
-	for _, f := range t.fields {
-		row := columnRow{f.index + 1, f.Name, string(f.use), "number", math.NaN(), float64(f.missing), f.remark}
+	for i, f := range t.fields {
+		row := columnRow{i + 1, f.Name, string(f.use), "number", math.NaN(), float64(f.missing), f.remark}
 		inUse := f.use == asInput || f.use == asTarget
 		switch count := fewWholeNumbers(f.Numbers); {
-		case f.use == ignored:
+		case f.use == ignored || f.use == leftOut && f.Len() == 0 && !f.Abandoned:
 			row.Type, row.Missing = "", math.NaN()
 		case f.Abandoned:
 			row.Type, row.Missing = "text", math.NaN()
@@ -40,12 +40,14 @@ func (t *table) tell(d *data.Dataset, out *pipeline.Output, aloud bool) {
 		case count > 1 && f.use == asTarget && len(t.targets) == 1:
 			row.Remark = fmt.Sprintf("has %d different whole numbers", count)
 			notes = append(notes, fmt.Sprintf("the target %q has only %d different whole numbers, which train predicts as a quantity; if they are classes, set categorical = [%[1]q]", f.Name, count))
+		case f.step.Name != "" && f.use != leftOut:
+			row.Remark = f.step.Formula
 		case f.use == asInput && f.remark != "":
 			notes = append(notes, fmt.Sprintf("%q %s", f.Name, f.remark))
 		case count > 2 && f.use == asInput:
 			row.Remark, few = fmt.Sprintf("has %d different whole numbers", count), append(few, f.Name)
 		}
-		if f.use == leftOut && !(f.nameless && !f.Abandoned && f.missing == f.Len()) {
+		if f.use == leftOut && !(f.nameless && f.missing == f.Len()) {
 			notes = append(notes, fmt.Sprintf("left out %q, which %s", f.Name, f.remark))
 		} else if f.use == asInput && f.missing > 0 {
 			gaps = append(gaps, fmt.Sprintf("%d in %q", f.missing, f.Name))
@@ -91,8 +93,13 @@ func (t *table) summary(d *data.Dataset) []string {
 	default:
 		inputs += fmt.Sprintf(", %d of them categories", categorical)
 	}
-	return []string{
-		fmt.Sprintf("read %s of %s (%s); %s", data.Count(t.targets[0].Len(), "row"), t.keys.Path, t.reader.Layout(), sets),
-		fmt.Sprintf("predicting %s from %s", aim, inputs),
+	files := fmt.Sprintf("%s (%s)", t.files[0], t.reader.Layout())
+	if count := len(t.files); count > 1 {
+		files = fmt.Sprintf("%d files, %s to %s", count, t.files[0], t.files[count-1])
 	}
+	lines := []string{fmt.Sprintf("read %s of %s; %s", data.Count(t.rows, "row"), files, sets), fmt.Sprintf("predicting %s from %s", aim, inputs)}
+	if t.timeline != nil {
+		lines = append(lines, fmt.Sprintf("a step of the series is %s; the inputs are the %s", t.timeline.Pace(), sheet.ListColumns(data.Names(d.Train.Inputs))))
+	}
+	return lines
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/prepare"
 )
 
 const (
@@ -108,6 +109,9 @@ func ReadJSON(in io.Reader) (*Model, error) {
 	err = m.UnmarshalJSON(text)
 	if err == nil {
 		err = m.Check()
+	}
+	if err == nil {
+		_, err = prepare.Compile(m.Encoding.Source.Preparation)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the model is damaged: %w", err)

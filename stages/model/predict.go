@@ -9,6 +9,7 @@ import (
 	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/internal/crew"
 	"github.com/ngpipe/ngpipe/stages/kernel"
+	"github.com/ngpipe/ngpipe/stages/prepare"
 )
 
 // A Prediction is what a model makes of some rows.
@@ -29,14 +30,23 @@ func (m *Model) Predict(columns []data.Column) (Prediction, error) {
 			return Prediction{}, err
 		}
 	}
-	return m.Predictor().Predict(columns, runtime.GOMAXPROCS(0))
+	p := m.Predictor()
+	if m.isSeries() {
+		var err error
+		if columns, err = p.seriesInputs(columns); err != nil {
+			return Prediction{}, err
+		}
+	}
+	return p.Predict(columns, runtime.GOMAXPROCS(0))
 }
 
 // A Predictor is a model laid out for computing, which saves time over many calls. It is safe for concurrent use.
 type Predictor struct {
-	model *Model
-	bind  binder
-	work  int // about how many multiplications a row takes
+	model   *Model
+	program *prepare.Program
+	fault   error // of the model's preparation, if it was not checked
+	bind    binder
+	work    int // about how many multiplications a row takes
 
 	coverage float64    // of the interval that is asked for, if one is
 	scale    *Predictor // and its scale
@@ -44,7 +54,8 @@ type Predictor struct {
 
 // Predictor prepares the model for many calls. The model must not change afterwards.
 func (m *Model) Predictor() *Predictor {
-	return &Predictor{model: m, bind: m.Body.prepare(m.Encoding), work: max(m.Body.Parameters(), 64*m.Encoding.Inputs.Width())}
+	program, fault := prepare.Compile(m.Encoding.Source.Preparation)
+	return &Predictor{model: m, program: program, fault: fault, bind: m.Body.prepare(m.Encoding), work: max(m.Body.Parameters(), 64*m.Encoding.Inputs.Width())}
 }
 
 // An OverflowError reports a row, counted from 0, whose values are so large that the model's sums overflow.
@@ -57,10 +68,11 @@ func (e OverflowError) Error() string {
 // blockRows rows of each layer's signals stay in the cache.
 const blockRows = 128
 
-// Predict is [Model.Predict] on a given number of cores, which has no effect on the result.
+// Predict is [Model.Predict] on a given number of cores, which has no effect on the result. It takes each row
+// alone, so the rows of a series must bring their lags, as those of its dataset do.
 func (p *Predictor) Predict(columns []data.Column, cores int) (Prediction, error) {
 	encoding := p.model.Encoding
-	inputs, err := encoding.Inputs.Bind(columns)
+	inputs, err := p.inputs(columns)
 	if err != nil {
 		return Prediction{}, err
 	}
@@ -82,6 +94,19 @@ func (p *Predictor) Predict(columns []data.Column, cores int) (Prediction, error
 		prediction.Bounds, err = p.bounds(inputs, prediction.Targets, cores)
 	}
 	return prediction, err
+}
+
+// inputs takes the model's inputs from among some columns, and makes those that are not there.
+func (p *Predictor) inputs(columns []data.Column) (_ []data.Column, err error) {
+	if p.fault != nil {
+		return nil, p.fault
+	}
+	if len(p.program.Steps) > 0 {
+		if columns, err = p.program.Make(prepare.NewRows(columns), p.model.Encoding.Inputs.Names()...); err != nil {
+			return nil, err
+		}
+	}
+	return p.model.Encoding.Inputs.Bind(columns)
 }
 
 func newPrediction(e data.Encoding, rows int) (p Prediction) {

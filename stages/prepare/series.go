@@ -3,6 +3,7 @@ package prepare
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -236,14 +237,15 @@ func (l *Timeline) Earlier(back int) []int32 {
 func Shifted(c data.Column, rows []int32) data.Column {
 	shifted := data.Column{Name: c.Name, Categorical: c.Categorical, Labels: slices.Clone(c.Labels)}
 	if c.Categorical {
-		shifted.Codes = pick(c.Codes, rows, data.Missing)
+		shifted.Codes = Pick(c.Codes, rows, data.Missing)
 	} else {
-		shifted.Numbers = pick(c.Numbers, rows, math.NaN())
+		shifted.Numbers = Pick(c.Numbers, rows, math.NaN())
 	}
 	return shifted
 }
 
-func pick[T any](values []T, rows []int32, missing T) []T {
+// Pick gives the values of some rows, and a missing one for -1.
+func Pick[T any](values []T, rows []int32, missing T) []T {
 	picked := make([]T, len(rows))
 	for i, row := range rows {
 		picked[i] = missing
@@ -316,18 +318,31 @@ func (l *Timeline) Pace() string {
 	return fmt.Sprintf("%.6g %s", step, name)
 }
 
-// Latest lists the rows of each series that lie less than some steps before its last, in order.
-func (l *Timeline) Latest(steps int) (rows []int) {
-	var last int32
-	for i, row := range slices.Backward(l.order) {
-		if i == len(l.order)-1 || l.group(row) != l.group(last) {
-			last = row
+// All gives the rows of each series in turn, in order.
+func (l *Timeline) All() iter.Seq[[]int32] {
+	return func(yield func([]int32) bool) {
+		for from, to := 0, 0; from < len(l.order); from = to {
+			for to < len(l.order) && l.group(l.order[to]) == l.group(l.order[from]) {
+				to++
+			}
+			if !yield(l.order[from:to]) {
+				return
+			}
 		}
-		if (l.counts[last]-l.counts[row])/l.Step < float64(steps)-slack {
+	}
+}
+
+// Latest lists, for each series, some rows up to its last known target, and all after it.
+func (l *Timeline) Latest(count int, target data.Column) (rows []int) {
+	for series := range l.All() {
+		known := len(series)
+		for known > 0 && target.IsMissing(int(series[known-1])) {
+			known--
+		}
+		for _, row := range series[max(0, known-count):] {
 			rows = append(rows, int(row))
 		}
 	}
-	slices.Reverse(rows)
 	return rows
 }
 

@@ -15,7 +15,7 @@ import (
 // Like returns options for a file that should have the named columns of an earlier one.
 func (o Options) Like(source data.Source, names []string) Options {
 	o.Expect, o.unnamed = names, source.Unnamed
-	o.Missing = slices.Concat(o.Missing, source.Missing)
+	o.Missing, o.Literal = slices.Concat(o.Missing, source.Missing), slices.Concat(o.Literal, source.Literal)
 	o.Encoding, o.DetectionLimits = cmp.Or(o.Encoding, source.Encoding), cmp.Or(o.DetectionLimits, source.DetectionLimits)
 	return o
 }

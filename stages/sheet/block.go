@@ -13,13 +13,15 @@ import (
 // A Type says how to read a column.
 type Type uint8
 
-// The types. Only [Reader.Load] takes the last two.
+// The types. Only [Reader.Load] takes those from Auto on.
 const (
 	Skip Type = iota
 	Number
 	Text
 	// Auto becomes numbers or text, and is refused if it is numbers with words among them.
 	Auto
+	// Whole is Auto, but it keeps any number of different texts.
+	Whole
 	// Lenient is Auto, but a column that would be refused is abandoned.
 	Lenient
 )

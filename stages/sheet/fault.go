@@ -16,11 +16,35 @@ const NoColumn = -1
 // A Fix is a setting that would settle a fault, if a condition holds.
 type Fix struct{ If, Key, Value string }
 
+// linesOfAFile is more than any file has.
+const linesOfAFile = 1 << 40
+
+// Follow takes another file's rows as following this one's, and returns the offset from which Fault counts its lines.
+func (r *Reader) Follow(later *Reader) (offset int) {
+	r.followers = append(r.followers, &Reader{options: later.options, Names: later.Names, line: later.line, unusedKeys: later.unusedKeys})
+	return len(r.followers) * linesOfAFile
+}
+
+// Line names a line for a message.
+func (r *Reader) Line(line int) string {
+	if file := line / linesOfAFile; file > 0 {
+		return r.followers[file-1].Line(line%linesOfAFile) + " of " + r.followers[file-1].options.Name
+	}
+	return fmt.Sprint(r.line, " ", line)
+}
+
 // Fault makes an error that names the file, a line unless that is 0, a column, the cause and the fixes.
 func (r *Reader) Fault(line, column int, cause string, fixes ...Fix) error {
+	if file := line / linesOfAFile; file > 0 {
+		later := r.followers[file-1]
+		if column != NoColumn {
+			column, _ = later.Find(r.Names[column])
+		}
+		return later.Fault(line%linesOfAFile, column, cause, fixes...)
+	}
 	place := r.options.Name
 	if line > 0 {
-		place += fmt.Sprint(", ", r.line, " ", line)
+		place += ", " + r.Line(line)
 	}
 	if column != NoColumn {
 		place += fmt.Sprint(", column ", column+1)

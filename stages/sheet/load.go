@@ -3,6 +3,7 @@ package sheet
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/data"
@@ -16,11 +17,13 @@ type Column struct {
 	// Abandoned says that an Auto column has more than MaxCategories texts, or that a Lenient one could not be
 	// read. It then has no rows, and may have some labels.
 	Abandoned bool
+
+	codes map[string]int32 // of the labels, while files are appended
 }
 
 // Drop removes the marked rows in place, and the labels that only they had.
 func (c *Column) Drop(rows []bool) {
-	c.Numbers, c.Codes = compact(c.Numbers, rows), compact(c.Codes, rows)
+	c.Numbers, c.Codes, c.codes = compact(c.Numbers, rows), compact(c.Codes, rows), nil
 	if len(c.Codes) == 0 {
 		return
 	}
@@ -38,6 +41,50 @@ func (c *Column) Drop(rows []bool) {
 	for row, code := range c.Codes {
 		c.Codes[row] = recode[code+1]
 	}
+}
+
+// Append adds the rows of a later file, whose lines count on from an offset. A column that has no value yet takes
+// the other's type, and one of two types is abandoned.
+func (c *Column) Append(later Column, offset int) {
+	if c.isBlank() {
+		c.Column = blank(c.Name, later.Categorical, c.Len())
+	} else if later.isBlank() {
+		later.Column = blank(c.Name, c.Categorical, later.Len())
+	}
+	if c.Abandoned || later.Abandoned || c.Categorical != later.Categorical {
+		c.Abandoned, c.Numbers, c.Codes = true, nil, nil
+		return
+	}
+	c.Numbers = append(c.Numbers, later.Numbers...)
+	if c.codes == nil {
+		c.codes = map[string]int32{}
+	}
+	for code := len(c.codes); code < len(c.Labels); code++ {
+		c.codes[c.Labels[code]] = int32(code)
+	}
+	recode := []int32{data.Missing}
+	for i, label := range later.Labels {
+		code, known := c.codes[label]
+		if !known {
+			code = int32(len(c.Labels))
+			c.codes[label], c.Labels, c.Lines = code, append(c.Labels, label), append(c.Lines, offset+later.Lines[i])
+		}
+		recode = append(recode, code)
+	}
+	for _, code := range later.Codes {
+		c.Codes = append(c.Codes, recode[code+1])
+	}
+}
+
+func (c Column) isBlank() bool {
+	return !c.Abandoned && len(c.Labels) == 0 && !slices.ContainsFunc(c.Numbers, func(x float64) bool { return !math.IsNaN(x) })
+}
+
+func blank(name string, categorical bool, rows int) data.Column {
+	if categorical {
+		return data.Categories(name, make([]string, rows))
+	}
+	return data.Numbers(name, slices.Repeat([]float64{math.NaN()}, rows))
 }
 
 func compact[T any](values []T, drop []bool) []T {
@@ -74,7 +121,7 @@ func (r *Reader) Load(ctx context.Context, types []Type, cores int) ([]Column, e
 		}
 		var err error
 		c.columns[i], err = r.settle(column, i)
-		if err != nil && types[i] == Auto {
+		if err != nil && types[i] != Lenient {
 			return nil, err
 		}
 		if err != nil {
@@ -119,7 +166,7 @@ func (c *collector) Commit(b *Block) error {
 		case piece.Categorical:
 			whole.Codes = c.appendCodes(withRoom(whole.Codes, c.room), i, b)
 			// Keeping a million names would cost more than all the numbers beside them.
-			if len(whole.Labels) > MaxCategories && c.asked[i] >= Auto && !isNumber([]byte(whole.Labels[len(whole.Labels)-1])) {
+			if len(whole.Labels) > MaxCategories && (c.asked[i] == Auto || c.asked[i] == Lenient) && !isNumber([]byte(whole.Labels[len(whole.Labels)-1])) {
 				c.abandon(i)
 			}
 		case len(piece.Numbers) > 0:

@@ -55,6 +55,7 @@ type Reader struct {
 	dataLine   int    // from which on the lines are rows
 	byName     map[string]int
 	byGist     map[string][]int
+	followers  []*Reader
 	notes      []string
 	passed     passedLines
 	// abandoned marks the columns whose values Load has stopped collecting.
