@@ -36,7 +36,15 @@ func (m Matrix) RowSums() Matrix {
 }
 
 // RowNorms is the column of each row's norm.
-func (m Matrix) RowNorms() Matrix { return m.Mul(m).RowSums().Map(Sqrt) }
+func (m Matrix) RowNorms() Matrix {
+	m = m.upright()
+	return byRow(1, m.numbers, m.numbers, func(dst, x, _ Dense) {
+		for r := range dst.Data {
+			row := x.Row(r)
+			dst.Data[r] = math.Sqrt(kernel.Dot(row, row))
+		}
+	})
+}
 
 // asymmetry is how far a square matrix is from its transpose, beside its diagonal.
 func asymmetry(d Dense) (worst float64) {
@@ -57,8 +65,7 @@ func (m Matrix) Solve(b Matrix) Matrix {
 	if rows, _ := b.Shape(); rows != n {
 		fail("the shapes %v and %v do not fit: they need equally many rows", m, b)
 	}
-	a, x := m.ByRows(), b.ByRows()
-	x.Data = slices.Clone(x.Data)
+	a, x := m.ByRows(), b.copyByRows()
 	if factor := kernel.View(n, n, slices.Clone(a.Data)); asymmetry(a) < 1e-14 && kernel.Cholesky(factor) {
 		kernel.SolveLower(factor, x)
 		kernel.SolveUpper(factor, x)

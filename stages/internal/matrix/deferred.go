@@ -2,27 +2,31 @@ package matrix
 
 import "github.com/ngpipe/ngpipe/stages/kernel"
 
-// A Tiling cuts the rows of a batch into blocks, and those into shards that can be worked on at once.
+// A Tiling cuts the rows of a batch into shards that can be worked on at once, and those into tiles.
 type Tiling struct {
-	Shards [][]Tile
+	Rows, Shards int
 	// Do runs a job for each of some tasks, on workers that are numbered below Workers.
 	Do      func(tasks int, job func(worker, task int))
 	Workers func() int
 
-	arenas []*Arena
+	arenas []*arena
+	sums   arena // of the shards
 }
 
-// A Tile is the Index-th block of a Tiling, with the rows From to To-1.
-type Tile struct{ Index, From, To int }
+// tileRows keeps the steps of a tile within a core's cache.
+const tileRows = 128
 
-// An Arena is one worker's memory for the steps of one tile.
-type Arena struct {
+// A span is a tile's rows, from to to-1.
+type span struct{ from, to int }
+
+// An arena is one worker's memory for the steps of one tile.
+type arena struct {
 	blocks []Dense
 	used   int
 }
 
-// Take gives a matrix with undefined elements, which lasts for the tile.
-func (a *Arena) Take(rows, cols int) Dense {
+// take gives a matrix with undefined elements, which lasts for the tile.
+func (a *arena) take(rows, cols int) Dense {
 	if a.used == len(a.blocks) {
 		a.blocks = append(a.blocks, Dense{})
 	}
@@ -33,22 +37,24 @@ func (a *Arena) Take(rows, cols int) Dense {
 }
 
 // each shows every tile to visit, a shard's in their order.
-func (t *Tiling) each(visit func(shard int, a *Arena, tile Tile)) {
+func (t *Tiling) each(visit func(shard int, a *arena, tile span)) {
 	for len(t.arenas) < t.Workers() {
-		t.arenas = append(t.arenas, &Arena{})
+		t.arenas = append(t.arenas, &arena{})
 	}
-	t.Do(len(t.Shards), func(worker, shard int) {
-		for _, tile := range t.Shards[shard] {
+	t.Do(t.Shards, func(worker, shard int) {
+		for from, end := t.start(shard), t.start(shard+1); from < end; from += tileRows {
 			t.arenas[worker].used = 0
-			visit(shard, t.arenas[worker], tile)
+			visit(shard, t.arenas[worker], span{from, min(from+tileRows, end)})
 		}
 	})
 }
 
+func (t *Tiling) start(shard int) int { return t.Rows * shard / t.Shards }
+
 type deferred struct {
 	tiling *Tiling
 	steps  int // that a tile takes
-	rows   func(a *Arena, tile Tile) Dense
+	rows   func(a *arena, tile span) Dense
 }
 
 const (
@@ -58,25 +64,29 @@ const (
 	mostCols = 4096
 )
 
-// Tiled is a matrix whose tiles are made when they are needed. They must stay the same until it has been Stored or dropped.
-func Tiled(t *Tiling, cols int, rows func(a *Arena, tile Tile) Dense) Matrix {
-	last := t.Shards[len(t.Shards)-1]
-	m := Of(Dense{Rows: last[len(last)-1].To, Cols: cols})
+// Borrowed is a deferred matrix of numbers that stay the same only until it, and each result
+// that is deferred with it, has been Stored or dropped. The tiling needs at least a row a shard.
+func Borrowed(d Dense, t *Tiling) Matrix {
+	return tiled(t, d.Cols, func(_ *arena, tile span) Dense { return d.RowRange(tile.from, tile.to) })
+}
+
+func tiled(t *Tiling, cols int, rows func(a *arena, tile span) Dense) Matrix {
+	m := Of(Dense{Rows: t.Rows, Cols: cols})
 	m.deferred = &deferred{t, 1, rows}
 	return m
 }
 
 func (n *numbers) compute() {
 	whole := allocate(n.Rows, n.Cols)
-	n.deferred.tiling.each(func(_ int, a *Arena, tile Tile) {
-		copy(whole.RowRange(tile.From, tile.To).Data, n.deferred.rows(a, tile).Data)
+	n.deferred.tiling.each(func(_ int, a *arena, tile span) {
+		copy(whole.RowRange(tile.from, tile.to).Data, n.deferred.rows(a, tile).Data)
 	})
 	n.Dense, n.deferred = whole, nil
 }
 
-func (n *numbers) tile(a *Arena, tile Tile) Dense {
+func (n *numbers) tile(a *arena, tile span) Dense {
 	if n.deferred == nil {
-		return n.RowRange(tile.From, tile.To)
+		return n.RowRange(tile.from, tile.to)
 	}
 	return n.deferred.rows(a, tile)
 }
@@ -95,7 +105,7 @@ func tilingOf(x, y *numbers) (t *Tiling, steps int) {
 	return t, steps
 }
 
-func tilesOf(x, y *numbers, a *Arena, tile Tile) (Dense, Dense) {
+func tilesOf(x, y *numbers, a *arena, tile span) (Dense, Dense) {
 	first := x.tile(a, tile)
 	if x == y {
 		return first, first
@@ -111,9 +121,9 @@ func byRow(cols int, x, y *numbers, apply func(dst, x, y Dense)) Matrix {
 		apply(dst, x.Dense, y.Dense)
 		return Of(dst)
 	}
-	m := Tiled(tiling, cols, func(a *Arena, tile Tile) Dense {
+	m := tiled(tiling, cols, func(a *arena, tile span) Dense {
 		first, second := tilesOf(x, y, a, tile)
-		dst := a.Take(first.Rows, cols)
+		dst := a.take(first.Rows, cols)
 		apply(dst, first, second)
 		return dst
 	})
@@ -138,11 +148,15 @@ func sumOverRows(x, y *numbers) Matrix {
 		add(total, x.Dense, y.Dense)
 	} else {
 		sums := []Dense{total}
-		for range tiling.Shards[1:] {
-			sums = append(sums, allocate(x.Cols, y.Cols))
+		tiling.sums.used = 0
+		for range tiling.Shards - 1 {
+			sums = append(sums, tiling.sums.take(x.Cols, y.Cols))
 		}
-		tiling.each(func(shard int, a *Arena, tile Tile) {
+		tiling.each(func(shard int, a *arena, tile span) {
 			first, second := tilesOf(x, y, a, tile)
+			if tile.from == tiling.start(shard) {
+				clear(sums[shard].Data)
+			}
 			add(sums[shard], first, second)
 		})
 		for _, sum := range sums[1:] {

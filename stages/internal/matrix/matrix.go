@@ -37,10 +37,15 @@ func fail(format string, args ...any) { panic(Error(fmt.Sprintf(format, args...)
 // MaxNumbers is the most that one matrix may hold.
 const MaxNumbers = 100_000_000
 
-func allocate(rows, cols int) Dense {
+// CheckSize fails if a matrix would be too large.
+func CheckSize(rows, cols int) {
 	if rows > MaxNumbers/cols {
 		fail("a matrix of %d × %d passes the limit of %d numbers", rows, cols, MaxNumbers)
 	}
+}
+
+func allocate(rows, cols int) Dense {
+	CheckSize(rows, cols)
 	return kernel.New[float64](rows, cols)
 }
 
@@ -97,15 +102,24 @@ func (m Matrix) Stored() (d Dense, transposed bool) {
 // ByRows gives the numbers row after row. They must not be changed.
 func (m Matrix) ByRows() Dense {
 	d, transposed := m.Stored()
-	if !transposed {
+	switch {
+	case !transposed:
 		return d
-	}
-	if d.Rows == 1 || d.Cols == 1 {
+	case d.Rows == 1 || d.Cols == 1:
 		return kernel.View(d.Cols, d.Rows, d.Data)
 	}
-	turned := allocate(d.Cols, d.Rows)
-	kernel.Transpose(turned, d)
-	return turned
+	return m.copyByRows()
+}
+
+func (m Matrix) copyByRows() Dense {
+	d, transposed := m.Stored()
+	own := allocate(m.Shape())
+	if transposed {
+		kernel.Transpose(own, d)
+	} else {
+		copy(own.Data, d.Data)
+	}
+	return own
 }
 
 // upright is the same matrix, not marked as a transpose.

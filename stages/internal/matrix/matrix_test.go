@@ -41,7 +41,7 @@ func (d drawer) upright(rows, cols int) (Matrix, *mat.Dense) {
 	}
 	if d.tilings[rows] == nil || d.IntN(4) == 0 {
 		d.tilings[rows] = &Tiling{
-			Shards:  [][]Tile{{{0, 0, 1}, {1, 1, 2}}, {{2, 2, rows}}},
+			Rows: rows, Shards: 2,
 			Workers: func() int { return 1 },
 			Do: func(tasks int, job func(worker, task int)) {
 				for task := range tasks {
@@ -50,13 +50,13 @@ func (d drawer) upright(rows, cols int) (Matrix, *mat.Dense) {
 			},
 		}
 	}
-	return Tiled(d.tilings[rows], cols, func(_ *Arena, t Tile) Dense { return numbers.RowRange(t.From, t.To) }), want
+	return Borrowed(numbers, d.tilings[rows]), want
 }
 
 func TestEveryLayoutAgreesWithGonum(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		d := drawer{rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)), map[int]*Tiling{}}
-		rows, cols := 1+d.IntN(20), 1+d.IntN(5)
+		rows, cols := []int{1, 2, 7, 20, 2*tileRows + 3}[d.IntN(5)], 1+d.IntN(5)
 		m, want := d.draw(rows, cols)
 		each := func(f func(i, j int, x float64) float64) { want.Apply(f, want) }
 		for range 30 {
@@ -84,7 +84,7 @@ func TestEveryLayoutAgreesWithGonum(t *testing.T) {
 				var product mat.Dense
 				product.Mul(want, y)
 				m, want = m.Dot(other), &product
-			case choice == 8:
+			case choice == 8 && rows < tileRows:
 				var product mat.Dense
 				product.Mul(want, want.T())
 				m, want = m.Dot(m.T()), &product

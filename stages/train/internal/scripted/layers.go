@@ -18,10 +18,10 @@ type call struct {
 	weights []float64
 	rows    func() learn.Rows[float64]
 
-	gradient        []float64
-	kept            []keptTile // the pass's signals, if it has kept them
-	readRows, tiled bool       // whether inputs or deltas were read, and as deferred matrices
-	over            bool
+	gradient []float64
+	kept     []signals // of each layer, if the pass has kept them
+	readRows bool      // whether inputs or deltas were read
+	over     bool
 }
 
 type layer struct {
@@ -35,8 +35,8 @@ func (*layer) Class() *scripting.Class { return &layerClass }
 var layerClass = scripting.Class{Name: "a layer", Fields: map[string]scripting.Method{
 	"weights":  field(0, (*layer).weightMatrix),
 	"gradient": field(1, (*layer).gradientMatrix),
-	"inputs":   field(2, (*layer).inputs),
-	"deltas":   field(3, (*layer).deltas),
+	"inputs":   field(2, (*layer).inputMatrix),
+	"deltas":   field(3, (*layer).deltaMatrix),
 	"state": func(self scripting.Instance, _ scripting.Args) (any, error) {
 		l := self.(*layer)
 		return l.script.states[l.index], nil
@@ -83,75 +83,46 @@ func (l *layer) gradientMatrix() matrix.Matrix {
 	return matrix.Of(mlp.Part(l.script.net, l.gradient, l.index)).T()
 }
 
-func (l *layer) inputs() matrix.Matrix {
-	shape, index := l.script.net[l.index], l.index
-	return l.byRow(shape.Fan(), func(dst matrix.Dense, tile *keptTile) {
-		inputs := tile.inputs
-		if index > 0 {
-			inputs = tile.pass.Inputs(index)
-		}
-		for r := range dst.Rows {
-			row := dst.Row(r)
-			copy(row, inputs.Row(r))
-			if shape.Bias {
-				row[shape.Inputs] = 1
-			}
-		}
-	})
-}
+func (l *layer) inputMatrix() matrix.Matrix { return l.byRow(l.signals().inputs) }
+func (l *layer) deltaMatrix() matrix.Matrix { return l.byRow(l.signals().deltas) }
 
-func (l *layer) deltas() matrix.Matrix {
-	index := l.index
-	return l.byRow(l.script.net[index].Units, func(dst matrix.Dense, tile *keptTile) {
-		kernel.Scale(dst.Data, -1, tile.pass.Deltas(index).Data) // the passes find the direction of descent
-	})
+func (l *layer) signals() signals {
+	if l.kept == nil {
+		l.pass(true)
+	}
+	l.readRows = true
+	return l.kept[l.index]
 }
 
 // mostStoredRows is the largest batch whose matrices stay in the cache whole, so that deferring would gain nothing.
 const mostStoredRows = 256
 
-// byRow makes a matrix with a row for each row of the batch.
-func (c *call) byRow(cols int, fill func(dst matrix.Dense, tile *keptTile)) matrix.Matrix {
-	if c.kept == nil {
-		c.pass(true)
-	}
-	c.readRows = true
-	kept, tiling := c.kept, c.passes.tiling
-	if c.passes.rows <= mostStoredRows {
-		whole := kernel.New[float64](c.passes.rows, cols)
-		for _, shard := range tiling.Shards {
-			for _, tile := range shard {
-				fill(whole.RowRange(tile.From, tile.To), &kept[tile.Index])
-			}
-		}
+// byRow shows a matrix with a row for each row of the batch.
+func (c *call) byRow(whole matrix.Dense) matrix.Matrix {
+	if whole.Rows <= mostStoredRows {
 		return matrix.Of(whole)
 	}
-	c.tiled = true
-	return matrix.Tiled(tiling, cols, func(a *matrix.Arena, tile matrix.Tile) matrix.Dense {
-		dst := a.Take(tile.To-tile.From, cols)
-		fill(dst, &kept[tile.Index])
-		return dst
-	})
+	return matrix.Borrowed(whole, c.passes.tilingOf(whole.Rows))
 }
 
 func (c *call) pass(keep bool) {
 	score := c.passes.run(c.weights, c.rows(), keep)
 	c.gradient = make([]float64, len(score))
-	kernel.Scale(c.gradient, -1, score)
+	kernel.Scale(c.gradient, -1, score) // the passes find the direction of descent
 	if keep {
 		c.kept = c.passes.kept
 	}
 }
 
-// end lets the next call use the passes' memory, unless a deferred matrix may still need it.
+// end lets the next call use a large batch's memory again, unless a matrix may still need it.
 func (c *call) end() {
 	c.over, c.passes.wereRead = true, c.readRows
-	if c.tiled && !c.script.storeState() {
-		c.passes.kept = nil
+	if c.readRows && (c.kept[0].inputs.Rows <= mostStoredRows || !c.script.storeState()) {
+		clear(c.kept)
 	}
 }
 
-// passes takes batches through the network, and can keep each block's signals.
+// passes takes batches through the network, and can keep their signals.
 type passes struct {
 	problem func() *learn.Problem[float64]
 	score   *learn.Score[float64]
@@ -159,55 +130,50 @@ type passes struct {
 	wereRead bool
 
 	keeps  bool
-	rows   int
+	kept   []signals
 	tiling *matrix.Tiling
-	tiles  int
-	kept   []keptTile
 }
 
-type keptTile struct {
-	pass   *mlp.Pass[float64]
-	inputs matrix.Dense // of the first layer, which a pass does not own
-}
+// signals are a layer's inputs and deltas, as scripts see them.
+type signals struct{ inputs, deltas matrix.Dense }
 
 func (p *passes) run(weights []float64, rows learn.Rows[float64], keep bool) (score []float64) {
+	net := p.problem().Net
 	if p.score == nil {
-		p.score = learn.NewScore(p.problem(), p.keep)
+		p.score, p.kept = learn.NewScore(p.problem(), p.keep), make([]signals, len(net))
 	}
 	p.keeps = keep
-	if keep && p.rows != rows.Len() {
-		p.cut(rows.Len())
-	}
-	for keep && len(p.kept) < p.tiles {
-		p.kept = append(p.kept, keptTile{pass: mlp.NewPass[float64](p.problem().Net)})
+	if keep {
+		for i, l := range net {
+			matrix.CheckSize(rows.Len(), max(l.Fan(), l.Units))
+			p.kept[i].inputs.Resize(rows.Len(), l.Fan())
+			p.kept[i].deltas.Resize(rows.Len(), l.Units)
+		}
 	}
 	return p.score.Of(weights, rows)
 }
 
-// cut makes a tile of each block of a sweep.
-func (p *passes) cut(rows int) {
-	problem := p.problem()
-	shards := make([][]matrix.Tile, problem.Shards(rows))
-	p.rows, p.tiles = rows, 0
-	for i := range shards {
-		end := learn.Share(rows, i+1, len(shards))
-		for from := learn.Share(rows, i, len(shards)); from < end; from += learn.BlockRows {
-			shards[i] = append(shards[i], matrix.Tile{Index: p.tiles, From: from, To: min(from+learn.BlockRows, end)})
-			p.tiles++
-		}
-	}
-	do := func(tasks int, job func(worker, task int)) { problem.Do(tasks, job) }
-	p.tiling = &matrix.Tiling{Shards: shards, Do: do, Workers: problem.Workers}
-}
-
-// keep takes a block's memory in exchange for the tile's old one, which spares a copy.
 func (p *passes) keep(b *learn.Block[float64]) {
 	if !p.keeps {
 		return
 	}
-	first := p.tiling.Shards[b.Shard][0]
-	tile := &p.kept[first.Index+(b.First-first.From)/learn.BlockRows]
-	tile.inputs.Resize(b.Rows.Len(), b.Rows.Inputs.Cols)
-	copy(tile.inputs.Data, b.Rows.Inputs.Data)
-	tile.pass, b.Pass = b.Pass, tile.pass
+	for i, kept := range p.kept {
+		inputs, deltas := b.Inputs(i), b.Deltas(i)
+		kernel.Scale(kept.deltas.RowRange(b.First, b.First+deltas.Rows).Data, -1, deltas.Data)
+		for r := range inputs.Rows {
+			row := kept.inputs.Row(b.First + r)
+			row[len(row)-1] = 1 // for the bias; a layer without one overwrites it
+			copy(row, inputs.Row(r))
+		}
+	}
+}
+
+// tilingOf cuts rows as a sweep does, so that each core tends to meet the rows that it wrote.
+func (p *passes) tilingOf(rows int) *matrix.Tiling {
+	if p.tiling == nil || p.tiling.Rows != rows {
+		problem := p.problem()
+		do := func(tasks int, job func(worker, task int)) { problem.Do(tasks, job) }
+		p.tiling = &matrix.Tiling{Rows: rows, Shards: problem.Shards(rows), Do: do, Workers: problem.Workers}
+	}
+	return p.tiling
 }
