@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"syscall"
 	"time"
@@ -37,6 +38,9 @@ type usageError struct{ error }
 
 func misused(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+// ballastBytes are never touched. They make the collector wait, which else takes a tenth of a short training.
+const ballastBytes = 8 << 20
+
 // errReported is a failure that the user has been told of.
 var errReported = errors.New("failed")
 
@@ -56,7 +60,9 @@ func Main(kinds ...pipeline.Kind) {
 	var err error
 	if a.kinds, err = pipeline.NewRegistry(append(builtIn, kinds...)...); err == nil {
 		a.kinds.IsolateScripts()
+		ballast := make([]byte, ballastBytes)
 		err = a.execute(ctx)
+		runtime.KeepAlive(ballast)
 	}
 	os.Exit(a.report(ctx, err))
 }

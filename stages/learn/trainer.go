@@ -72,7 +72,7 @@ type Trainer[T kernel.Float] struct {
 func NewTrainer[T kernel.Float](task Task[T], m Method, s Settings, stop Stopping, weights []float64, c *Crew) *Trainer[T] {
 	t := &Trainer[T]{
 		task: task, stop: stop, start: weights, measured: task.Train, current: make([]float64, len(weights)),
-		watch:    goalWatch{all: task.Validation, goal: stop.Goal},
+		watch:    goalWatch{rows: task.Validation, goal: stop.Goal},
 		progress: newProgress(stop, MeanSSE(task.Train, task.Units), s.Batch > 0),
 		best:     best{criterion: math.Inf(1)},
 	}
@@ -262,7 +262,7 @@ func (t *Trainer[T]) Checkpoint(s *State) {
 	Vectors(s, t.best.weights)
 	s.Floats(&t.best.criterion, &t.best.loss, &t.watch.excess, &t.reading.Variance, &t.reading.TrainVariance, &t.reading.TrainCount)
 	s.Ints(&t.best.epoch, &t.watch.pauses, &t.watch.next, (*int)(&t.reading.Stall))
-	s.Bools(&t.reached, &t.converged)
+	s.Bools(&t.reached, &t.converged, &t.watch.excessKnown)
 	if t.stop.Epochs == Unset {
 		s.Ints(&t.lastEpoch)
 	}

@@ -5,8 +5,8 @@ type Validator interface {
 	// Len is the number of rows.
 	Len() int
 	Validate(weights []float64) (Validation, error)
-	// Sample gives a Validator of n of the rows, evenly spread, where n is below Len.
-	Sample(n int) (Validator, error)
+	// Estimate gives about what Validate's Error would be, quickly, from n of the rows. It may be NaN.
+	Estimate(weights []float64, n int) float64
 }
 
 // A Validation is what a Validator finds. Lower is better.
@@ -28,18 +28,19 @@ func sampleRows(rows int) int {
 }
 
 // A goalWatch looks within an epoch for the moment that the goal is met, since on a large table that may come in the
-// first. It measures a sample of the validation rows, and all of them only when the sample says that it is time.
+// first. It estimates the error, and measures it only when the estimate says that it is time.
 type goalWatch struct {
-	all, sample  Validator
+	rows         Validator
 	goal         float64
 	pauses, next int     // how many there have been, and at which to look again
-	excess       float64 // of the error on all rows over that on the sample, once that is known
-	// found is the last measurement of all rows, and met whether it ended the epoch.
+	excess       float64 // of the error over its estimate
+	excessKnown  bool
+	// found is the last measurement, and met whether it ended the epoch.
 	found Validation
 	met   bool
 }
 
-// sampleMargin is how far above the goal a sample's error may be while that of all rows may still meet it.
+// sampleMargin is how far above the goal an estimate may be while the error may still meet it.
 const sampleMargin = 1.05
 
 // due reports whether to look in this pause. Looks grow rarer, so that they stay a small share of the work.
@@ -54,27 +55,11 @@ func (w *goalWatch) due() bool {
 
 // look sets met if the weights meet the goal.
 func (w *goalWatch) look(weights []float64) (err error) {
-	rows := sampleRows(w.all.Len())
-	if rows == w.all.Len() {
-		return w.confirm(weights)
+	estimate := w.rows.Estimate(weights, sampleRows(w.rows.Len()))
+	if promising := estimate+w.excess <= w.goal || !w.excessKnown && estimate <= sampleMargin*w.goal; !promising {
+		return nil
 	}
-	if w.sample == nil {
-		if w.sample, err = w.all.Sample(rows); err != nil {
-			return err
-		}
-	}
-	estimate, err := w.sample.Validate(weights)
-	promising := estimate.Error+w.excess <= w.goal || w.excess == 0 && estimate.Error <= sampleMargin*w.goal
-	if err != nil || !promising {
-		return err
-	}
-	err = w.confirm(weights)
-	w.excess = w.found.Error - estimate.Error
-	return err
-}
-
-func (w *goalWatch) confirm(weights []float64) (err error) {
-	w.found, err = w.all.Validate(weights)
-	w.met = err == nil && w.found.Error <= w.goal
+	w.found, err = w.rows.Validate(weights)
+	w.excess, w.excessKnown, w.met = w.found.Error-estimate, true, err == nil && w.found.Error <= w.goal
 	return err
 }

@@ -47,9 +47,9 @@ func (m *Model) Error(rows data.Rows, cores int) (float64, error) {
 
 // Error is the share of wrong classes, or the root of the mean squared error over all rows and targets.
 func (t Trial) Error() float64 {
-	if t.Classes != nil {
+	if classes, answers := t.Classes, t.Targets[0].Codes; classes != nil {
 		return t.Mean(func(row int) float64 {
-			if t.Classes[row] != t.Targets[0].Codes[row] {
+			if classes[row] != answers[row] {
 				return 1
 			}
 			return 0
@@ -57,7 +57,8 @@ func (t Trial) Error() float64 {
 	}
 	total := 0.0
 	for i := range t.Actual {
-		total = math.Hypot(total, t.RootMeanSquare(func(row int) float64 { return t.Targets[i].Numbers[row] - t.Actual[i].Numbers[row] }))
+		predicted, actual := t.Targets[i].Numbers, t.Actual[i].Numbers
+		total = math.Hypot(total, t.RootMeanSquare(func(row int) float64 { return predicted[row] - actual[row] }))
 	}
 	return total / math.Sqrt(float64(len(t.Actual)))
 }
@@ -65,8 +66,11 @@ func (t Trial) Error() float64 {
 // Mean is the mean of a value over the rows, by their weights.
 func (t Trial) Mean(value func(row int) float64) float64 {
 	var sum, total float64
+	weights, weight := t.Rows.Weights, 1.0
 	for row := range t.Rows.Len() {
-		weight := t.Rows.Weight(row)
+		if weights != nil {
+			weight = weights[row]
+		}
 		sum, total = sum+float64(weight*value(row)), total+weight
 	}
 	return sum / total

@@ -19,6 +19,22 @@ func (m *Model) Answer(t Trial, outputs kernel.Matrix[float64], first int) error
 	return t.store(m, outputs, first)
 }
 
+// Guess is a quicker Answer that serves only [Trial.Error]. It keeps no probabilities, and looks for no overflow.
+func (m *Model) Guess(t Trial, outputs kernel.Matrix[float64], first int) {
+	if t.Classes == nil {
+		m.decode(outputs)
+	}
+	for r := range outputs.Rows {
+		if t.Classes != nil {
+			t.Targets[0].Codes[first+r] = Answer(outputs.Row(r), 0)
+			continue
+		}
+		for i, x := range outputs.Row(r) {
+			t.Targets[i].Numbers[first+r] = x
+		}
+	}
+}
+
 // leastProbability keeps the log loss finite, also for a class that the model does not know.
 const leastProbability = 1e-15
 

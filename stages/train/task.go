@@ -17,6 +17,9 @@ import (
 // maxFeatures is the most numbers that the encoded rows may hold.
 const maxFeatures = 2_000_000_000
 
+// worthReserving spares a small job the look at the system's limits, which can take a tenth of its time.
+const worthReserving = 8 << 20
+
 // reserve refuses a job that is too large, and waits until there is memory for one that is not.
 func reserve[T kernel.Float](ctx context.Context, j *job) error {
 	const advice = "ignore a column that has many categories, or use fewer rows"
@@ -34,7 +37,11 @@ func reserve[T kernel.Float](ctx context.Context, j *job) error {
 		train *= 2 // for the copy that it flips
 	}
 	rowBytes := float64(width) * float64(binary.Size(T(0))*train+8*validation)
-	if err := j.node.Reserve(ctx, rowBytes+2*method.Bytes(j.net)); err != nil {
+	bytes := rowBytes + 2*method.Bytes(j.net)
+	if bytes < worthReserving {
+		return nil
+	}
+	if err := j.node.Reserve(ctx, bytes); err != nil {
 		return fmt.Errorf("%w: for rows of %d features, %s", err, width, advice)
 	}
 	return nil

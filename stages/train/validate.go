@@ -6,6 +6,7 @@ import (
 
 	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/kernel"
 	"github.com/ngpipe/ngpipe/stages/learn"
 	"github.com/ngpipe/ngpipe/stages/model"
 )
@@ -34,34 +35,24 @@ type validator struct {
 	trial  model.Trial
 	faults []error // of each shard
 	visit  learn.Visitor[float64]
+	sample *sample
 }
 
-func newValidator(j *job, raw rowSet) (*validator, error) {
-	meter := learn.NewMeter(learn.NewPasses[float64](j.net, &j.crew), j.loss, j.units())
-	v := validator{job: j, meter: meter, model: newModel(j.encoding, j.net, j.start)}
-	return v.on(encode[float64](j, raw), data.Rows{Targets: raw.Targets, Weights: raw.Weights})
-}
-
-// on gives a copy for some rows, encoded and with their raw targets.
-func (v validator) on(rows learn.Rows[float64], targets data.Rows) (_ *validator, err error) {
-	v.rows, v.faults = rows, make([]error, v.meter.Shards(rows.Len()))
+func newValidator(j *job, raw rowSet) (_ *validator, err error) {
+	v := &validator{
+		job: j, meter: learn.NewMeter(learn.NewPasses[float64](j.net, &j.crew), j.loss, j.units()),
+		rows: encode[float64](j, raw), model: newModel(j.encoding, j.net, j.start),
+	}
+	v.faults = make([]error, v.meter.Shards(raw.Len()))
 	v.visit = func(b *learn.Block[float64]) {
 		v.meter.Add(b)
 		v.faults[b.Shard] = cmp.Or(v.faults[b.Shard], v.model.Answer(v.trial, b.Outputs(), b.First))
 	}
-	v.trial, err = v.model.NewTrial(targets)
-	return &v, err
+	v.trial, err = v.model.NewTrial(data.Rows{Targets: raw.Targets, Weights: raw.Weights})
+	return v, err
 }
 
 func (v *validator) Len() int { return v.rows.Len() }
-
-func (v *validator) Sample(n int) (learn.Validator, error) {
-	picks := make([]int, n)
-	for i := range picks {
-		picks[i] = learn.Share(v.Len(), i, n)
-	}
-	return v.on(v.rows.Sample(n), v.trial.Rows.Select(picks))
-}
 
 func (v *validator) Validate(weights []float64) (learn.Validation, error) {
 	v.meter.Sweep(weights, v.rows, v.visit)
@@ -79,4 +70,41 @@ func (v *validator) Validate(weights []float64) (learn.Validation, error) {
 		found.Criterion = found.Error
 	}
 	return found, nil
+}
+
+// A sample is some of the validation rows in float32, which takes half the time.
+type sample struct {
+	passes  *learn.Passes[float32]
+	rows    learn.Rows[float32]
+	weights []float32
+	trial   model.Trial
+	outputs []kernel.Matrix[float64] // of each shard
+}
+
+func (v *validator) newSample(n int) *sample {
+	s := &sample{passes: learn.NewPasses[float32](v.job.net, &v.job.crew), weights: make([]float32, v.job.net.Size())}
+	s.rows = learn.Rows[float32]{Inputs: kernel.New[float32](n, v.rows.Inputs.Cols), Targets: kernel.New[float32](n, 1)} // which are not read
+	s.outputs = make([]kernel.Matrix[float64], s.passes.Shards(n))
+	picks := make([]int, n)
+	for i := range picks {
+		picks[i] = learn.Share(v.Len(), i, n)
+		kernel.Convert(s.rows.Inputs.Row(i), v.rows.Inputs.Row(picks[i]))
+	}
+	s.trial, _ = v.model.NewTrial(v.trial.Rows.Select(picks)) // all the rows were bound before
+	return s
+}
+
+func (v *validator) Estimate(weights []float64, n int) float64 {
+	if v.sample == nil || v.sample.rows.Len() != n {
+		v.sample = v.newSample(n)
+	}
+	s := v.sample
+	kernel.Convert(s.weights, weights)
+	s.passes.Sweep(s.weights, s.rows, func(b *learn.Block[float32]) {
+		outputs := &s.outputs[b.Shard]
+		outputs.Resize(b.Rows.Len(), b.Outputs().Cols)
+		kernel.Convert(outputs.Data, b.Outputs().Data)
+		v.model.Guess(s.trial, *outputs, b.First)
+	})
+	return s.trial.Error()
 }

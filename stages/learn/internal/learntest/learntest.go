@@ -54,9 +54,10 @@ type Validator struct {
 	learn.Rows[float64]
 }
 
-// Sample implements [learn.Validator].
-func (v Validator) Sample(n int) (learn.Validator, error) {
-	return Validator{v.Meter, v.Rows.Sample(n)}, nil
+// Estimate implements [learn.Validator].
+func (v Validator) Estimate(weights []float64, n int) float64 {
+	found, _ := Validator{v.Meter, v.Sample(n)}.Validate(weights)
+	return found.Error
 }
 
 // Validate implements [learn.Validator].

@@ -12,7 +12,7 @@ import (
 
 // Method takes its steps from the hook step. Its New is that of a session's [Script].
 var Method = learn.Method{
-	Name: "script", Version: 1,
+	Name: "script", Version: 2,
 	Keys: []learn.Key{learn.Rate, learn.Damping, learn.Batch, learn.Momentum},
 	Defaults: func(shape learn.Shape) learn.Settings {
 		return learn.Settings{Rate: methods.OGL.Defaults(shape).Rate, Damping: methods.SNGL.Defaults(shape).Damping}
