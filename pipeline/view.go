@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/ngpipe/ngpipe/cache"
+	"github.com/ngpipe/ngpipe/pipeline/internal/tree"
 	"github.com/ngpipe/ngpipe/scripting"
 )
 
@@ -17,6 +18,7 @@ import (
 type view struct {
 	inputs     []Input
 	provenance *Provenance
+	keys       *tree.Value
 }
 
 // ancestors lists all the steps that a step rests on, in the plan's order.
@@ -130,5 +132,5 @@ func (p *Plan) viewOf(step *Step) *view {
 			results[s].Trail = resultsOf(s.loop.trail())
 		}
 	}
-	return &view{inputsOf(step), p.provenance(step, steps)}
+	return &view{inputsOf(step), p.provenance(step, steps), step.stage.keys}
 }

@@ -60,7 +60,11 @@ func number(x float64, digits int) string {
 	case math.Abs(x) < 1e15 && (x == math.Trunc(x) || math.Abs(x) >= math.Pow10(digits)):
 		return strconv.FormatFloat(x, 'f', 0, 64)
 	}
-	return strconv.FormatFloat(x, 'g', digits, 64)
+	text := strconv.FormatFloat(x, 'g', digits, 64)
+	if text == "1" && x < 1-1e-9 { // no score is rounded to perfect
+		return number(x, digits+1)
+	}
+	return text
 }
 
 func duration(seconds float64) string {

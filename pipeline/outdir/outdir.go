@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -34,6 +35,9 @@ func (d Dir) Publish(run *pipeline.Run, wholeStages, wholeRecipe bool) error {
 		if w == nil {
 			w = &wanted{files: map[string]cache.Part{}}
 			stages[folders.OfStage(step)] = w
+		}
+		if kind := step.Kind(); kind != nil && kind.View && !step.HasOutput() {
+			w.spared = append(w.spared, folders.Of(step)+"/")
 		}
 		if files := step.Files(); len(files) > 0 || !wholeStages {
 			w.add(folders.Of(step), files, !wholeStages)
@@ -70,6 +74,8 @@ type wanted struct {
 	files map[string]cache.Part
 	// within, unless it is nil, limits what may be removed to these folders.
 	within map[string]bool
+	// spared are the folders of reports that could not be drawn, whose last pages stay.
+	spared []string
 }
 
 func (w *wanted) add(folder string, files []cache.Part, limit bool) {
@@ -86,6 +92,9 @@ func (w *wanted) add(folder string, files []cache.Part, limit bool) {
 
 // excludes reports whether a file that was written earlier should go.
 func (w *wanted) excludes(name string) bool {
+	if slices.ContainsFunc(w.spared, func(folder string) bool { return strings.HasPrefix(name, folder) }) {
+		return false
+	}
 	if _, stays := w.files[name]; stays || w.within == nil {
 		return !stays
 	}

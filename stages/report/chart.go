@@ -27,6 +27,9 @@ type chart struct {
 	Where  selection `toml:"where" doc:"The labels of the nodes to draw; by default all are."`
 	XScale string    `toml:"x_scale" enum:"linear,log" doc:"The spacing of x; linear by default."`
 	YScale string    `toml:"y_scale" enum:"linear,log" doc:"The spacing of y; by default logarithmic where the values span a wide range."`
+
+	// What the tables turned out to need.
+	sharesX, thinned bool
 }
 
 const (
@@ -46,6 +49,14 @@ type strand struct {
 	thin.Curve
 }
 
+// A series is the strands of a setting's runs that have one name.
+type series struct {
+	name   string
+	curves []thin.Curve
+	// setting is that of the study, if the series is all of one.
+	setting *group
+}
+
 // ownCharts draws the charts that the recipe asks of this study.
 func (s *study) ownCharts() (blocks []page.Block, err error) {
 	for i, c := range s.Charts {
@@ -53,10 +64,15 @@ func (s *study) ownCharts() (blocks []page.Block, err error) {
 		if len(runs) == 0 {
 			continue
 		}
-		block, err := c.draw(s, runs)
+		all, err := c.series(s, runs)
 		if err != nil {
-			return nil, fmt.Errorf("chart %d: %w", i+1, err)
+			return nil, s.at(fmt.Sprint("charts.", i+1), fmt.Errorf("chart %d: %w", i+1, err))
 		}
+		draw := c.lines
+		if c.Type == "bar" {
+			draw = c.bars
+		}
+		block := draw(all)
 		block.Title = cmp.Or(c.Title, c.Y+" by "+c.X)
 		block.Name = block.Title
 		blocks = append(blocks, block)
@@ -64,16 +80,18 @@ func (s *study) ownCharts() (blocks []page.Block, err error) {
 	return blocks, nil
 }
 
-func (c chart) draw(s *study, runs []*run) (page.Block, error) {
-	var names []string
+func (c *chart) series(s *study, runs []*run) (all []*series, err error) {
 	var unfit error // a column may be missing from some runs, as one optimizer's is from another's
-	curves := map[string][]thin.Curve{}
+	byName, settingOf := map[string]*series{}, map[string]*group{}
+	for _, g := range s.settings {
+		settingOf[g.point.String()] = g
+	}
 	settings := s.groupBy(runs, func(axis string) bool { return !pipeline.IsRepeat(axis) })
 	for _, g := range settings {
 		for _, r := range g.runs {
 			table, err := r.Table(c.Table)
 			if err != nil {
-				return page.Block{}, err
+				return nil, err
 			}
 			strands, err := c.strands(table)
 			unfit = cmp.Or(unfit, err)
@@ -82,20 +100,22 @@ func (c chart) draw(s *study, runs []*run) (page.Block, error) {
 				if len(settings) > 1 {
 					name = joined(g.label, name)
 				}
-				if name = cmp.Or(name, c.Y); curves[name] == nil {
-					names = append(names, name)
+				name = cmp.Or(name, c.Y)
+				if byName[name] == nil {
+					byName[name] = &series{name: name}
+					all = append(all, byName[name])
 				}
-				curves[name] = append(curves[name], one.Curve)
+				if c.By == "" {
+					byName[name].setting = settingOf[g.point.String()]
+				}
+				byName[name].curves = append(byName[name].curves, one.Curve)
 			}
 		}
 	}
-	if names == nil && unfit != nil {
-		return page.Block{}, unfit
+	if all == nil {
+		return nil, unfit
 	}
-	if c.Type == "bar" {
-		return c.bars(names, curves), nil
-	}
-	return c.lines(names, curves), nil
+	return all, nil
 }
 
 func joined(first, second string) string {
@@ -125,29 +145,54 @@ func (c *chart) strands(table pipeline.Table) (strands []strand, err error) {
 	if y.IsText() || x.IsText() && c.Type != "bar" {
 		return nil, errors.New(`y must be a column of numbers, and x too unless type = "bar"`)
 	}
-	places := map[string]int{}
-	for row, value := range y.Numbers {
-		name, position := "", 0.0
+	names := make([]string, table.Len())
+	for row := range names {
 		if c.By != "" {
-			name = c.By + " = " + cellText(by, row)
+			names[row] = c.By + " = " + cellText(by, row)
 		}
 		if c.Type == "bar" {
-			name = joined(name, cellText(x, row))
-		} else {
-			position = x.Numbers[row]
+			names[row] = joined(names[row], cellText(x, row))
 		}
+	}
+	if c.Type == "bar" {
+		c.tellBarsApart(table, names)
+	}
+	places := map[string]int{}
+	for row, name := range names {
 		if _, found := places[name]; !found {
 			places[name], strands = len(strands), append(strands, strand{name: name})
 		}
-		strands[places[name]].Add(position, value)
+		position := 0.0
+		if c.Type != "bar" {
+			position = x.Numbers[row]
+		}
+		strands[places[name]].Add(position, y.Numbers[row])
 	}
-	for i := range strands {
-		if c.Type != "bar" && c.Type != "scatter" {
-			sorted := strands[i].Sorted()
-			strands[i].Curve = thin.Keep(sorted, c.grid(sorted))
+	for i := 0; i < len(strands) && c.Type != "bar" && c.Type != "scatter"; i++ {
+		strands[i].Curve = strands[i].Sorted()
+		if len(slices.Compact(slices.Clone(strands[i].X))) < len(strands[i].X) {
+			c.Type, c.sharesX = "scatter", true
+		} else if len(strands[i].X) > mostPoints {
+			strands[i].Curve, c.thinned = thin.Keep(strands[i].Curve, c.grid(strands[i].Curve)), true
 		}
 	}
 	return strands, nil
+}
+
+// tellBarsApart adds to the names, if rows share one, their other texts, and then their numbers.
+func (c chart) tellBarsApart(table pipeline.Table, names []string) {
+	for _, column := range table {
+		if len(distinct(names)) < len(names) && column.IsText() && column.Name != c.X && column.Name != c.By {
+			for row := range names {
+				names[row] = joined(names[row], column.Name+" = "+column.Texts[row])
+			}
+		}
+	}
+	if len(distinct(names)) < len(names) {
+		for row := range names {
+			names[row] += fmt.Sprintf(" (row %d)", row+1)
+		}
+	}
 }
 
 func (c chart) grid(curves ...thin.Curve) thin.Grid {
@@ -158,36 +203,64 @@ func (c chart) grid(curves ...thin.Curve) thin.Grid {
 	return thin.Even(last-first, lineCells)
 }
 
-func (c chart) lines(names []string, curves map[string][]thin.Curve) page.Block {
-	crowded := len(names) > scene.SeriesColors
-	if crowded {
-		rest := "the other " + number.Short(float64(len(names)-namedSettings))
-		for _, name := range names[namedSettings:] {
-			curves[rest] = append(curves[rest], curves[name]...)
+// colored gives a setting the colour that it has in the other figures. The series left without one become a single grey one.
+func colored(all []*series) (kept []*series, colors []scene.Color) {
+	rest, others := &series{}, 0
+	for i, one := range all {
+		color := scene.Series(i)
+		if one.setting != nil {
+			color = one.setting.color
+		} else if len(all) > scene.SeriesColors && i >= namedSettings {
+			color = scene.Muted
 		}
-		names = append(names[:namedSettings], rest)
+		if color == scene.Muted && len(all) > 1 {
+			rest.curves = append(rest.curves, one.curves...)
+			others++
+		} else {
+			kept, colors = append(kept, one), append(colors, color)
+		}
 	}
+	if others == 0 {
+		return kept, colors
+	}
+	rest.name = "the other " + number.Short(float64(others))
+	return append(kept, rest), append(colors, scene.Muted)
+}
+
+func (c chart) lines(all []*series) page.Block {
 	xy := figure.XY{X: figure.Axis{Label: c.X, Scaling: cmp.Or(scalings[c.XScale], figure.Linear)}, Y: figure.Axis{Label: c.Y, Scaling: scalings[c.YScale]}}
+	all, colors := colored(all)
 	caption := ""
-	for i, name := range names {
-		series := figure.Series{Name: name, Color: scene.Series(i), Shape: figure.Scatter}
-		if crowded && i == namedSettings {
-			series.Color = scene.Muted
-		}
+	for i, one := range all {
+		drawn := figure.Series{Name: one.name, Color: colors[i], Shape: figure.Scatter}
 		if c.Type == "scatter" {
-			for _, curve := range curves[name] {
-				series.X, series.Y = append(series.X, curve.X...), append(series.Y, curve.Y...)
+			for _, curve := range one.curves {
+				drawn.X, drawn.Y = append(drawn.X, curve.X...), append(drawn.Y, curve.Y...)
 			}
-		} else if series.Band, series.Shape = thin.Merge(curves[name], c.grid(curves[name]...)), figure.Line; len(series.X) <= fewPoints {
-			series.Shape = figure.LineWithDots
+			xy.Series = append(xy.Series, drawn)
+			continue
 		}
-		if len(series.Low) > 0 {
+		drawn.Band, drawn.Shape = thin.Merge(one.curves, thin.Exact), figure.Line
+		if len(drawn.X) > mostPoints {
+			drawn.Band, c.thinned = thin.Merge(one.curves, c.grid(one.curves...)), true
+		}
+		if len(drawn.X) <= fewPoints {
+			drawn.Shape = figure.LineWithDots
+		}
+		if len(drawn.Low) > 0 {
 			caption = "Each line is a median, and its band spans all of its runs."
 		}
-		xy.Series = append(xy.Series, series)
+		xy.Series = append(xy.Series, drawn)
 	}
+	if c.thinned {
+		caption += " A long line keeps the lowest, the highest and the last value of each few pixels."
+	}
+	if c.sharesX {
+		caption += " Several rows have one " + c.X + ", so they are drawn as points; for lines, name the column that tells them apart in by."
+	}
+	file := namedSeriesCSV(xy, c.X, c.Y)
 	caption += thinCloud(&xy)
-	return page.Block{Figure: xy, Caption: caption, CSV: seriesCSV(xy)}
+	return page.Block{Figure: xy, Caption: caption, CSV: file}
 }
 
 // thinCloud keeps an even sample of a large scatter's points, with each series' extremes, and says so.
@@ -207,22 +280,26 @@ func thinCloud(xy *figure.XY) (caption string) {
 	return " An even sample of " + number.Count(total, "point") + ", with the extremes."
 }
 
-func (c chart) bars(names []string, curves map[string][]thin.Curve) page.Block {
+func (c chart) bars(all []*series) page.Block {
 	rows := figure.Rows{Axis: figure.Axis{Label: c.Y, Scaling: scalings[c.YScale]}}
-	table := pipeline.Table{pipeline.Texts(c.X, names), {Name: c.Y}}
-	for i, name := range names {
+	table := pipeline.Table{pipeline.Texts(c.X, nil), {Name: c.Y}}
+	for i, one := range all {
 		var values []float64
-		for _, curve := range curves[name] {
+		for _, curve := range one.curves {
 			values = append(values, curve.Y...)
 		}
+		color := scene.Series(0)
+		if one.setting != nil {
+			color = one.setting.color
+		}
 		e := rank.Measure{}.Estimate(values)
-		table[1].Numbers = append(table[1].Numbers, e.Value)
+		table[0].Texts, table[1].Numbers = append(table[0].Texts, one.name), append(table[1].Numbers, e.Value)
 		if i < mostBars {
-			rows.Rows = append(rows.Rows, figure.Row{Label: name, Color: scene.Series(0), Value: e.Value, Interval: e.Interval, Runs: e.Runs})
+			rows.Rows = append(rows.Rows, figure.Row{Label: one.name, Color: color, Value: e.Value, Interval: e.Interval, Runs: e.Runs})
 		}
 		if len(values) > 1 || c.YScale == "log" {
 			rows.Estimate = string(metric.Median)
 		}
 	}
-	return page.Block{Figure: rows, Caption: leftOut(mostBars, len(names), "bar"), CSV: csvOf(table)}
+	return page.Block{Figure: rows, Caption: leftOut(mostBars, len(all), "bar"), CSV: csvOf(table)}
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -124,7 +125,9 @@ func (s *study) comparisonBlock(c *rank.Ranking) page.Block {
 		cells, figures := []page.Cell{{Text: g.label, Note: ownNotes(g, s.shared), Color: g.color, Strong: i < winners}}, map[string]float64{}
 		for _, m := range measures {
 			e := s.estimate(g.runs, m)
-			cells = append(cells, spreadCell(m, e))
+			cell := spreadCell(m, e)
+			cell.Note = cmp.Or(cell.Note, s.boundOfZero(m, g.runs))
+			cells = append(cells, cell)
 			for suffix, v := range map[string]float64{
 				"": e.Value, "_min": e.Runs.Range().Low, "_max": e.Runs.Range().High,
 				"_interval_low": e.Interval.Low, "_interval_high": e.Interval.High, "_runs": float64(len(e.Runs)),
@@ -147,6 +150,15 @@ func (s *study) comparisonBlock(c *rank.Ranking) page.Block {
 		title = "Summary"
 	}
 	return tableBlock("comparison", title, table, full.Table(), caption+s.averaging())
+}
+
+// boundOfZero is for a share of wrong rows in which none was seen: how large it may be all the same. Else it is "".
+func (s *study) boundOfZero(m rank.Measure, runs []*run) string {
+	rows := s.estimate(runs, s.measure("rows")).Value
+	if m.Unit != metric.Fraction || m.Goal != metric.Min || !(rows > 0) || s.estimate(runs, m).Value != 0 {
+		return ""
+	}
+	return "under " + m.Text(stats.Wilson(0, rows).High)
 }
 
 // spreadCell is an estimate over its range, or a share over its interval.
@@ -222,7 +234,7 @@ func (s *study) unpairedRemark() string {
 // pairedBlock sets each rival against the winner, replicate by replicate.
 func (s *study) pairedBlock(c *rank.Ranking) page.Block {
 	table := &page.Table{Typeset: true, Columns: []page.Column{{Name: "Setting"}}}
-	for _, name := range []string{"Difference", "Better", "Worse", "Tied", "Sign test"} {
+	for _, name := range []string{"Difference", "Better", "Worse", "Tied", strings.ToUpper(c.Test()[:1]) + c.Test()[1:]} {
 		table.Columns = append(table.Columns, page.Column{Name: name, Numeric: true})
 	}
 	var rows []duelRow
@@ -230,16 +242,16 @@ func (s *study) pairedBlock(c *rank.Ranking) page.Block {
 	for _, rival := range c.Standings[1:] {
 		duel := c.Duel(rival)
 		difference, signed := c.Difference(duel)
-		rows = append(rows, duelRow{rival.Label, difference.Value, difference.Interval.Low, difference.Interval.High, duel.Wins, duel.Losses, duel.Ties, duel.P()})
+		rows = append(rows, duelRow{rival.Label, difference.Value, difference.Interval.Low, difference.Interval.High, duel.Wins, duel.Losses, duel.Ties, duel.P})
 		table.Rows = append(table.Rows, []page.Cell{
 			{Text: rival.Label, Color: rival.Color}, spanCell(signed, difference.Value, difference.Interval),
-			count(duel.Losses), count(duel.Wins), count(duel.Ties), {Text: number.P(duel.P())},
+			count(duel.Losses), count(duel.Wins), count(duel.Ties), {Text: number.P(duel.P)},
 		})
 	}
 	caption := fmt.Sprintf("%s: each setting minus %s on the same %s, with the 95%% interval beneath, and on how many it did better or worse.", c.Label, c.Winner().Name(), c.Repeat)
 	caption += s.unpairedRemark()
 	if s.hasAxis(parts.FoldAxis) {
-		caption += " Folds share training rows, so these tests overstate the evidence somewhat."
+		caption += " Folds share training rows, so these intervals overstate the evidence somewhat."
 	}
 	return tableBlock("paired", "Against "+c.Winner().Name()+", "+c.Repeat+" by "+c.Repeat, table, pipeline.TableOf(rows), caption)
 }

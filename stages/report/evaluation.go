@@ -1,6 +1,8 @@
 package report
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
@@ -43,7 +45,7 @@ func (s *study) evaluation(r *run) (section page.Section, err error) {
 		section.Add(confusionBlocks(confusion)...)
 		interval = stats.Wilson(r.value("error"), r.value("rows"))
 	} else if predictions != nil && !predictions[1].IsText() && !predictions[2].IsText() {
-		section.Add(predictionBlocks(predictions, s.has("wrong_bits"))...)
+		section.Add(predictionBlocks(predictions, s.has("wrong_bits"), r.value("rows"))...)
 	}
 	if s.targets != nil && !math.IsNaN(r.value(baselineError)+r.value("rows")) {
 		section.Answers, err = s.evaluationAnswers(r, interval)
@@ -72,7 +74,7 @@ func confusionBlocks(confusion pipeline.Table) []page.Block {
 	actual, predicted := cellTexts(confusion[0]), cellTexts(confusion[1])
 	classes := distinct(slices.Concat(actual, predicted))
 	if len(classes) > mostClasses {
-		return nil
+		return []page.Block{commonestConfusions(actual, predicted, confusion[2].Numbers, len(classes))}
 	}
 	heat := figure.Heat{XLabel: "Predicted", YLabel: "True", Columns: classes, Rows: classes, Value: figure.Axis{Label: "Rows", Scaling: figure.Linear, Include: []float64{0}}}
 	for range classes {
@@ -82,6 +84,25 @@ func confusionBlocks(confusion pipeline.Table) []page.Block {
 		heat.Values[slices.Index(classes, actual[row])][slices.Index(classes, predicted[row])] += count
 	}
 	return []page.Block{{Name: "confusion-matrix", Title: "Confusion matrix", Caption: "The right predictions lie on the diagonal.", Figure: heat}}
+}
+
+func commonestConfusions(actual, predicted []string, counts []float64, classes int) page.Block {
+	chart := figure.Rows{Axis: figure.Axis{Label: "Rows", Whole: true}}
+	for row, count := range counts {
+		if actual[row] != predicted[row] && count > 0 {
+			chart.Rows = append(chart.Rows, figure.Row{Label: actual[row] + " taken for " + predicted[row], Color: scene.Series(0), Value: count, Interval: stats.Unknown()})
+		}
+	}
+	slices.SortStableFunc(chart.Rows, func(a, b figure.Row) int { return cmp.Compare(b.Value, a.Value) })
+	block := page.Block{Name: "confusions", Title: "The commonest confusions"}
+	block.Caption = fmt.Sprintf("%d classes are too many for a matrix, which the table confusion holds. ", classes) + leftOut(mostCharted, len(chart.Rows), "confusion")
+	if chart.Rows == nil {
+		block.Caption += "No class was taken for another."
+		return block
+	}
+	chart.Rows = chart.Rows[:min(len(chart.Rows), mostCharted)]
+	block.Figure = chart
+	return block
 }
 
 // distinct keeps the first of each text.
@@ -96,10 +117,13 @@ func distinct(texts []string) (kept []string) {
 }
 
 // predictionBlocks gives each target a figure, since their units may differ. Bits, and many targets, share one.
-func predictionBlocks(predictions pipeline.Table, bits bool) (blocks []page.Block) {
+func predictionBlocks(predictions pipeline.Table, bits bool, rows float64) (blocks []page.Block) {
 	const name, title = "predicted-against-true", "Predicted against true values"
 	targets := cellTexts(predictions[0])
-	names := distinct(targets)
+	names, sampled := distinct(targets), ""
+	if shown := predictions.Len() / len(names); float64(shown) < rows {
+		sampled = " The figure and its file have " + number.Short(float64(shown)) + " of the " + number.Count(int(rows), "row") + "; ngpipe predict gives all."
+	}
 	if len(names) > 1 && (bits || len(names) > mostTargets) {
 		names, targets = []string{number.Count(len(names), "target")}, nil
 	}
@@ -111,7 +135,7 @@ func predictionBlocks(predictions pipeline.Table, bits bool) (blocks []page.Bloc
 			}
 		}
 		chart := figure.XY{X: figure.Axis{Label: "True", Scaling: figure.Linear}, Y: figure.Axis{Label: "Predicted", Scaling: figure.Linear}, Diagonal: true, Series: []figure.Series{series}}
-		caption := "A perfect model would lie on the dashed line." + thinCloud(&chart)
+		caption := "A perfect model would lie on the dashed line." + sampled + thinCloud(&chart)
 		block := page.Block{Name: name, Title: title, Caption: caption, Figure: chart, Folded: bits} // bits give only two strips
 		if len(names) > 1 {
 			block.Name, block.Title = name+"-"+target, title+": "+target

@@ -1,8 +1,10 @@
 package report
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
@@ -84,5 +86,8 @@ func (s *study) rankBy(m rank.Measure) *rank.Ranking {
 		entrants[i] = rank.Entrant{Label: g.label, Color: g.color, References: s.marksFor(g, m.Name)}
 	}
 	ranking := rank.New(m, s.repeatName(), entrants, s.figures.Rank(m.Metric, s.figuresBySetting()))
+	if i := slices.IndexFunc(s.axes, func(a pipeline.Axis) bool { return a.Name == pipeline.FoldAxis }); i >= 0 && m.Summary == metric.Mean && len(s.axes[i].Labels) > 1 {
+		ranking.Folds = len(s.axes[i].Labels)
+	}
 	return &ranking
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline"
 )
@@ -16,60 +17,77 @@ func (r *report) checkNames(studies []*study) error {
 		return nil
 	}
 	var faults []error
+	check := func(key string, err error) { faults = append(faults, r.at(key, err)) }
 	all := namesIn(studies, "")
 	if r.Metric != "" {
-		faults = append(faults, among("metric", "metric", r.Metric, all.metrics))
+		check("metric", among("metric", "metric", r.Metric, all.metrics))
 	}
-	for _, s := range studies {
-		if _, err := s.figures.RankingBy(r.Metric, r.Goal); err != nil && s.has(r.Metric) {
-			return err
-		}
+	if i := slices.IndexFunc(studies, func(s *study) bool { return s.has(r.Metric) }); i >= 0 {
+		_, err := studies[i].figures.RankingBy(r.Metric, r.Goal)
+		check("metric", err)
 	}
 	if r.Reach != nil && !slices.ContainsFunc(studies, (*study).isTraining) {
-		faults = append(faults, errors.New("reach: no input has a training curve"))
+		check("reach", errors.New("reach: no input has a training curve"))
 	}
 	for _, axis := range r.Across {
-		faults = append(faults, among("across", "axis", axis, slices.Sorted(maps.Keys(all.axes))))
+		check("across", among("across", "axis", axis, slices.Sorted(maps.Keys(all.axes))))
 	}
 	for i, ref := range r.References {
-		key, known := fmt.Sprintf("reference %d", i+1), namesIn(studies, ref.Input)
-		faults = append(faults, known.checkWhere(key, ref.Where))
+		key, name, known := fmt.Sprint("references.", i+1), fmt.Sprint("reference ", i+1), namesIn(studies, ref.Input)
+		check(key+".where", known.checkWhere(name, ref.Where, r.origin.Overrides))
 		for _, metric := range slices.Sorted(maps.Keys(ref.Values)) {
-			faults = append(faults, among(key, "metric", metric, known.metrics))
+			check(key+".values", among(name, "metric", metric, known.metrics))
 		}
 	}
 	for i, c := range r.Charts {
-		key, known := fmt.Sprintf("chart %d", i+1), namesIn(studies, c.Input)
-		faults = append(faults, known.checkWhere(key, c.Where), among(key, "table", c.Table, known.tables))
+		key, name, known := fmt.Sprint("charts.", i+1), fmt.Sprint("chart ", i+1), namesIn(studies, c.Input)
+		check(key+".where", known.checkWhere(name, c.Where, r.origin.Overrides))
+		check(key+".table", among(name, "table", c.Table, known.tables))
 	}
 	return errors.Join(faults...)
 }
 
+// at puts the place of a key in the recipe before an error, if there is one.
+func (r *report) at(key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", r.place(key), err)
+}
+
 type knownNames struct {
 	metrics, tables []string
-	axes            map[string]bool
+	axes            map[string][]string // their labels
 }
 
 func namesIn(studies []*study, input string) knownNames {
-	known := knownNames{axes: map[string]bool{}}
+	known := knownNames{axes: map[string][]string{}}
 	for _, s := range studies {
 		if s.named(input) {
 			known.metrics, known.tables = union(known.metrics, s.figures.Names()), union(known.tables, s.tables)
 			for _, axis := range s.axes {
-				known.axes[axis.Name] = true
+				known.axes[axis.Name] = append(known.axes[axis.Name], texts(axis.Labels)...)
 			}
 		}
 	}
 	return known
 }
 
-// checkWhere lets a label pass that no node has, since --set may have narrowed the sweep.
-func (k knownNames) checkWhere(key string, where selection) error {
-	var faults []error
+// checkWhere lets a label pass that no node has only if --set may have taken it out of its sweep.
+func (k knownNames) checkWhere(key string, where selection, overrides []string) error {
 	for _, axis := range slices.Sorted(maps.Keys(where)) {
-		faults = append(faults, among(key, "axis", axis, slices.Sorted(maps.Keys(k.axes))))
+		if err := among(key, "axis", axis, slices.Sorted(maps.Keys(k.axes))); err != nil {
+			return err
+		}
+		narrows := func(override string) bool {
+			set, _, _ := strings.Cut(override, "=")
+			return strings.Contains(set+".", "."+axis) || strings.HasSuffix(set, ".sweep")
+		}
+		if err := among(key, axis, where[axis].String(), k.axes[axis]); err != nil && !slices.ContainsFunc(overrides, narrows) {
+			return err
+		}
 	}
-	return errors.Join(faults...)
+	return nil
 }
 
 func among(key, sort, name string, known []string) error {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,13 +72,39 @@ func failures(nodes []*pipeline.Result) []page.Section {
 	if len(rows) == 0 {
 		return nil
 	}
+	every := plainBlock("nodes", "Each node without a result", pipeline.TableOf(rows))
+	every.Folded = true
 	cause, _, _ := strings.Cut(rows[0].Cause, "\n") // the first node has no failed input, so its cause is its own
 	return []page.Section{{
 		Name: "failures", Title: "Failures",
 		Alert:   number.Count(len(rows), "node") + " gave no result. " + clip(strings.TrimSpace(rows[0].Stage+" "+rows[0].Node)+": "+strings.TrimSuffix(cause, "."), mostLetters) + ".",
 		Summary: "Where settings are ranked, a failed run counts as worse than any that finished.",
-		Blocks:  []page.Block{plainBlock("nodes", "Nodes without a result", pipeline.TableOf(rows))},
+		Blocks:  []page.Block{plainBlock("causes", "By cause", causesOf(rows)), every},
 	}}
+}
+
+type causeRow struct {
+	Stage string `json:"stage"`
+	Nodes int    `json:"nodes"`
+	First string `json:"the first"`
+	Cause string `json:"its cause"`
+}
+
+// particulars are what tells apart the messages of one cause: numbers, and the points of the nodes that were needed.
+var particulars = regexp.MustCompile(`\S+=\S+|\d[\d.e+-]*`)
+
+func causesOf(failures []failureRow) pipeline.Table {
+	var causes []causeRow
+	places := map[[2]string]int{}
+	for _, f := range failures {
+		line, _, _ := strings.Cut(f.Cause, "\n")
+		key := [2]string{f.Stage, particulars.ReplaceAllString(line, "")}
+		if _, found := places[key]; !found {
+			places[key], causes = len(causes), append(causes, causeRow{Stage: f.Stage, First: f.Node, Cause: f.Cause})
+		}
+		causes[places[key]].Nodes++
+	}
+	return pipeline.TableOf(causes)
 }
 
 type fileRow struct {

@@ -82,6 +82,7 @@ func (s *study) referenceBlocks() []page.Block {
 		{Name: "Setting"}, {Name: "Measure"}, {Name: "Reference", Numeric: true}, {Name: "Here", Numeric: true}, {Name: "Here against the reference", Numeric: true},
 	}}
 	var rows []referenceRow
+	charts := s.referenceCharts()
 	var sources []string
 	for _, ref := range s.References {
 		if len(ref.Where) == 0 && len(s.settings) > 1 {
@@ -103,7 +104,7 @@ func (s *study) referenceBlocks() []page.Block {
 		}
 	}
 	if len(rows) == 0 {
-		return nil
+		return charts
 	}
 	title := "Beside " + sources[0]
 	if len(distinct(sources)) > 1 {
@@ -112,7 +113,23 @@ func (s *study) referenceBlocks() []page.Block {
 			table.Rows[i][0].Note = source
 		}
 	}
-	return []page.Block{tableBlock("references", title, table, pipeline.TableOf(rows), "")}
+	return append(charts, tableBlock("references", title, table, pipeline.TableOf(rows), ""))
+}
+
+// referenceCharts draws the lines of the references that neither the ranking nor a curve shows.
+func (s *study) referenceCharts() (blocks []page.Block) {
+	shown := map[string]bool{sseColumn: s.isTraining(), "min_sse": s.isTraining(), validationColumn: s.isTraining()}
+	if c := s.contest(); c != nil && len(s.runs) > 1 {
+		shown[c.Name] = true
+	}
+	for _, name := range s.figures.Names() {
+		if m := s.measure(name); !shown[name] && m.Goal != "" && s.rulesFor(m) != nil {
+			block := s.rankingBlock(s.rankBy(m))
+			block.Name = name + "-beside-references"
+			blocks = append(blocks, block)
+		}
+	}
+	return blocks
 }
 
 // likeForLike sets a reference's epochs beside the epochs that the runs took to the reference's own error.

@@ -20,7 +20,7 @@ func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{{
 		Name:    "report",
 		Doc:     "Writes report.html, which says what won, by how much and how sure that is, with each figure and table as a file beside it.",
-		Version: 2,
+		Version: 3,
 		New:     func() pipeline.Stage { return &report{} },
 		AnyInput: &pipeline.InputSpec{
 			Doc: "A stage or loop to show.", Many: true, Reads: []pipeline.Group{pipeline.Everything, pipeline.Settings},
@@ -43,6 +43,9 @@ type report struct {
 	Formats    []string    `toml:"formats" enum:"svg,pdf,png" doc:"Formats to write each figure in, besides SVG."`
 	References []reference `toml:"references" doc:"Figures from elsewhere, such as a paper's, to set beside the results."`
 	Charts     []chart     `toml:"charts" doc:"Further charts of the inputs' tables."`
+
+	origin *pipeline.Provenance
+	place  func(key string) string
 }
 
 // Check implements pipeline.Checker.
@@ -69,6 +72,7 @@ func (r *report) Check(c *pipeline.Check) {
 
 // Run implements pipeline.Stage.
 func (r *report) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
+	r.origin, r.place = node.Provenance(), node.Place
 	studies, err := r.load(ctx, node.Inputs())
 	if err != nil {
 		return err
@@ -80,7 +84,7 @@ func (r *report) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Out
 	if err != nil {
 		return err
 	}
-	origin, nodes := node.Provenance(), nodesOf(studies)
+	origin, nodes := r.origin, nodesOf(studies)
 	whole := page.Page{
 		Title:    cmp.Or(r.Title, origin.Title, origin.Recipe),
 		Notes:    paragraphs(r.Notes),
@@ -111,7 +115,7 @@ func (r *report) sections(studies []*study) ([]page.Section, error) {
 	for _, s := range slices.SortedStableFunc(slices.Values(studies), func(a, b *study) int { return weight(a) - weight(b) }) {
 		section, err := s.section()
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", s.title, err)
+			return nil, fmt.Errorf("%w (in %s)", err, s.title)
 		}
 		sections = append(sections, section)
 	}

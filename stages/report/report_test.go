@@ -30,7 +30,7 @@ func TestTrainingIsRankedByEpochsToTheGoal(t *testing.T) {
 	w.wantColumn("fit-comparison.csv", "seconds_to_goal", "0.0078125", "0.078125", "+Inf")
 	w.wantColumn("fit-paired.csv", "difference", "72", "+Inf")
 	w.wantText("fit-comparison.md", "| slow | 80 (20 to missed) | 71.4% (35.9% to 91.8%) |")
-	w.wantText("fit-comparison.tex", `\textbf{quick} & 8 (2 to 14) & 100\%`)
+	w.wantText("fit-comparison.tex", `\textbf{quick} & \raggedleft 8 (2 to 14) & \raggedleft 100\%`)
 	w.wantText("fit-sse-by-epoch.svg", "quick", "goal")
 }
 
@@ -94,7 +94,7 @@ func TestOwnCharts(t *testing.T) {
 	w := draw(t, recipe(fit, `formats = ["pdf", "png"]
 charts = [{ title = "lines", table = "own", x = "x", y = "y", by = "kind" }, { title = "bars", table = "own", x = "kind", y = "y" }]`))
 	w.wantColumn("fit-lines.csv", "y", "10", "20", "30", "5")
-	w.wantColumn("fit-bars.csv", "y", "20", "5")
+	w.wantColumn("fit-bars.csv", "y", "30", "10", "20", "5")
 	w.wantColumn("fit-own.csv", "x", "3", "1", "2", "1")
 	w.wantText("fit-lines.pdf", "%PDF")
 	w.wantText("fit-bars.png", "IHDR")

@@ -27,7 +27,10 @@ const (
 // Any further axis is held at the best setting's label.
 func (s *study) sweeps(c *rank.Ranking) (blocks []page.Block) {
 	axes := slices.DeleteFunc(slices.Clone(s.axes), func(a pipeline.Axis) bool { return pipeline.IsRepeat(a.Name) || len(a.Labels) < 2 })
-	if len(axes) == 0 || len(s.inputs) > 1 {
+	if len(s.inputs) > 1 {
+		return s.comparedSweeps(c, axes)
+	}
+	if len(axes) == 0 {
 		return nil
 	}
 	slices.SortStableFunc(axes, func(a, b pipeline.Axis) int { return len(b.Labels) - len(a.Labels) })
@@ -44,6 +47,23 @@ func (s *study) sweeps(c *rank.Ranking) (blocks []page.Block) {
 				blocks = append(blocks, s.line(m, axis.Name, positions, others[by].Name, best))
 			} else if positions != nil {
 				blocks = append(blocks, s.line(m, axis.Name, positions, "", best))
+			}
+		}
+	}
+	return blocks
+}
+
+// comparedSweeps draws each numeric axis with a line for each setting of the others, since the inputs need not share those.
+func (s *study) comparedSweeps(c *rank.Ranking, axes []pipeline.Axis) (blocks []page.Block) {
+	for _, axis := range axes {
+		runs := slices.DeleteFunc(slices.Clone(s.runs), func(r *run) bool {
+			_, has := r.point.Label(axis.Name)
+			return !has
+		})
+		lines := s.groupBy(runs, func(other string) bool { return other != axis.Name && s.isChoice(other) })
+		if positions := positionsOf(axis); positions != nil && len(lines) > 1 && len(lines) <= scene.SeriesColors {
+			for _, m := range s.swept(c) {
+				blocks = append(blocks, s.lineBlock(m, axis.Name, positions, lines, ""))
 			}
 		}
 	}
@@ -121,11 +141,15 @@ func texts(labels []pipeline.Label) []string {
 // line draws a metric along one axis, with a series for each label of another.
 func (s *study) line(m rank.Measure, along string, positions map[pipeline.Label]float64, by string, best pipeline.Point) page.Block {
 	runs, caption := s.through(m, best, along, by)
+	return s.lineBlock(m, along, positions, s.groupBy(runs, func(axis string) bool { return axis == by }), caption)
+}
+
+func (s *study) lineBlock(m rank.Measure, along string, positions map[pipeline.Label]float64, lines []*group, caption string) page.Block {
 	chart := figure.XY{X: figure.Axis{Label: along, Include: slices.Collect(maps.Values(positions))}, Y: m.Axis(), Rules: s.rulesFor(m)}
 	position := func(g *group) float64 { return positions[g.point[0].Label] }
 	chart.X.Whole = !slices.ContainsFunc(chart.X.Include, func(x float64) bool { return x != math.Trunc(x) })
 	gaps := false
-	for _, g := range s.groupBy(runs, func(axis string) bool { return axis == by }) {
+	for _, g := range lines {
 		series := figure.Series{Name: g.label, Color: g.color, Shape: figure.LineWithDots}
 		points := s.groupBy(g.runs, func(axis string) bool { return axis == along })
 		slices.SortFunc(points, func(a, b *group) int { return cmp.Compare(position(a), position(b)) })

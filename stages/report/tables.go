@@ -54,7 +54,7 @@ func (s *study) metricsBlock(r *run, drawn bool) page.Block {
 	for _, name := range s.metrics {
 		if own, isBaseline := strings.CutPrefix(name, baselinePrefix); !isBaseline || !s.has(own) {
 			format := exact(s.measure(name))
-			row := []page.Cell{{Text: name}, {Text: format(r.value(name))}, {Text: format(r.value(baselinePrefix + name))}}
+			row := []page.Cell{{Text: name}, {Text: format(r.value(name)), Note: s.boundOfZero(s.measure(name), s.runs)}, {Text: format(r.value(baselinePrefix + name))}}
 			table.Rows = append(table.Rows, row[:len(table.Columns)])
 		}
 	}
@@ -154,14 +154,21 @@ func csvOf(table pipeline.Table) []byte {
 }
 
 // seriesCSV lists the points that a chart draws.
-func seriesCSV(chart figure.XY) []byte {
+func seriesCSV(chart figure.XY) []byte { return namedSeriesCSV(chart, "x", "y") }
+
+func namedSeriesCSV(chart figure.XY, x, y string) []byte {
 	var all pipeline.TableStack
 	for _, series := range chart.Series {
 		table := pipeline.Table{
-			pipeline.Texts("series", slices.Repeat([]string{series.Name}, len(series.X))), pipeline.Numbers("x", series.X), pipeline.Numbers("y", series.Y),
+			pipeline.Texts("series", slices.Repeat([]string{series.Name}, len(series.X))), pipeline.Numbers(x, series.X), pipeline.Numbers(y, series.Y),
 		}
 		if len(series.Low) > 0 {
 			table = append(table, pipeline.Numbers("low", series.Low), pipeline.Numbers("high", series.High))
+		}
+		for i := range table {
+			for slices.ContainsFunc(table[:i], func(c pipeline.Column) bool { return c.Name == table[i].Name }) {
+				table[i].Name += "_"
+			}
 		}
 		all.Add(nil, table)
 	}

@@ -179,6 +179,10 @@ func (s *study) curveBlock(groups []*group, column, by string, x figure.Axis, cu
 	if s.goal != nil && column == s.judged() {
 		chart.Rules = []figure.Rule{{Label: "goal", Value: *s.goal}}
 	}
+	chart.Rules = append(chart.Rules, s.rulesFor(s.measure(column))...)
+	if column == sseColumn {
+		chart.Rules = append(chart.Rules, s.rulesFor(s.measure("min_sse"))...)
+	}
 	block := page.Block{Name: column + "-by-" + by, Title: chart.Y.Label + " by " + by, CSV: seriesCSV(chart)}
 	if (column == sseColumn || column == validationColumn) && cutOff(&chart) {
 		block.Caption = " Errors too small to matter lie on the lower edge."

@@ -3,6 +3,7 @@ package figure
 import (
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
 )
@@ -23,31 +24,52 @@ type heatLayout struct {
 	cellWidth, cellHeight float64
 }
 
+const (
+	leastCellHeight = 13  // which holds a line of text
+	labelShare      = 0.3 // of the width, that the rows' labels may take
+	// mostLabelLines is how many lines the columns' labels may take turns on.
+	mostLabelLines = 3
+)
+
 // Draw implements Figure.
 func (f Heat) Draw(width float64) scene.Scene {
 	l := heatLayout{Heat: f, shade: f.Value.fit(0, f.Values...), top: margin + lineHeight + 4}
-	l.left = margin + min(scene.Widest(f.Rows), 0.3*width) + 8
-	l.cellWidth = min((width-margin-l.left)/float64(len(f.Columns)), max(110, scene.Widest(f.Columns)+10))
-	l.cellHeight = min(40, max(l.cellWidth, 14), 640/float64(len(f.Rows)))
-	right, bottom := l.left+l.cellWidth*float64(len(f.Columns)), l.top+l.cellHeight*float64(len(f.Rows))
+	rows, columns := f.Rows, f.Columns
+	l.fitColumns(rows, width)
+	if slices.Equal(rows, columns) && scene.Widest(columns)+2 > l.cellWidth { // the rows then name the columns' numbers
+		rows, columns = make([]string, len(rows)), make([]string, len(rows))
+		for i, name := range scene.ShortenAll(f.Rows, labelShare*width-scene.TextWidth("  00")) {
+			rows[i], columns[i] = name+"  "+strconv.Itoa(i+1), strconv.Itoa(i+1)
+		}
+		l.fitColumns(rows, width)
+	}
+	l.cellHeight = max(leastCellHeight, min(40, l.cellWidth, 640/float64(len(rows))))
+	right, bottom := l.left+l.cellWidth*float64(len(columns)), l.top+l.cellHeight*float64(len(rows))
 
 	drawn := marks{label(margin, margin+lineHeight/2, scene.Shorten(f.YLabel, width-2*margin), scene.Start)}
-	for row, name := range f.Rows {
-		if row%int(math.Ceil(13/l.cellHeight)) == 0 {
-			drawn.add(inkLabel(l.left-8, l.top+l.cellHeight*(float64(row)+0.5), scene.Shorten(name, l.left-8-margin), scene.End))
-		}
-		for column := range f.Columns {
+	for row, name := range scene.ShortenAll(rows, l.left-8-margin) {
+		drawn.add(inkLabel(l.left-8, l.top+l.cellHeight*(float64(row)+0.5), name, scene.End))
+		for column := range columns {
 			drawn.add(l.cell(row, column)...)
 		}
 	}
-	stride := int(math.Ceil(min(scene.Widest(f.Columns)+2, 44) / l.cellWidth))
-	for column := 0; column < len(f.Columns); column += stride {
-		name := scene.Shorten(f.Columns[column], l.cellWidth*float64(stride)-2)
-		drawn.add(inkLabel(l.left+l.cellWidth*(float64(column)+0.5), bottom+12, name, scene.Middle))
+	lines := int(math.Ceil((scene.Widest(columns) + 3) / l.cellWidth))
+	lines = min(lines, max(mostLabelLines, int(math.Ceil(17/l.cellWidth)))) // two digits always fit
+	for column, name := range scene.ShortenAll(columns, l.cellWidth*float64(lines)-3) {
+		half := scene.TextWidth(name) / 2
+		x := min(l.left+l.cellWidth*(float64(column)+0.5), width-half)
+		drawn.add(inkLabel(x, bottom+12+leastCellHeight*float64(column%lines), name, scene.Middle))
 	}
+	bottom += leastCellHeight * float64(lines-1)
 	drawn.add(label((l.left+right)/2, bottom+32, scene.Shorten(f.XLabel, min(l.left+right, 2*width-l.left-right)), scene.Middle))
 	drawn.add(l.key(bottom+56, width)...)
 	return scene.Scene{Width: width, Height: bottom + 66 + margin, Marks: drawn}
+}
+
+// fitColumns shares out the width that the rows' labels leave.
+func (l *heatLayout) fitColumns(rows []string, width float64) {
+	l.left = margin + min(scene.Widest(rows), labelShare*width) + 8
+	l.cellWidth = min((width-margin-l.left)/float64(len(l.Columns)), max(110, scene.Widest(l.Columns)+10))
 }
 
 func heatStyle(share float64) scene.Style {
@@ -72,7 +94,7 @@ func (l heatLayout) cell(row, column int) marks {
 		text.Color = scene.Paper
 	}
 	box.Tip = l.YLabel + " " + l.Rows[row] + ", " + l.XLabel + " " + l.Columns[column] + ": " + text.Text
-	if l.cellHeight < 13 || scene.TextWidth(text.Text) > l.cellWidth-gap-1 {
+	if scene.TextWidth(text.Text) > l.cellWidth-gap-1 {
 		return marks{box}
 	}
 	return marks{box, text}

@@ -46,6 +46,7 @@ type rowsLayout struct {
 	missed, right float64
 	// stacked puts each label above its row, for want of room beside it.
 	stacked bool
+	labels  []string // shortened
 }
 
 // Draw implements Figure.
@@ -75,7 +76,7 @@ func (f Rows) Draw(width float64) scene.Scene {
 		drawn.add(scene.Line(x, y+2, x, bottom, ruleStyle), haloLabel(x+gap, y+8, scene.Shorten(r.Label, max(x, width-x)-12), anchor))
 	}
 	for i, row := range f.Rows {
-		drawn.add(l.row(row, top+pitch*(float64(i)+0.5))...)
+		drawn.add(l.row(row, l.labels[i], top+pitch*(float64(i)+0.5))...)
 	}
 	return scene.Scene{Width: width, Height: bottom + 40 + margin, Marks: drawn}
 }
@@ -106,9 +107,11 @@ func (f Rows) layout(width float64) rowsLayout {
 	if misses {
 		l.missed, l.x.To = l.x.To-20, l.x.To-missedWidth-8
 	}
+	room := l.x.From - 18 - margin
 	if l.stacked {
-		l.right = l.x.To
+		l.right, room = l.x.To, l.x.To-scene.Widest(texts)-20
 	}
+	l.labels = scene.ShortenAll(labels, room)
 	return l
 }
 
@@ -131,11 +134,10 @@ func (f Rows) keys() []key {
 	return append(keys, references...)
 }
 
-func (l rowsLayout) row(row Row, y float64) marks {
+func (l rowsLayout) row(row Row, label string, y float64) marks {
 	text := l.Axis.format(row.Value)
-	name, value := inkLabel(margin, y, scene.Shorten(row.Label, l.x.From-18-margin), scene.Start), inkLabel(l.right, y, text, scene.End)
+	name, value := inkLabel(margin, y, label, scene.Start), inkLabel(l.right, y, text, scene.End)
 	if l.stacked {
-		name.Text = scene.Shorten(row.Label, l.right-scene.TextWidth(text)-20)
 		name.At.Y, value.At.Y, y = y-9, y-9, y+8
 		name.Halo, value.Halo = true, true
 	}

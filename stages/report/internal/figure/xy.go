@@ -190,11 +190,14 @@ func (s Series) band(frame Frame, among int) marks {
 func (s Series) points(frame Frame) marks {
 	var drawn marks
 	points := frame.points(s.X, s.Y)
-	if s.Shape == Line || s.Shape == LineWithDots {
-		drawn.add(scene.Path{Points: points, Style: scene.Style{Stroke: s.Color, Width: 2}})
-	}
-	if s.Shape == Line && len(points) > 1 {
-		return drawn
+	var dots []scene.Point
+	for _, piece := range s.pieces(frame, points) {
+		if s.Shape == Line || s.Shape == LineWithDots {
+			drawn.add(scene.Path{Points: piece, Style: scene.Style{Stroke: s.Color, Width: 2}})
+		}
+		if s.Shape != Line || len(piece) == 1 {
+			dots = append(dots, piece...)
+		}
 	}
 	radius, style := 3.5, s.dotStyle()
 	if s.Shape == Scatter && len(points) > 30 {
@@ -203,10 +206,22 @@ func (s Series) points(frame Frame) marks {
 	if s.Shape == Rings {
 		radius = 6 // to show around a dot at the same place
 	}
-	for _, p := range points {
+	for _, p := range dots {
 		drawn.add(dot(p.X, p.Y, radius, style, ""))
 	}
 	return drawn
+}
+
+// pieces cuts a line where it goes to or from zero on a logarithmic axis. Zero stands apart there, so a slope would mean nothing.
+func (s Series) pieces(frame Frame, points []scene.Point) (pieces [][]scene.Point) {
+	apart := func(i int) [2]bool { return [2]bool{frame.X.hasZero && s.X[i] == 0, frame.Y.hasZero && s.Y[i] == 0} }
+	from := 0
+	for i := range points {
+		if i+1 == len(points) || apart(i+1) != apart(i) {
+			pieces, from = append(pieces, points[from:i+1]), i+1
+		}
+	}
+	return pieces
 }
 
 func (s Series) dotStyle() scene.Style {

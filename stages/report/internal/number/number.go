@@ -25,6 +25,9 @@ func Long(v float64) string { return Digits(v, 5) }
 // In is Short with a unit after it.
 func In(unit string) Format { return func(v float64) string { return scaled(v, Space+unit) } }
 
+// perfectWithin is how close to 1 a score must be to be written as 1. Further off, it gets the digits that show it.
+const perfectWithin = 1e-9
+
 // Digits keeps that many significant digits, and every digit before the point.
 func Digits(v float64, digits int) string {
 	size := math.Abs(v)
@@ -43,7 +46,14 @@ func Digits(v float64, digits int) string {
 		return trimZeros(mantissa) + "e" + Short(float64(power))
 	}
 	decimals := max(0, digits-1-int(math.Floor(math.Log10(size))))
-	return groupThousands(trimZeros(strconv.FormatFloat(v, 'f', decimals, 64)))
+	if _, fraction := math.Modf(v); fraction == 0.5 && size < 1e4 { // a median of counts
+		decimals = max(decimals, 1)
+	}
+	text := trimZeros(strconv.FormatFloat(v, 'f', decimals, 64))
+	if text == "1" && v < 1-perfectWithin {
+		return Digits(v, digits+1)
+	}
+	return groupThousands(text)
 }
 
 func trimZeros(s string) string {
@@ -61,15 +71,21 @@ func groupThousands(s string) string {
 	return s
 }
 
-// Percent writes a share: 0.17 is 17%.
-func Percent(share float64) string { return scaled(share*100, "%") }
+// Percent writes a share: 0.17 is 17%, and 0.99967 is 99.97%.
+func Percent(share float64) string {
+	text := scaled(share*100, "%")
+	for digits := 4; text == "100%" && share < 1-perfectWithin; digits++ {
+		text = Digits(share*100, digits) + "%"
+	}
+	return text
+}
 
 // Seconds writes a duration in s, ms or µs.
 func Seconds(s float64) string {
 	switch size := math.Abs(s); {
-	case size == 0 || size >= 0.9995:
+	case size == 0 || size >= 1:
 		return scaled(s, Space+"s")
-	case size >= 0.9995e-3:
+	case size >= 1e-3:
 		return scaled(s*1e3, Space+"ms")
 	}
 	return scaled(s*1e6, Space+"µs")

@@ -19,6 +19,7 @@ type plot struct {
 type plotAxis struct {
 	Label string `json:"label"`
 	Unit  string `json:"unit"`
+	Whole bool   `json:"whole,omitempty"`
 }
 
 type plotSeries struct {
@@ -30,17 +31,19 @@ type plotSeries struct {
 	Low   rounded  `json:"low,omitempty"`
 	High  rounded  `json:"high,omitempty"`
 	Notes []string `json:"notes,omitempty"`
+	// Pooled says that a range spans all that lies between the point and the one before it.
+	Pooled bool `json:"pooled,omitempty"`
 }
 
 func newPlot(f figure.XY) *plot {
 	p := &plot{
 		Wide: f.Frame(figure.Wide), Narrow: f.Frame(figure.Narrow),
-		X: plotAxis{f.X.Label, f.X.Unit()}, Y: plotAxis{f.Y.Label, f.Y.Unit()},
+		X: plotAxis{f.X.Label, f.X.Unit(), f.X.Whole}, Y: plotAxis{f.Y.Label, f.Y.Unit(), f.Y.Whole},
 		Series: []plotSeries{},
 	}
 	for _, s := range f.Series {
 		cloud := s.Shape == figure.Scatter || s.Shape == figure.Rings
-		p.Series = append(p.Series, plotSeries{s.Name, s.Color.Name(), cloud, s.X, s.Y, s.Low, s.High, s.Notes})
+		p.Series = append(p.Series, plotSeries{s.Name, s.Color.Name(), cloud, s.X, s.Y, s.Low, s.High, s.Notes, s.Pooled})
 	}
 	return p
 }

@@ -13,6 +13,17 @@ function shape(name, attributes) {
   return element;
 }
 
+// pointOn is where a tip for an element goes, in the terms of a pointer's event.
+function pointOn(element) {
+  const box = element.getBoundingClientRect();
+  return { clientX: box.x + box.width / 2, clientY: box.y + box.height / 2 };
+}
+
+// steps says how far a key moves along a list.
+const steps = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity };
+
+function stepped(index, key, length) { return Math.min(Math.max(index + steps[key], 0), length - 1); }
+
 function showTip(event, lines) {
   tip.replaceChildren(...lines);
   tip.hidden = false;
@@ -40,6 +51,13 @@ class Scale {
   between(a, b) {
     const ends = [this.position(a), this.position(b)];
     return new Scale({ ...this, min: Math.min(...ends), max: Math.max(...ends) });
+  }
+
+  // around is the scale, a factor as wide, about a pixel, but within the whole one.
+  around(pixel, factor, whole) {
+    const center = this.position(pixel);
+    const [min, max] = [this.min, this.max].map(end => center + factor * (end - center));
+    return new Scale({ ...this, min: Math.max(min, whole.min), max: Math.min(max, whole.max) });
   }
 
   ticks(count) {
@@ -80,6 +98,8 @@ class Plot {
     svg.addEventListener("pointerup", event => this.release(event));
     svg.addEventListener("dblclick", () => this.show(this.whole));
     for (const name of ["pointerleave", "pointercancel"]) svg.addEventListener(name, () => this.rest());
+    svg.addEventListener("keydown", event => event.target === svg && this.key(event));
+    svg.addEventListener("blur", () => this.rest());
     reset.addEventListener("click", () => this.show(this.whole));
   }
 
@@ -125,6 +145,30 @@ class Plot {
     this.show({ x: this.view.x.between(x1, x2), y: this.view.y.between(y1, y2) });
   }
 
+  // The arrows go from point to point of the series that are shown, and + and - zoom about the current one.
+  key(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const stops = this.stops();
+    const factor = { "+": 0.5, "=": 0.5, "-": 2 }[event.key];
+    if (!stops.length || !(event.key in steps || factor || event.key === "Escape")) return;
+    event.preventDefault();
+    this.stop = event.key in steps ? stepped(this.stop ?? -1, event.key, stops.length) : Math.min(this.stop ?? stops.length >> 1, stops.length - 1);
+    const [series, i] = stops[this.stop];
+    const place = () => ({ x: this.view.x.at(series.x[i]), y: this.view.y.at(series.y[i]) });
+    if (factor) this.show({ ...this.view, x: this.view.x.around(place().x, factor, this.whole.x) });
+    if (event.key === "Escape" || !this.view.x.holds(place().x) || factor > 1 && this.view.x.min === this.whole.x.min && this.view.x.max === this.whole.x.max) this.show(this.whole);
+    const { x: clientX, y: clientY } = new DOMPoint(place().x, this.view.y.clamp(place().y)).matrixTransform(this.svg.getScreenCTM());
+    this.read({ clientX, clientY }, series.cloud ? [{ series, i }] : this.linesAt(series.x[i]), series.x[i]);
+  }
+
+  // stops lists each point of a cloud, and each x of the lines once, in order of x.
+  stops() {
+    const all = this.shown().flatMap(series => series.x.map((_, i) => [series, i])).sort(([a, i], [b, j]) => a.x[i] - b.x[j]);
+    return all.filter(([series, i], at) => series.cloud || !at || all[at - 1][0].cloud || all[at - 1][0].x[all[at - 1][1]] !== series.x[i]);
+  }
+
+  shown() { return this.chart.series.filter(series => !series.off && series.x?.length); }
+
   show(view) {
     this.view = view;
     const zoomed = view !== this.whole;
@@ -145,10 +189,11 @@ class Plot {
     const { x, y } = this.view;
     const line = (x1, y1, x2, y2) => shape("line", { x1, y1, x2, y2, stroke: "var(--rule)" });
     const label = (textContent, attributes) => Object.assign(shape("text", { fill: "var(--muted)", ...attributes }), { textContent });
+    const allowed = axis => value => !this.chart[axis].whole || Math.abs(value - Math.round(value)) < 1e-9;
     return [
-      ...x.ticks(Math.max(4, (x.to - x.from) / 85)).flatMap(v => [
+      ...x.ticks(Math.max(4, (x.to - x.from) / 85)).filter(allowed("x")).flatMap(v => [
         line(x.at(v), y.from, x.at(v), y.to), label(this.text("x", v, 8), { x: x.at(v), y: y.from + 16, "text-anchor": "middle" })]),
-      ...y.ticks(7).flatMap(v => [
+      ...y.ticks(7).filter(allowed("y")).flatMap(v => [
         line(x.from, y.at(v), x.to, y.at(v)), label(this.text("y", v, 8), { x: x.from - 8, y: y.at(v) + 4, "text-anchor": "end" })]),
     ];
   }
@@ -159,38 +204,54 @@ class Plot {
     return format(factor * value, digits) + unit;
   }
 
-  // Lines are read at the pointer's x, all at once; a cloud gives its one nearest point.
-  readings(pointer) {
-    const { x, y } = this.view;
-    const found = this.chart.series.filter(series => !series.off && series.x?.length).flatMap(series => {
-      const distances = series.x.map((v, i) => Math.hypot(x.at(v) - pointer.x, series.cloud ? y.at(series.y[i]) - pointer.y : 0));
-      const distance = distances.reduce((a, b) => Math.min(a, b)), i = distances.indexOf(distance);
-      const within = !series.cloud && x.at(series.x[0]) <= pointer.x && pointer.x <= x.at(series.x.at(-1));
-      return within || distance < 16 ? [{ series, i, distance }] : [];
-    });
-    const cloud = found.filter(({ series }) => series.cloud).sort((a, b) => a.distance - b.distance);
-    return cloud.length ? [cloud[0]] : found;
+  // linesAt gives each line that spans an x its point there or, if it has none, its nearest.
+  linesAt(x) {
+    return this.shown().filter(series => !series.cloud && series.x[0] <= x && x <= series.x.at(-1))
+      .map(series => ({ series, i: indexOfLeast(series.x.map(v => Math.abs(v - x))) }));
   }
 
+  // A cloud gives its one nearest point. Lines are read all at once, where possible at an x that each of them has.
   hover(event) {
-    const pointer = this.point(event);
-    const found = this.holds(pointer) && !event.target.dataset.tip ? this.readings(pointer) : [];
+    const pointer = this.point(event), { x, y } = this.view, reach = 16;
     this.overlay.replaceChildren();
-    if (!found.length) return;
-    const nearest = found.reduce((a, b) => b.distance < a.distance ? b : a);
-    const lines = [html("div", `${this.chart.x.label} ${this.text("x", nearest.series.x[nearest.i])}`)];
+    if (!this.holds(pointer) || event.target.dataset.tip) return;
+    const points = this.shown().flatMap(series => series.x.map((v, i) => (
+      { series, i, distance: Math.hypot(x.at(v) - pointer.x, series.cloud ? y.at(series.y[i]) - pointer.y : 0) })));
+    points.sort((a, b) => a.distance - b.distance);
+    const near = points.filter(({ distance }) => distance < reach), dot = near.find(({ series }) => series.cloud);
+    if (dot) return this.read(event, [dot], dot.series.x[dot.i]);
+    const xs = (near.length ? near : points).filter(({ series }) => !series.cloud).slice(0, 50).map(({ series, i }) => series.x[i]);
+    const shared = at => this.linesAt(at).every(({ series, i }) => series.x[i] === at);
+    const at = near.length && xs.find(shared) || xs[0];
+    if (xs.length) this.read(event, this.linesAt(at), at);
+  }
+
+  read(event, found, x) {
+    this.overlay.replaceChildren();
+    const lines = [html("div", `${this.chart.x.label} ${this.text("x", x)}`)];
     for (const { series, i } of found) {
       const color = `var(--${series.color})`, at = { x: this.view.x.at(series.x[i]), y: this.view.y.at(series.y[i]) };
       if (this.holds(at)) this.overlay.append(shape("circle", { cx: at.x, cy: at.y, r: 4.5, fill: color, stroke: "var(--paper)", "stroke-width": 1.5 }));
       const line = html("div"), swatch = html("i");
       swatch.style.background = color;
-      const range = series.low ? `${this.text("y", series.low[i])} to ${this.text("y", series.high[i])}` : "";
-      line.append(swatch, series.name, html("b", this.text("y", series.y[i])), html("small", series.notes?.[i] ?? range));
+      line.append(swatch, series.name, html("b", this.text("y", series.y[i])), html("small", this.remark(series, i, x)));
       lines.push(line);
     }
     showTip(event, lines);
   }
+
+  remark(series, i, x) {
+    const words = series.x[i] === x ? [] : [`at ${this.text("x", series.x[i])}`];
+    if (series.notes) words.push(series.notes[i]);
+    else if (series.low) {
+      const pooled = series.pooled && i > 0 && !(this.chart.x.whole && series.x[i] - series.x[i - 1] === 1);
+      words.push(`${this.text("y", series.low[i])} to ${this.text("y", series.high[i])}${pooled ? ` since ${this.text("x", series.x[i - 1])}` : ""}`);
+    }
+    return words.join("; ");
+  }
 }
+
+function indexOfLeast(values) { return values.indexOf(values.reduce((a, b) => Math.min(a, b))); }
 
 function addToggles(element, chart) {
   const marks = [...element.querySelectorAll(".data [data-series]")];
@@ -221,10 +282,32 @@ for (const source of document.querySelectorAll(".chart > script")) {
   const element = source.parentElement, chart = JSON.parse(source.textContent);
   const reset = Object.assign(html("button", "Reset zoom"), { hidden: true });
   element.classList.add("plot");
-  document.getElementById("hint").hidden = false;
-  element.append(reset);
+  element.append(reset, html("small", "Drag or press + and − to zoom" + (chart.series.length > 1 ? "; click a legend entry to hide it" : "")));
   for (const layout of ["wide", "narrow"]) new Plot(element.querySelector(`.${layout} svg`), chart[layout], chart, reset);
   addToggles(element, chart);
+}
+
+// In a figure without axes to zoom, the arrows go from mark to mark.
+function addStops(svg) {
+  const marks = [...svg.querySelectorAll("[data-tip]")];
+  let at = -1;
+  const leave = () => marks[at]?.classList.remove("current");
+  svg.addEventListener("blur", leave);
+  svg.addEventListener("keydown", event => {
+    if (!(event.key in steps) || !marks.length) return;
+    event.preventDefault();
+    leave();
+    at = stepped(at, event.key, marks.length);
+    marks[at].classList.add("current");
+    showTip(pointOn(marks[at]), [marks[at].dataset.tip]);
+  });
+}
+
+for (const svg of document.querySelectorAll(".chart svg")) {
+  svg.setAttribute("tabindex", 0);
+  svg.addEventListener("blur", () => { tip.hidden = true; });
+  document.getElementById("hint").hidden = false;
+  if (!svg.closest(".plot")) addStops(svg);
 }
 
 // These run before a plot's own listeners, which may then show a tip of theirs.
@@ -234,7 +317,7 @@ for (const name of ["pointermove", "pointerdown"]) {
     if (event.target.dataset?.tip) showTip(event, [event.target.dataset.tip]);
   }, true);
 }
-addEventListener("scroll", () => { tip.hidden = true; });
+for (const name of ["wheel", "touchmove"]) addEventListener(name, () => { tip.hidden = true; }, { passive: true });
 
 const theme = document.getElementById("theme");
 theme.hidden = false;

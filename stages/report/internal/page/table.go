@@ -75,7 +75,7 @@ func (c Cell) html() string {
 
 // markup is a language that tables are typeset in.
 type markup struct {
-	escape                 *strings.Replacer
+	escape                 func(string) string
 	strong                 string
 	start, between, finish string
 }
@@ -83,23 +83,25 @@ type markup struct {
 var markdown = markup{
 	escape: strings.NewReplacer(
 		`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`, "$", `\$`,
-		"<", "&lt;", ">", "&gt;", "&", "&amp;"),
+		"<", "&lt;", ">", "&gt;", "&", "&amp;").Replace,
 	strong: "**%s**", start: "| ", between: " | ", finish: " |\n",
 }
 
-// A bracket or a star would be read as an argument of the line break before it.
-var latex = markup{
-	escape: strings.NewReplacer(
-		`\`, `\textbackslash{}`, "{", `\{`, "}", `\}`, "$", `\$`, "&", `\&`, "#", `\#`, "%", `\%`, "_", `\_`,
-		"^", `\textasciicircum{}`, "~", `\textasciitilde{}`, "<", `\textless{}`, ">", `\textgreater{}`, "|", `\textbar{}`,
-		"[", "{[}", "*", "{*}", "−", "$-$", "–", "--", "×", `$\times$`, "µ", `$\mu$`, "∞", `$\infty$`, "≤", `$\leq$`),
-	strong: `\textbf{%s}`, between: " & ", finish: " \\\\\n",
-}
-
 func (m markup) text(text string) string {
-	return m.escape.Replace(strings.Join(strings.FieldsFunc(text, func(r rune) bool {
+	return m.escape(strings.Join(strings.FieldsFunc(text, func(r rune) bool {
 		return unicode.IsSpace(r) || unicode.IsControl(r)
 	}), " "))
+}
+
+func (m markup) cell(c Cell) string {
+	text := m.text(c.Text)
+	if c.Strong && text != "" {
+		text = fmt.Sprintf(m.strong, text)
+	}
+	if c.Note != "" {
+		text += " (" + m.text(c.Note) + ")"
+	}
+	return text
 }
 
 func (m markup) rows(rows ...[]Cell) string {
@@ -107,13 +109,7 @@ func (m markup) rows(rows ...[]Cell) string {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, c := range row {
-			cells[i] = m.text(c.Text)
-			if c.Strong && cells[i] != "" {
-				cells[i] = fmt.Sprintf(m.strong, cells[i])
-			}
-			if c.Note != "" {
-				cells[i] += " (" + m.text(c.Note) + ")"
-			}
+			cells[i] = m.cell(c)
 		}
 		b.WriteString(m.start + strings.Join(cells, m.between) + m.finish)
 	}
@@ -136,10 +132,4 @@ func (t *Table) heading(left, right string) (names []Cell, alignment string) {
 func (t *Table) markdown() []byte {
 	names, alignment := t.heading("| --- ", "| ---: ")
 	return []byte(markdown.rows(names) + alignment + "|\n" + markdown.rows(t.Rows...))
-}
-
-func (t *Table) latex() []byte {
-	names, alignment := t.heading("l", "r")
-	return []byte("% Needs \\usepackage{booktabs}.\n\\begin{tabular}{" + alignment + "}\n\\toprule\n" +
-		latex.rows(names) + "\\midrule\n" + latex.rows(t.Rows...) + "\\bottomrule\n\\end{tabular}\n")
 }

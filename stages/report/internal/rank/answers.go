@@ -126,9 +126,9 @@ func (m Measure) Gap(value, other float64) string {
 // doubt is the lower the more surely the winner is ahead.
 func (d Duel) doubt() float64 {
 	if d.Losses > d.Wins {
-		return 2 - d.P()
+		return 2 - d.P
 	}
-	return d.P()
+	return d.P
 }
 
 // certainty goes by the duel that says least for the winner, who is clear only by winning even that one.
@@ -149,7 +149,7 @@ func (r Ranking) certainty() page.Answer {
 	if closest.Ties > 0 {
 		record += fmt.Sprintf(" and behind in %d", closest.Losses)
 	}
-	test := " (sign test, " + number.P(closest.P()) + ")."
+	test := " (" + r.Test() + ", " + number.P(closest.P) + ")."
 	answer := page.Answer{Question: HowSure, Value: "Not settled", Detail: record + ", which chance could do" + test}
 	switch {
 	case closest.Ties == closest.Count():
@@ -158,7 +158,7 @@ func (r Ranking) certainty() page.Answer {
 		answer.Value, answer.Detail = "Clear", record+test+" No rival comes closer."
 	case beaten == len(duels):
 		answer.Value, answer.Detail = "Clear", record+test
-	case closest.Count() < fewestPairs:
+	case closest.Count() < fewestPairs && r.Folds == 0:
 		answer.Detail = fmt.Sprintf("%s. It takes at least %s to rule out chance.", record, number.Count(fewestPairs, r.Repeat))
 	case beaten > 0:
 		answer.Detail += fmt.Sprintf(" Clearly ahead of %s of the %s.", number.Short(float64(beaten)), number.Count(len(duels), "rival"))
@@ -201,7 +201,8 @@ func (m Measure) Span(i stats.Interval) string {
 // Difference summarises a rival's distances from the winner, and gives the measure that they are in.
 func (r Ranking) Difference(d Duel) (Estimate, Measure) {
 	m := r.Measure
-	if m.Axis().Unit() == "%" {
+	shares := m.Axis().Unit() == "%"
+	if shares {
 		m.Format = points
 	}
 	if m.Summary == metric.Share {
@@ -209,7 +210,11 @@ func (r Ranking) Difference(d Duel) (Estimate, Measure) {
 	}
 	m.Format = number.Signed(m.Format)
 	m.signed = true
-	return m.Estimate(d.Differences), m
+	e := m.Estimate(d.Differences)
+	if shares && stats.Finite(e.Interval.Low) && stats.Finite(e.Interval.High) {
+		e.Interval = stats.Interval{Low: max(e.Interval.Low, -1), High: min(e.Interval.High, 1)}
+	}
+	return e, m
 }
 
 func points(share float64) string {

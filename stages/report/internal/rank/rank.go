@@ -121,7 +121,9 @@ type Standing struct {
 type Ranking struct {
 	Measure
 	// Repeat names what the values line up by: "replicate" or "fold".
-	Repeat    string
+	Repeat string
+	// Folds is the number of folds, if the values are means over those. A sign test could never settle five.
+	Folds     int
 	Standings []Standing
 }
 
@@ -142,15 +144,28 @@ type Duel struct {
 	stats.Paired
 	Rival        Standing
 	Wins, Losses int
+	P            float64
 }
 
 // Duel pairs the winner with a rival. The differences are the rival's values minus the winner's.
 func (r Ranking) Duel(rival Standing) Duel {
 	p := stats.Pair(r.Winner().Values, rival.Values)
+	d := Duel{p, rival, p.Higher, p.Lower, p.SignTest()}
 	if r.Goal == metric.Max {
-		return Duel{p, rival, p.Lower, p.Higher}
+		d.Wins, d.Losses = d.Losses, d.Wins
 	}
-	return Duel{p, rival, p.Higher, p.Lower}
+	if r.Folds > 0 && len(p.Differences.Finite()) == p.Count() {
+		d.P = p.FoldTest(r.Folds)
+	}
+	return d
+}
+
+// Test names the test behind the duels.
+func (r Ranking) Test() string {
+	if r.Folds > 0 {
+		return "corrected t-test"
+	}
+	return "sign test"
 }
 
 // Chart shows the first standings, each with its interval and runs.

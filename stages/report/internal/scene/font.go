@@ -1,6 +1,8 @@
 package scene
 
 import (
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -77,4 +79,48 @@ func Shorten(text string, width float64) string {
 		}
 	}
 	return "…"
+}
+
+// ShortenAll is Shorten for texts that must stay apart. If they would not, it first takes off the start and the end
+// that all share, and at last numbers them.
+func ShortenAll(texts []string, width float64) []string {
+	shorten := func(change func(i int, letters []rune) string) (short []string, apart bool) {
+		for i, text := range texts {
+			short = append(short, Shorten(change(i, []rune(text)), width))
+		}
+		return short, countDistinct(short) == countDistinct(texts)
+	}
+	if short, apart := shorten(func(i int, _ []rune) string { return texts[i] }); apart {
+		return short
+	}
+	start, end := sharedEnds(texts)
+	short, apart := shorten(func(_ int, letters []rune) string {
+		return strings.Repeat("…", min(start, 1)) + string(letters[start:len(letters)-end]) + strings.Repeat("…", min(end, 1))
+	})
+	if !apart {
+		short, _ = shorten(func(i int, _ []rune) string { return strconv.Itoa(i+1) + " " + texts[i] })
+	}
+	return short
+}
+
+func countDistinct(texts []string) int {
+	return len(slices.Compact(slices.Sorted(slices.Values(texts))))
+}
+
+// sharedEnds counts the letters with which all texts begin, and those with which all the rests end.
+func sharedEnds(texts []string) (start, end int) {
+	first := []rune(texts[0])
+	shared := func(at func(letters []rune) int) bool {
+		return !slices.ContainsFunc(texts, func(text string) bool {
+			letters := []rune(text)
+			return start+end >= min(len(letters), len(first)) || letters[at(letters)] != first[at(first)]
+		})
+	}
+	for shared(func([]rune) int { return start }) {
+		start++
+	}
+	for shared(func(letters []rune) int { return len(letters) - 1 - end }) {
+		end++
+	}
+	return start, end
 }

@@ -75,6 +75,9 @@ func (t Text) svg(w *svgWriter) {
 	w.text(t, Style{Fill: t.Color})
 }
 
+// shortText is the length up to which no font makes a text wider than the margins around it.
+const shortText = 4
+
 func (w *svgWriter) text(t Text, style Style) {
 	w.WriteString("<text")
 	w.position(Point{t.At.X, t.baseline()})
@@ -86,6 +89,8 @@ func (w *svgWriter) text(t Text, style Style) {
 	}
 	if t.Bold {
 		w.attribute("font-weight", "bold")
+	} else if len(t.Text) > shortText { // so that it takes the room that it was given, in whatever font the viewer has
+		fmt.Fprintf(w, ` textLength="%.1f" lengthAdjust="spacingAndGlyphs"`, TextWidth(t.Text))
 	}
 	w.style(style)
 	w.WriteString(">")

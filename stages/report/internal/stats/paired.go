@@ -1,6 +1,11 @@
 package stats
 
-import "math"
+import (
+	"math"
+
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+)
 
 // Paired compares two settings replicate by replicate.
 type Paired struct {
@@ -34,5 +39,17 @@ func Pair(first, second []float64) Paired {
 // Count is the number of pairs.
 func (p Paired) Count() int { return p.Lower + p.Higher + p.Ties }
 
-// P is the sign test's p-value. For hits and misses it is McNemar's exact test.
-func (p Paired) P() float64 { return SignTest(p.Lower, p.Higher) }
+// SignTest is the sign test's p-value. For hits and misses it is McNemar's exact test.
+func (p Paired) SignTest() float64 { return SignTest(p.Lower, p.Higher) }
+
+// FoldTest is the p-value of Nadeau and Bengio's corrected t-test ("Inference for the Generalization Error"), for pairs
+// from cross-validation. Their models share most of their training rows, which the plain test would take for evidence.
+func (p Paired) FoldTest(folds int) float64 {
+	mean, variance := stat.MeanVariance(p.Differences, nil)
+	count := float64(len(p.Differences))
+	if count < 2 || mean == 0 {
+		return 1
+	}
+	t := math.Abs(mean) / math.Sqrt(variance*(1/count+1/float64(folds-1)))
+	return 2 * distuv.StudentsT{Sigma: 1, Nu: count - 1}.Survival(t)
+}

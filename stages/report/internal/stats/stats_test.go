@@ -112,3 +112,10 @@ func TestMeanInterval(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+// These differences have the mean 3 and the variance 2.5, so t is 3/√(2.5 × (1/5 + 1/4)) = 2√2, on 4 degrees of freedom.
+func TestFoldTest(t *testing.T) {
+	if got := Pair(make([]float64, 5), []float64{1, 2, 3, 4, 5}).FoldTest(5); math.Abs(got-0.04742) > 1e-5 {
+		t.Error(got)
+	}
+}

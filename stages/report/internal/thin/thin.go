@@ -74,6 +74,14 @@ func Octaves(bits int) Grid {
 	return func(x float64) int64 { return int64(math.Float64bits(max(x, 0)) >> (mantissaBits - bits)) }
 }
 
+// Exact gives each x a cell of its own.
+func Exact(x float64) int64 {
+	if x < 0 {
+		return -Exact(-x)
+	}
+	return int64(math.Float64bits(x + 0))
+}
+
 // Logarithmic is the finest of the Octaves, up to bits, that has at most about a cell for every two pixels from first to last.
 func Logarithmic(first, last float64, bits int) Grid {
 	const cells = 450
@@ -147,6 +155,8 @@ func extremes(y []float64) (low, high, last int) {
 type Band struct {
 	Curve
 	Low, High []float64
+	// Pooled says that some cell held several points of a curve.
+	Pooled bool
 }
 
 // Merge joins the curves of one setting's replicates. A curve that has ended keeps its last value, and one that has yet
@@ -166,9 +176,11 @@ func Merge(curves []Curve, grid Grid) Band {
 		}
 		x, low, high := math.Inf(-1), math.Inf(1), math.Inf(-1)
 		for i, c := range curves {
+			first := next[i]
 			for ; next[i] < len(c.X) && grid(c.X[next[i]]) <= cell; next[i]++ {
 				x, low, high = max(x, c.X[next[i]]), min(low, c.Y[next[i]]), max(high, c.Y[next[i]])
 			}
+			band.Pooled = band.Pooled || next[i] > first+1
 			current[i] = c.Y[max(next[i]-1, 0)]
 		}
 		slices.Sort(current)

@@ -53,7 +53,7 @@ func TestKeepDropsWhatIsNotFinite(t *testing.T) {
 
 func TestMergeHoldsAFinishedRunAtItsLastValue(t *testing.T) {
 	got := Merge([]Curve{byEpoch(9, 1), byEpoch(8, 6, 4), byEpoch(7, 7, 7), {}}, Octaves(5))
-	want := Band{byEpoch(8, 6, 4), []float64{7, 1, 1}, []float64{9, 7, 7}}
+	want := Band{Curve: byEpoch(8, 6, 4), Low: []float64{7, 1, 1}, High: []float64{9, 7, 7}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("%v, want %v", got, want)
 	}
