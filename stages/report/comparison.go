@@ -224,8 +224,14 @@ type duelRow struct {
 // unpairedRemark says if replicates of one number did not start alike. Their pairs are then as good as any others,
 // so the sign test holds, but it needs more of them.
 func (s *study) unpairedRemark() string {
-	done := s.done()
-	if !s.hasAxis(pipeline.ReplicateAxis) || !slices.ContainsFunc(done, func(r *run) bool { return r.Stream != done[0].Stream }) {
+	streams := map[string]bool{}
+	for _, g := range s.settings {
+		r := g.runs[0].Result
+		if _, replicated := r.Point.Label(pipeline.ReplicateAxis); replicated && r.Failure == "" {
+			streams[cmp.Or(modelBehind(r), r).Stream] = true
+		}
+	}
+	if len(streams) < 2 {
 		return ""
 	}
 	return " These stages draw different random numbers, so replicates of one number have different starting weights and are unpaired in all but name; give the stages one stream to pair them."

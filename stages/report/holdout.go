@@ -90,7 +90,6 @@ func (s *study) evaluationAnswers(r *run, interval stats.Interval) ([]page.Answe
 		return nil, nil
 	case s.hasRareClasses():
 		m, chance = s.measure("auc"), 0.5
-		m.Format = number.Short
 		result.Value = "AUC " + m.Text(s.figure("auc"))
 		rare := r.value(baselineError) * r.value("rows")
 		if interval = stats.Unknown(); len(s.targets[0].Categories) == 2 {

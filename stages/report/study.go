@@ -160,14 +160,22 @@ func (s *study) load(ctx context.Context) error {
 	if len(done) == 0 || !s.isEvaluation() && !done[0].Has(pipeline.Model) {
 		return nil
 	}
-	// A run's own model comes last in its lineage, and an evaluation's after any that it was made from.
-	for _, node := range slices.Backward(lineage(done[0].Result)) {
+	source := modelBehind(done[0].Result)
+	if source == nil {
+		return nil
+	}
+	model, err := parts.Model.Get(source)
+	if err == nil {
+		s.targets, s.classes = model.Encoding.Targets, model.Encoding.Classes() != nil
+	}
+	return err
+}
+
+// modelBehind finds the node whose model a result has or evaluates, or nil. That one comes last in its lineage.
+func modelBehind(r *pipeline.Result) *pipeline.Result {
+	for _, node := range slices.Backward(lineage(r)) {
 		if node.Has(pipeline.Model) {
-			model, err := parts.Model.Get(node)
-			if err == nil {
-				s.targets, s.classes = model.Encoding.Targets, model.Encoding.Classes() != nil
-			}
-			return err
+			return node
 		}
 	}
 	return nil

@@ -176,15 +176,18 @@ func (s Series) band(frame Frame, among int) marks {
 	if len(s.Low) == 0 {
 		return nil
 	}
-	lower := frame.points(s.X, s.Low)
-	slices.Reverse(lower)
-	outline := append(frame.points(s.X, s.High), lower...)
+	var drawn marks
 	fade := 1 - 0.18/(1+0.4*float64(among-1))
-	return marks{
-		scene.Path{Points: outline, Style: scene.Style{Fill: s.Color, Fade: fade}},
-		scene.Path{Points: outline[:len(s.X)], Style: scene.Style{Stroke: s.Color, Width: 0.7, Fade: 0.65}},
-		scene.Path{Points: outline[len(s.X):], Style: scene.Style{Stroke: s.Color, Width: 0.7, Fade: 0.65}},
+	lows := s.pieces(frame, frame.points(s.X, s.Low))
+	for i, upper := range s.pieces(frame, frame.points(s.X, s.High)) {
+		slices.Reverse(lows[i])
+		drawn.add(
+			scene.Path{Points: slices.Concat(upper, lows[i]), Style: scene.Style{Fill: s.Color, Fade: fade}},
+			scene.Path{Points: upper, Style: scene.Style{Stroke: s.Color, Width: 0.7, Fade: 0.65}},
+			scene.Path{Points: lows[i], Style: scene.Style{Stroke: s.Color, Width: 0.7, Fade: 0.65}},
+		)
 	}
+	return drawn
 }
 
 func (s Series) points(frame Frame) marks {

@@ -37,8 +37,8 @@ func MeasureOf(of metric.Metric) Measure {
 		m.Format = number.Bytes
 	case of.Unit != "":
 		m.Format = number.In(string(of.Unit))
-	case of.Additive: // only its differences count, and they may lie in the last digits
-		m.Format = number.Long
+	case of.Additive:
+		m.Format = closely
 	}
 	switch {
 	case of.ToGoal && of.Unit == metric.Seconds:
@@ -47,6 +47,14 @@ func MeasureOf(of metric.Metric) Measure {
 		m.Less, m.More, m.Whole = "fewer epochs", "more epochs", true
 	}
 	return m
+}
+
+// closely is for a quantity of which only differences count. In a large one, those lie in the last digits.
+func closely(v float64) string {
+	if math.Abs(v) < 10 {
+		return number.Short(v)
+	}
+	return number.Long(v)
 }
 
 // Text writes a value in the measure's unit.
