@@ -43,6 +43,10 @@ export interface AicRival {
   aic: number;
   /** ln(rows) × parameters − 2 × logLikelihood. */
   bic: number;
+  /** The extended BIC, which also charges for each feature in use. */
+  ebic: number;
+  /** A short text that is the same for models with the same connections. */
+  structure: string;
   /** The value of the criterion in force. */
   criterion: number;
 }
@@ -64,6 +68,10 @@ export interface AicHooks {
     aic: number;
     /** ln(rows) × parameters − 2 × logLikelihood. */
     bic: number;
+    /** The extended BIC, which also charges for each feature in use. */
+    ebic: number;
+    /** A short text that is the same for models with the same connections. */
+    structure: string;
   }): number;
   /** Says whether to keep a proposed model whose structure is new. Its value is whether the criterion fell. */
   accept(call: Call<boolean> & {
@@ -186,10 +194,12 @@ export interface ScoreChange {
   move: string;
   /** The hidden unit, from 1. */
   unit: number;
-  /** The feature, from 1, or 0 for a move on a whole unit. */
+  /** The feature, from 1, or 0 for a move that concerns none. */
   feature: number;
   /** The feature's name, or an empty text. */
   input: string;
+  /** For the link from a unit to one of several classes or targets, its name, and else an empty text. */
+  output: string;
 }
 
 export interface ScoreCandidate {
@@ -197,16 +207,20 @@ export interface ScoreCandidate {
   move: string;
   /** The hidden unit, from 1. */
   unit: number;
-  /** The feature, from 1, or 0 for a move on a whole unit. */
+  /** The feature, from 1, or 0 for a move that concerns none. */
   feature: number;
   /** The feature's name, or an empty text. */
   input: string;
+  /** For the link from a unit to one of several classes or targets, its name, and else an empty text. */
+  output: string;
   /** Higher is better. For refit, it is the fall in the information criterion. */
   score: number;
   /** How many hidden units the model would have. */
   units: number;
   /** How many input connections it would have. */
   connections: number;
+  /** A short text that is the same for models with the same connections. */
+  structure: string;
 }
 
 export interface ScoreHooks {

@@ -19,7 +19,7 @@ func (freeTable) MarshalJSON() ([]byte, error) { return []byte("null"), nil }
 type recipeKeys struct {
 	Seed     int64     `toml:"seed" doc:"Where all random numbers come from."`
 	Title    string    `toml:"title" doc:"A title for the results."`
-	Headline []string  "toml:\"headline\" doc:\"The stages whose metrics end a run, each as STAGE or STAGE.METRIC; by default the last ones that have any.\""
+	Headline []string  "toml:\"headline\" doc:\"The stages whose metrics end a run, each as STAGE, STAGE.METRIC or, for a stage of one node, STAGE.TABLE; by default the last ones that have any.\""
 	Model    string    "toml:\"model\" doc:\"The stage whose model a run ends by giving the `predict` command for.\""
 	Slurm    Resources `toml:"slurm" doc:"What to ask Slurm for."`
 	Stages   freeTable `toml:"stages" type:"table" doc:"The stages, each under its name."`

@@ -16,10 +16,11 @@ import (
 
 // How much the end of a run prints. `ngpipe show` has the rest.
 const (
-	mostMessages = 24
-	mostRows     = 24
-	mostWidth    = 100
-	shortDigits  = 4
+	mostMessages     = 24
+	mostRows         = 24
+	mostHeadlineRows = 80
+	mostWidth        = 100
+	shortDigits      = 4
 )
 
 // closing prints the end of a run.
@@ -54,6 +55,9 @@ func (c closing) results() error {
 	}
 	for _, h := range c.headlines(order) {
 		if err := c.metrics(w, h, ended[h.stage]); err != nil {
+			return err
+		}
+		if err := h.tables(w, ended[h.stage]); err != nil {
 			return err
 		}
 	}

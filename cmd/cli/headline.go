@@ -176,3 +176,31 @@ func (s *settings) grid(names []string) (header []string, rows [][]string) {
 	}
 	return header, rows
 }
+
+// tables prints those that a headline names, if its stage has one node.
+func (h headline) tables(w io.Writer, steps []*pipeline.Step) error {
+	if len(steps) != 1 {
+		return nil
+	}
+	result := steps[0].Result()
+	for _, name := range h.metrics {
+		if !slices.Contains(result.TableNames(), name) {
+			continue
+		}
+		table, err := result.Table(name)
+		if err != nil {
+			return err
+		}
+		title := h.stage + "." + name
+		if table.Len() > mostHeadlineRows {
+			title += fmt.Sprintf(" (the first %d of %d rows)", mostHeadlineRows, table.Len())
+		}
+		var rows [][]string
+		for row := range min(table.Len(), mostHeadlineRows) {
+			rows = append(rows, cellsOf(table, row, shortDigits))
+		}
+		fmt.Fprintf(w, "\n%s\n", printable(title))
+		writeTable(w, headerOf(table), rows)
+	}
+	return nil
+}

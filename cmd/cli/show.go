@@ -137,10 +137,6 @@ func showOne(w io.Writer, step *pipeline.Step) error {
 }
 
 func showTable(w io.Writer, name string, table pipeline.Table) {
-	var header []string
-	for _, column := range table {
-		header = append(header, column.Name)
-	}
 	var rows [][]string
 	title := fmt.Sprintf("%s (%s)", name, count(table.Len(), "row"))
 	for row := 0; row < table.Len(); row++ {
@@ -148,18 +144,29 @@ func showTable(w io.Writer, name string, table pipeline.Table) {
 			title = fmt.Sprintf("%s (the ends of %d rows; --table %s prints all)", name, table.Len(), shellWord(name))
 			rows, row = append(rows, make([]string, len(table))), table.Len()-endRows
 		}
-		cells := make([]string, len(table))
-		for i, column := range table {
-			if column.IsText() {
-				cells[i] = column.Texts[row]
-			} else {
-				cells[i] = number(column.Numbers[row], longDigits)
-			}
-		}
-		rows = append(rows, cells)
+		rows = append(rows, cellsOf(table, row, longDigits))
 	}
 	fmt.Fprintf(w, "\n%s\n", printable(title))
-	writeTable(w, header, rows)
+	writeTable(w, headerOf(table), rows)
+}
+
+func headerOf(table pipeline.Table) (names []string) {
+	for _, column := range table {
+		names = append(names, column.Name)
+	}
+	return names
+}
+
+func cellsOf(table pipeline.Table, row, digits int) []string {
+	cells := make([]string, len(table))
+	for i, column := range table {
+		if column.IsText() {
+			cells[i] = column.Texts[row]
+		} else {
+			cells[i] = number(column.Numbers[row], digits)
+		}
+	}
+	return cells
 }
 
 // placeOf is a step's point, with its round if it lies in a loop.

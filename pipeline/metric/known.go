@@ -52,6 +52,7 @@ var known = []Metric{
 	{Name: "sse", Label: "Final SSE", Goal: Min},
 	{Name: "aic", Label: "AIC", Goal: Min, Additive: true},
 	{Name: "bic", Label: "BIC", Goal: Min, Additive: true},
+	{Name: "ebic", Label: "EBIC", Goal: Min, Additive: true},
 	{Name: "connections", Label: "Connections", Goal: Min},
 	{Name: "units", Label: "Hidden units", Goal: Min},
 	{Name: "distance", Label: "Connections unlike the teacher's", Goal: Min},

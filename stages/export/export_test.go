@@ -155,7 +155,18 @@ func modelsOfEverySort(random *rand.Rand) []*model.Model {
 		wary,
 		randomEnsemble(random, "y3 size"),
 		randomEnsemble(random, "class"),
+		randomSparse(random, learn(random, data.Robust, mixed, "y3 size"), smlp.Linear),
+		randomSparse(random, learn(random, data.Robust, mixed, "class"), smlp.Softmax),
 	}
+}
+
+func randomSparse(random *rand.Rand, e data.Encoding, form smlp.Form) *model.Model {
+	p := smlp.Shape{Form: form, Units: 3, Features: e.Inputs.Width(), Outputs: e.Targets.Width(), Bias: true}.New()
+	for _, at := range p.WithLink(smlp.Absent) {
+		p.Links[at] = []smlp.Link{smlp.Absent, smlp.Present}[random.IntN(2)]
+	}
+	p.Randomize(random, 2)
+	return model.OfPerceptron(e, p)
 }
 
 func TestEverySortSurvivesBothStoredForms(t *testing.T) {

@@ -11,7 +11,7 @@ type PutArray func(name string, array any)
 
 // Arrays lists all that is needed to predict with the model in NumPy.
 func (m *Model) Arrays(put PutArray) {
-	put("stochastic", m.Perceptron() != nil)
+	put("stochastic", m.isStochastic())
 	m.Body.arrays(m.Encoding, put)
 	in, out := describe(m.Encoding.Inputs), describe(m.Encoding.Targets)
 	put("input_columns", in.columns)

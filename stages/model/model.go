@@ -44,6 +44,7 @@ type Body interface {
 var sorts = map[string]bodyReader{
 	Network{}.key():    readerOf[Network](),
 	Stochastic{}.key(): readerOf[Stochastic](),
+	Sparse{}.key():     readerOf[Sparse](),
 	Trees{}.key():      readerOf[Trees](),
 	Ensemble{}.key():   readerOf[Ensemble](),
 }

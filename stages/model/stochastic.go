@@ -13,10 +13,9 @@ import (
 // Stochastic is a perceptron for two classes whose hidden units fire at random.
 type Stochastic struct{ *smlp.Perceptron }
 
-// Perceptron gives the model's stochastic perceptron, or nil if it is of another sort.
-func (m *Model) Perceptron() *smlp.Perceptron {
-	s, _ := m.Body.(Stochastic)
-	return s.Perceptron
+func (m *Model) isStochastic() bool {
+	_, is := m.Body.(Stochastic)
+	return is
 }
 
 // MarshalBinary gives the JSON form, as a perceptron is small.
@@ -34,6 +33,9 @@ func (s *Stochastic) UnmarshalJSON(text []byte) error {
 func (Stochastic) key() string { return "stochastic_perceptron" }
 
 func (s Stochastic) check(e data.Encoding) error {
+	if s.Form != smlp.Stochastic {
+		return fmt.Errorf("a stochastic perceptron cannot have the form %q", s.Form)
+	}
 	if width, classes := e.Inputs.Width(), len(e.Classes()); s.Features != width || classes != 2 {
 		return fmt.Errorf("the stochastic perceptron needs %d features and 2 classes, but has %d and %d", s.Features, width, classes)
 	}

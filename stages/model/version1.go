@@ -13,7 +13,7 @@ const version1Format = "ngpipe model 1"
 
 // Version is that of the oldest format that holds the whole model.
 func (m *Model) Version() int {
-	if m.Network() == nil && m.Perceptron() == nil || m.Options != (Options{}) {
+	if m.Network() == nil && !m.isStochastic() || m.Options != (Options{}) {
 		return 2
 	}
 	e := m.Encoding

@@ -6,7 +6,9 @@ import (
 	"strconv"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/internal/readable"
 	"github.com/ngpipe/ngpipe/stages/internal/smlp"
+	"github.com/ngpipe/ngpipe/stages/model"
 	"github.com/ngpipe/ngpipe/stages/parts"
 	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
@@ -20,39 +22,67 @@ const (
 	fewInputs = 16
 )
 
-// networkBlocks draws a run's stochastic perceptron, beside its teacher if it had one.
-func networkBlocks(r *run) ([]page.Block, error) {
-	if !r.Has(pipeline.Model) {
+// searchedModel loads a run's model if that is a perceptron, and else gives nil.
+func searchedModel(r *run) (*model.Model, error) {
+	if !r.Has(pipeline.Model) || math.IsNaN(r.value("connections")) {
 		return nil, nil
 	}
-	model, err := parts.Model.Get(r.Result)
-	if err != nil || model.Perceptron() == nil || model.Perceptron().Connections() > mostEdges {
+	m, err := parts.Model.Get(r.Result)
+	if err != nil || m.Perceptron() == nil {
 		return nil, err
 	}
-	chart := figure.Networks{Panels: []figure.Network{panel("Found", model.Perceptron())}}
-	for _, feature := range model.Encoding.Inputs.Features() {
+	return m, nil
+}
+
+// networkBlocks draws a run's perceptron, beside its teacher if it had one, and spells it out.
+func networkBlocks(r *run) ([]page.Block, error) {
+	m, err := searchedModel(r)
+	if m == nil || m.Perceptron().Connections() > mostEdges {
+		return nil, err
+	}
+	p, outputs := m.Perceptron(), readable.Outputs(m)
+	chart := figure.Networks{Panels: []figure.Network{panel("Found", p, outputs)}}
+	for _, feature := range m.Encoding.Inputs.Features() {
 		chart.Inputs = append(chart.Inputs, feature.Name)
 	}
-	outputs := model.Encoding.Targets.Features()
-	block := page.Block{Name: "structure", Title: "The network"}
-	block.Caption = "The output gives the probability that " + outputs[len(outputs)-1].Name + ". A heavier line is a larger weight; biases show on hover."
+	block := page.Block{Name: "structure", Title: "The network", Caption: "A heavier line is a larger weight; biases show on hover."}
+	if len(m.Encoding.Classes()) == 2 {
+		block.Caption = "The output gives the probability that " + m.Encoding.Targets.Features()[1].Name + ". " + block.Caption
+	}
 	teacher, err := teacherOf(r)
-	if teacher != nil && teacher.Features == model.Perceptron().Features {
-		chart.Panels = append(chart.Panels, panel("Teacher", teacher.AlignedTo(model.Perceptron())))
+	if teacher != nil && teacher.Features == p.Features {
+		chart.Panels = append(chart.Panels, panel("Teacher", teacher.AlignedTo(p), m.Encoding.Targets.Names()))
 		block.Title += ", beside its teacher"
-		if model.Perceptron().Bias {
+		if p.Bias {
 			block.Caption += " A unit with all of its signs reversed does the same job."
 		}
 	} else {
 		chart.Panels[0].Title = ""
 	}
-	if all := len(chart.Inputs); all > fewInputs && model.Perceptron().Connections() > 0 {
+	if all := len(chart.Inputs); all > fewInputs && p.Connections() > 0 {
 		if chart.DropIdleInputs(); len(chart.Inputs) < all {
 			block.Caption += " It leaves out the " + number.Count(all-len(chart.Inputs), "input") + " without a connection."
 		}
 	}
-	block.Figure, block.Folded = chart, r.Has(parts.Dataset.Group) // a teacher is drawn beside its student already
-	return []page.Block{block}, err
+	blocks := []page.Block{block, formulasBlock(m)}
+	blocks[0].Figure = chart
+	for i := range blocks {
+		blocks[i].Folded = r.Has(parts.Dataset.Group) // a teacher is drawn beside its student already
+	}
+	return blocks, err
+}
+
+func formulasBlock(m *model.Model) page.Block {
+	formulas := readable.Formulas(m)
+	table := &page.Table{Columns: []page.Column{{Name: "Name"}, {Name: "Formula"}}}
+	for _, f := range formulas {
+		table.Rows = append(table.Rows, []page.Cell{{Text: f.Name}, {Text: f.Formula}})
+	}
+	return page.Block{
+		Name: "as-formulas", Title: "The network as formulas", Table: table, CSV: csvOf(pipeline.TableOf(formulas)),
+		Caption: "Weights apply to the columns in their own units, and are rounded to four digits. " +
+			"A term in brackets is 1 where it holds and else 0, and sigmoid(a) is 1 / (1 + exp(-a)).",
+	}
 }
 
 // teacherOf loads a dataset only for a run that was measured against a teacher, since a user's table may be large.
@@ -89,18 +119,28 @@ func teacherRemark(g *group) string {
 	return fmt.Sprintf(" It found exactly the teacher's structure in %d of %s.", exact, number.Count(len(g.runs), "run"))
 }
 
-func panel(title string, p *smlp.Perceptron) figure.Network {
-	weight := func(unit, feature int) float64 {
-		if !p.Links[p.At(unit, feature)].Exists() {
+func panel(title string, p *smlp.Perceptron, outputs []string) figure.Network {
+	weight := func(at int) float64 {
+		if !p.Links[at].Exists() {
 			return math.NaN()
 		}
-		return p.Weights[p.At(unit, feature)]
+		return p.Weights[at]
 	}
-	network := figure.Network{Title: title, OutputBias: weight(p.Units, p.Units)}
+	first := 0
+	if p.Form == smlp.Softmax && p.Outputs == 2 {
+		first = 1 // the first class has no weights
+	}
+	network := figure.Network{Title: title}
+	for output := first; output < p.Outputs; output++ {
+		network.Outputs = append(network.Outputs, figure.Output{Name: outputs[output], Bias: weight(p.OutputAt(output, p.Units))})
+	}
 	for u := range p.Units {
-		unit := figure.Unit{Name: strconv.Itoa(u + 1), Bias: weight(u, p.Features), Output: p.Output()[u]}
+		unit := figure.Unit{Name: strconv.Itoa(u + 1), Bias: weight(p.At(u, p.Features))}
 		for feature := range p.Features {
-			unit.Weights = append(unit.Weights, weight(u, feature))
+			unit.Weights = append(unit.Weights, weight(p.At(u, feature)))
+		}
+		for output := first; output < p.Outputs; output++ {
+			unit.Outputs = append(unit.Outputs, weight(p.OutputAt(output, u)))
 		}
 		network.Units = append(network.Units, unit)
 	}

@@ -89,9 +89,22 @@ func roundBlocks(rounds []round) []page.Block {
 	return append([]page.Block{plainBlock("rounds", "Rounds", roundsTable(rounds))}, candidateBlocks(rounds)...)
 }
 
+// roundNodes lists a loop's nodes. Where its rounds had rival states, it lists only those that led to the result.
+func roundNodes(r *run) []*pipeline.Result {
+	if len(r.Trail) == 0 {
+		return r.Rounds
+	}
+	result := r.Trail[len(r.Trail)-1]
+	isRival := func(node *pipeline.Result) bool { return node.Stage == result.Stage && len(node.Point) > len(r.Point) }
+	if slices.ContainsFunc(r.Rounds, isRival) {
+		return r.Trail
+	}
+	return r.Rounds
+}
+
 // readRounds leaves out the round in which a loop failed.
 func readRounds(r *run) (rounds []round, err error) {
-	for _, node := range r.Rounds {
+	for _, node := range roundNodes(r) {
 		if r.Failure != "" && node.Round == r.Round {
 			break
 		}
@@ -105,7 +118,7 @@ func readRounds(r *run) (rounds []round, err error) {
 			return nil, err
 		}
 		maps.Copy(current.values, metrics)
-		if name := notes["criterion"]; name == "aic" || name == "bic" {
+		if name := notes["criterion"]; name == "aic" || name == "bic" || name == "ebic" {
 			current.criterion = strings.ToUpper(name)
 		}
 		if current.candidates == nil {
@@ -136,6 +149,9 @@ func (r round) kept() float64 {
 // candidate describes a row of the round's candidates.
 func (r round) candidate(row int) string {
 	move, unit, input := cellText(r.candidates[0], row), "unit "+cellText(r.candidates[1], row), cellText(r.candidates[2], row)
+	if input == "" {
+		input, unit = unit, "an output"
+	}
 	switch move {
 	case "connect":
 		return "connect " + input + " to " + unit
@@ -144,7 +160,7 @@ func (r round) candidate(row int) string {
 	case "add_unit":
 		return "add a unit"
 	case "drop_unit":
-		return "drop " + unit
+		return "drop " + input
 	}
 	return move
 }
@@ -160,10 +176,14 @@ func (r round) move() string {
 
 func searchAnswers(r *run, rounds []round) []page.Answer {
 	last := rounds[len(rounds)-1]
-	name, start, end := last.criterion, rounds[0].value("current"), last.kept()
+	result := last
+	if len(r.Trail) > 0 {
+		result = rounds[r.Trail[len(r.Trail)-1].Round-1]
+	}
+	name, start, end := last.criterion, rounds[0].value("current"), result.kept()
 	kept := len(slices.DeleteFunc(slices.Clone(rounds), func(r round) bool { return !r.accepted() }))
-	found := page.Answer{Question: rank.WhatWon, Value: "The model of round " + number.Short(float64(last.number)),
-		Detail: fmt.Sprintf("The search kept %s in %s.", number.Count(kept, "move"), number.Count(len(rounds), "round"))}
+	found := page.Answer{Question: rank.WhatWon, Value: "The model of round " + number.Short(float64(result.number)),
+		Detail: fmt.Sprintf("The search kept %s in %s.", number.Count(kept, "move"), number.Count(r.Round, "round"))}
 	if units, connections := r.value("units"), r.value("connections"); !math.IsNaN(units + connections) {
 		found.Value = number.Count(int(units), "unit") + ", " + number.Count(int(connections), "connection")
 	}
@@ -177,7 +197,12 @@ func searchAnswers(r *run, rounds []round) []page.Answer {
 	if end == start {
 		gain.Value = "No better than the start"
 	}
-	return []page.Answer{found, gain, searchCertainty(last)}
+	certainty := searchCertainty(last)
+	if result.number < r.Round {
+		certainty.Value = "The best of " + number.Count(r.Round, "round")
+		certainty.Detail = fmt.Sprintf("The model is that of round %d, and no later round did better by the loop's metric.", result.number)
+	}
+	return []page.Answer{found, gain, certainty}
 }
 
 // closeCall is the difference in AIC or BIC below which the data hardly tell two models apart.
@@ -242,7 +267,8 @@ func movesBlock(rounds []round) page.Block {
 		})
 	}
 	full := slices.Insert(roundsTable(rounds), 1, pipeline.Texts("move", moves))
-	return tableBlock("rounds", "Rounds", table, full, "Units and connections are those of the model that the round ended with.")
+	return tableBlock("rounds", "Rounds", table, full, "A move may bring others with it: more units, new connections, and the loss of those no longer needed. "+
+		"Units and connections are those of the model that the round ended with.")
 }
 
 func roundsTable(rounds []round) pipeline.Table {

@@ -62,6 +62,12 @@ func (s *study) section() (page.Section, error) {
 	if (len(s.runs) == 1 || repeatsOneTest) && closeUp.Answers != nil {
 		section.Answers = closeUp.Answers
 	}
+	stability, err := s.stability(c)
+	if err != nil {
+		return section, err
+	}
+	section.Answers = append(section.Answers, stability.Answers...)
+	section.Add(stability.Blocks...)
 	charts, err := s.ownCharts()
 	if err != nil {
 		return section, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 
+	"github.com/ngpipe/ngpipe/cache"
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/scripting"
 	"github.com/ngpipe/ngpipe/stages/internal/smlp"
@@ -33,6 +34,8 @@ type measures struct {
 	Connections   int     `json:"connections" doc:"The number of input connections."`
 	AIC           float64 `json:"aic" doc:"2 × parameters − 2 × logLikelihood."`
 	BIC           float64 `json:"bic" doc:"ln(rows) × parameters − 2 × logLikelihood."`
+	EBIC          float64 `json:"ebic" doc:"The extended BIC, which also charges for each feature in use."`
+	Structure     string  `json:"structure" doc:"A short text that is the same for models with the same connections."`
 }
 
 // A rival is one of the two models that the check compares.
@@ -51,15 +54,15 @@ type acceptArg struct {
 }
 
 type aic struct {
-	Criterion smlp.Penalty `toml:"criterion" enum:"aic,bic" doc:"What a parameter costs: 2 in AIC, and the logarithm of the number of rows in BIC, which keeps fewer connections that only fit noise."`
+	Criterion smlp.Penalty `toml:"criterion" enum:"aic,bic,ebic" doc:"What a parameter costs: 2 in AIC, and the logarithm of the number of rows in BIC, which keeps fewer connections that only fit noise. EBIC also charges for each feature in use, which keeps idle columns out."`
 }
 
-func (a *aic) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output) error {
-	current, err := a.measure(node, "current")
+func (a *aic) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
+	current, err := a.measure(ctx, node, "current")
 	if err != nil {
 		return err
 	}
-	proposed, err := a.measure(node, "proposed")
+	proposed, err := a.measure(ctx, node, "proposed")
 	if err != nil {
 		return err
 	}
@@ -86,17 +89,16 @@ func (a *aic) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output) 
 	return kept.task.describe(out, kept.fit, node.Cores())
 }
 
-func (a *aic) measure(node *pipeline.Node, input string) (rival, error) {
-	t, p, err := loadTask(node, input)
+func (a *aic) measure(ctx context.Context, node *pipeline.Node, input string) (rival, error) {
+	t, p, err := loadTask(ctx, node, input)
 	if err != nil {
 		return rival{}, err
 	}
 	fit := smlp.Measure(p, t.rows, node.Cores())
-	m := measures{fit.LogLikelihood, p.Parameters(), t.rows.Rows, p.Units, p.Connections(), fit.AIC(), fit.BIC(t.rows.Rows)}
-	value := m.AIC
-	if a.Criterion == smlp.BIC {
-		value = m.BIC
-	}
-	value, err = node.Hook(criterionHook).Number(m, value, scripting.Finite)
+	by := func(criterion smlp.Penalty) float64 { return fit.Criterion(criterion, t.rows.Rows) }
+	m := measures{fit.LogLikelihood, p.Parameters(), t.rows.Rows, p.Units, p.Connections(), by(smlp.AIC), by(smlp.BIC), by(smlp.EBIC), structureOf(p)}
+	value, err := node.Hook(criterionHook).Number(m, by(a.Criterion), scripting.Finite)
 	return rival{m, value, input, t, fit}, err
 }
+
+func structureOf(p *smlp.Perceptron) string { return cache.HashOf([]byte(p.Structure())).String()[:16] }

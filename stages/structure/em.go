@@ -6,7 +6,6 @@ import (
 	"reflect"
 
 	"github.com/ngpipe/ngpipe/pipeline"
-	"github.com/ngpipe/ngpipe/scripting"
 	"github.com/ngpipe/ngpipe/stages/internal/smlp"
 	"github.com/ngpipe/ngpipe/stages/parts"
 )
@@ -45,10 +44,10 @@ type iteration struct {
 }
 
 type em struct {
-	Method     string   `toml:"method" enum:"auto,em,scoring" doc:"The EM algorithm, or damped Fisher scoring, which maximizes the same objective in far fewer iterations. auto is scoring, unless there is a temperature hook."`
+	Method     string   `toml:"method" enum:"auto,em,scoring" doc:"The EM algorithm, for stochastic units, or damped Fisher scoring, the natural gradient method, which maximizes the same objective in far fewer iterations. auto is scoring, unless there is a temperature hook."`
 	Iterations *int     `toml:"iterations" min:"0" max:"10000000" doc:"The most iterations of one fit, which ends sooner if it converges; 0 only measures. By default 1000, or 100 for a model of more than 400 weights."`
 	Restarts   int      `toml:"restarts" min:"0" max:"100000" doc:"How many more fits to make from random weights. The one with the highest objective is kept."`
-	Prior      *float64 `toml:"prior" min:"0" max:"1e12" doc:"The objective is the log-likelihood less prior/2 times the squared weights. The model keeps its prior for later stages, and starts with 0.01, or with 0 on an exact distribution."`
+	Prior      *float64 `toml:"prior" min:"0" max:"1e12" doc:"The objective is the log-likelihood less prior/2 times the squared weights. The model keeps its prior for later stages, and starts with 0.01: with 100/rows, up to 1, for ordinary units on fewer than 10,000 rows, and with 0 on an exact distribution."`
 }
 
 func (e *em) Check(c *pipeline.Check) {
@@ -72,71 +71,50 @@ func (e *em) iterations(p *smlp.Perceptron) int {
 }
 
 func (e *em) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
-	t, p, err := loadTask(node, "model")
+	t, p, err := loadTask(ctx, node, "model")
 	if err != nil {
 		return err
 	}
 	method := methodScoring
 	if e.Method == methodEM || node.Hook(temperatureHook) != nil {
 		method = methodEM
-	}
-	if method == methodEM && p.Units > smlp.MaxEnumerated {
-		return tooManyStates(p, "the EM algorithm", `method = "scoring", without a temperature hook,`)
-	}
-	if p = p.Clone(); e.Prior != nil {
-		p.Prior = *e.Prior
-	}
-	var best smlp.Fit
-	var bestTrace []iteration
-	random := node.Rand(pipeline.Weights)
-	for restart := 0; restart == 0 || restart <= e.Restarts && e.iterations(p) > 0; restart++ {
-		if restart > 0 {
-			t.rows.Scatter(p, random, smlp.WideSpread)
-		}
-		fit, trace, err := e.fit(ctx, node, t.rows, p, method, restart)
-		if err != nil {
+		if err := checkStates(p, "the EM algorithm", `method = "scoring", without a temperature hook,`); err != nil {
 			return err
 		}
-		if restart == 0 || fit.Objective > best.Objective {
-			best, bestTrace = fit, trace
-		}
 	}
+	p = p.Clone()
+	if e.Prior != nil {
+		p.Prior = *e.Prior
+	}
+	limit, f := e.iterations(p), fitting{node: node}
+	f.options = smlp.Options{EM: method == methodEM, Iterations: limit, Cores: node.Cores()}
+	if limit > 0 {
+		f.restarts = e.Restarts
+	}
+	if err := f.run(ctx, t.rows, p); err != nil {
+		return err
+	}
+	best := f.Best
 	parts.Model.Put(out, t.model(best.Perceptron))
 	out.Note("method", method)
 	// On an exact distribution the gains can shrink for ever.
-	if e.Iterations == nil && best.Iterations == e.iterations(p) && !best.Converged && !t.rows.Exact {
+	if e.Iterations == nil && best.Iterations == limit && !best.Converged && !t.rows.Exact {
 		out.Say("the fit was still improving after %d iterations; set iterations to go on for longer", best.Iterations)
 	}
-	out.Table("iterations", pipeline.TableOf(bestTrace))
+	out.Table("iterations", pipeline.TableOf(f.BestTrace))
 	out.Metric("iterations", float64(best.Iterations))
 	out.Metric("converged", flag(best.Converged))
 	return t.describe(out, best, node.Cores())
 }
 
-func tooManyStates(p *smlp.Perceptron, asked, instead string) error {
-	return fmt.Errorf("the model is too large for %s, which visits every hidden state: it has %d hidden units, and the limit is %d; %s takes up to %d",
-		asked, p.Units, smlp.MaxEnumerated, instead, smlp.MaxUnits)
-}
-
-// fit makes one fit, and lists its iterations from 0.
-func (e *em) fit(ctx context.Context, node *pipeline.Node, rows *smlp.Data, p *smlp.Perceptron, method string, restart int) (smlp.Fit, []iteration, error) {
-	var trace []iteration
-	limit := e.iterations(p)
-	fit, err := smlp.Maximize(p, rows, smlp.Options{
-		EM: method == methodEM, Iterations: limit, Cores: node.Cores(),
-		Temperature: func(last smlp.Fit) (float64, error) {
-			return node.Hook(temperatureHook).Number(moment{last.Iterations + 1, restart, last.LogLikelihood, last.Objective}, 1, scripting.Positive)
-		},
-		Stop: func(fit smlp.Fit) (bool, error) {
-			trace = append(trace, iteration{fit.Iterations, fit.LogLikelihood, fit.Objective})
-			if fit.Iterations == 0 || ctx.Err() != nil {
-				return false, ctx.Err()
-			}
-			node.Progress((float64(restart)+float64(fit.Iterations)/float64(limit))/float64(e.Restarts+1), func() string {
-				return fmt.Sprintf("iteration %d, log-likelihood %.6g", fit.Iterations, fit.LogLikelihood)
-			})
-			return node.Hook(stopHook).Bool(moment{fit.Iterations, restart, fit.LogLikelihood, fit.Objective}, fit.Converged)
-		},
-	})
-	return fit, trace, err
+// checkStates refuses a model whose hidden states cannot all be visited.
+func checkStates(p *smlp.Perceptron, asked, instead string) error {
+	if p.Form != smlp.Stochastic {
+		return fmt.Errorf(`%s needs stochastic units, and the model has ordinary ones, which %s takes; for two classes, set unit_type = "stochastic" in the structure stage`, asked, instead)
+	}
+	if p.Units > smlp.MaxEnumerated {
+		return fmt.Errorf("the model is too large for %s, which visits every hidden state: it has %d hidden units, and the limit is %d; %s takes up to %d",
+			asked, p.Units, smlp.MaxEnumerated, instead, smlp.MaxUnits)
+	}
+	return nil
 }

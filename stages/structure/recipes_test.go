@@ -125,7 +125,7 @@ func TestCriteriaThatDoNotRefitCanLeaveAnUnconnectedUnit(t *testing.T) {
 	p := newProject(t)
 	table := writeRule(p, func(a []int) bool { return a[2] == 1 })
 	for _, criterion := range []string{"score_test", "ikeda", "ikeda_em", "gradient"} {
-		run := p.Run(builtIn(t, "search"), with(table, "data.path="+p.Dir+"/all.csv", "grow.criterion="+criterion)...)
+		run := p.Run(builtIn(t, "search"), with(table, "data.path="+p.Dir+"/all.csv", "test.allow_seen=true", "grow.criterion="+criterion)...)
 		expect(t, criterion, []float64{run.Metrics("test")["error"], run.Metrics("search")["connections"]}, []float64{0, 1})
 	}
 }

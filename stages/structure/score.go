@@ -8,8 +8,9 @@ import (
 	"slices"
 
 	"github.com/ngpipe/ngpipe/pipeline"
-	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/internal/readable"
 	"github.com/ngpipe/ngpipe/stages/internal/smlp"
+	"github.com/ngpipe/ngpipe/stages/model"
 	"github.com/ngpipe/ngpipe/stages/parts"
 )
 
@@ -20,7 +21,9 @@ const (
 	refit = "refit"
 
 	// leastShortlist is the default shortlist where fits are costly.
-	leastShortlist = 6
+	leastShortlist = 2
+	// thoroughShortlist takes its place for a hook that selects.
+	thoroughShortlist = 6
 )
 
 var scoreHooks = []pipeline.HookSpec{
@@ -45,27 +48,44 @@ type selectArg struct {
 type change struct {
 	Move    smlp.Move `json:"move" doc:"connect, disconnect, add_unit or drop_unit."`
 	Unit    int       `json:"unit" doc:"The hidden unit, from 1."`
-	Feature int       `json:"feature" doc:"The feature, from 1, or 0 for a move on a whole unit."`
+	Feature int       `json:"feature" doc:"The feature, from 1, or 0 for a move that concerns none."`
 	Input   string    `json:"input" doc:"The feature's name, or an empty text."`
+	Output  string    `json:"output" doc:"For the link from a unit to one of several classes or targets, its name, and else an empty text."`
 }
 
-func changeOf(c smlp.Candidate, features []data.Feature) change {
+// A namer names the changes to one model.
+type namer struct{ inputs, outputs []string }
+
+func namerOf(m *model.Model) namer {
+	return namer{names(m.Encoding.Inputs.Features()), readable.Outputs(m)}
+}
+
+func (n namer) change(c smlp.Candidate) change {
 	named := change{Move: c.Move, Unit: c.Unit + 1, Feature: c.Feature + 1}
-	if c.Feature != smlp.NoFeature {
-		named.Input = features[c.Feature].Name
+	if c.Feature != smlp.None {
+		named.Input = n.inputs[c.Feature]
+	}
+	if c.Output != smlp.None {
+		named.Output = n.outputs[c.Output]
 	}
 	return named
 }
 
-type candidate struct {
+type scored struct {
 	change
 	Score       float64 `json:"score" doc:"Higher is better. For refit, it is the fall in the information criterion."`
 	Units       int     `json:"units" doc:"How many hidden units the model would have."`
 	Connections int     `json:"connections" doc:"How many input connections it would have."`
 }
 
+// A candidate is a scored change as the hook select sees it.
+type candidate struct {
+	scored
+	Structure string `json:"structure" doc:"A short text that is the same for models with the same connections."`
+}
+
 type candidateRow struct {
-	candidate
+	scored
 	Chosen bool `json:"chosen"`
 }
 
@@ -76,10 +96,11 @@ func allMoves() []smlp.Move {
 type score struct {
 	Criterion string       `toml:"criterion" enum:"refit,score_test,ikeda,ikeda_em,gradient,random" doc:"How to score: by fitting each candidate, by Rao's score test, by Ikeda's eq. 14 or eq. 15, by the size of the gradient, or by chance."`
 	Moves     []smlp.Move  `toml:"moves" enum:"connect,disconnect,add_unit,drop_unit" doc:"The changes that refit may make. With disconnect or connect among them, it also prunes or rewires the model after a move. The other criteria only connect."`
-	Penalty   smlp.Penalty `toml:"penalty" enum:"auto,aic,bic" doc:"What refit ranks by. auto suits a check by either: it prefers a change that lowers both, and else goes by AIC."`
+	Penalty   smlp.Penalty `toml:"penalty" enum:"auto,aic,bic,ebic" doc:"What refit ranks by. auto suits a check by AIC or BIC: it prefers a change that lowers both, and else goes by AIC."`
 	Starts    *int         `toml:"starts" min:"0" max:"10000" doc:"How many fits from random weights refit gives each connection, and twice as many a new unit. By default, as many as keep a round short."`
-	Sample    int          `toml:"sample" min:"100" doc:"With more distinct inputs than this, refit tries adding and dropping units on so many of them, and fits the best results to all."`
-	Shortlist *int         `toml:"shortlist" min:"1" doc:"The most connections that refit tries adding, and the most that it tries removing. By default, as many as keep a round short, and at least 6."`
+	Sample    int          `toml:"sample" min:"100" doc:"With more distinct inputs than this, refit looks for new units on so many of them, and fits the best results to all."`
+	Shortlist *int         `toml:"shortlist" min:"1" doc:"The most connections that refit tries adding, and the most that it tries removing. By default, as many as keep a round short, and at least 2, or 6 with a select hook."`
+	MaxUnits  int          `toml:"max_units" min:"1" max:"256" doc:"No unit is added to a model that has this many. It bounds the time on a large table."`
 }
 
 func (s *score) Check(c *pipeline.Check) {
@@ -92,12 +113,12 @@ func (s *score) Check(c *pipeline.Check) {
 }
 
 func (s *score) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
-	t, p, err := loadTask(node, "model")
+	t, p, err := loadTask(ctx, node, "model")
 	if err != nil {
 		return err
 	}
-	features := t.encoding.Inputs.Features()
-	near, err := s.neighbours(node, t, p)
+	named := namerOf(t.model(p))
+	near, err := s.neighbours(node, t, p, named)
 	if err != nil {
 		return err
 	}
@@ -105,16 +126,20 @@ func (s *score) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 	if err != nil {
 		return err
 	}
-	candidates := make([]candidate, len(ranked))
+	candidates := make([]scored, len(ranked))
 	for i, c := range ranked {
-		candidates[i] = candidate{changeOf(c, features), c.Score, p.Units, p.Connections() + 1}
+		candidates[i] = scored{named.change(c), c.Score, p.Units, p.Connections() + 1}
 		if c.Refitted != nil {
 			candidates[i].Units, candidates[i].Connections = c.Refitted.Units, c.Refitted.Connections()
 		}
 	}
-	chosen := -1
-	if len(candidates) > 0 {
-		if chosen, err = node.Hook(selectHook).Pick(selectArg{candidates}, "candidates", 0); err != nil {
+	chosen := min(0, len(candidates)-1)
+	if hook := node.Hook(selectHook); hook != nil && chosen == 0 {
+		offers := make([]candidate, len(candidates))
+		for i, c := range candidates {
+			offers[i] = candidate{c, structureOf(near.Apply(ranked[i]))}
+		}
+		if chosen, err = hook.Pick(selectArg{offers}, "candidates", 0); err != nil {
 			return err
 		}
 	}
@@ -124,6 +149,9 @@ func (s *score) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 	}
 	parts.Model.Put(out, t.model(moved))
 	describeChoice(out, candidates, chosen)
+	if p.Units >= s.MaxUnits && s.Criterion == refit && slices.Contains(s.Moves, smlp.AddUnit) {
+		out.Say("the model has reached max_units = %d; raise it to let the search add more", s.MaxUnits)
+	}
 	if before, known := t.distance(p); known {
 		after, _ := t.distance(moved)
 		out.Metric("correct", flag(after < before))
@@ -134,19 +162,21 @@ func (s *score) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 	return nil
 }
 
-func (s *score) neighbours(node *pipeline.Node, t *task, p *smlp.Perceptron) (*smlp.Neighbourhood, error) {
-	if err := smlp.CheckSearch(p.Units, p.Features); err != nil {
+func (s *score) neighbours(node *pipeline.Node, t *task, p *smlp.Perceptron, named namer) (*smlp.Neighbourhood, error) {
+	if err := smlp.CheckSearch(p.Shape); err != nil {
 		return nil, withWidestColumn(err, t.encoding)
 	}
-	if (s.Criterion == "ikeda" || s.Criterion == "ikeda_em") && p.Units > smlp.MaxEnumerated {
-		return nil, tooManyStates(p, fmt.Sprintf("the criterion %q", s.Criterion), `"score_test" or "refit"`)
+	if s.Criterion == "ikeda" || s.Criterion == "ikeda_em" {
+		if err := checkStates(p, fmt.Sprintf("the criterion %q", s.Criterion), `"score_test" or "refit"`); err != nil {
+			return nil, err
+		}
 	}
-	moves, features := s.Moves, t.encoding.Inputs.Features()
+	moves := s.Moves
 	if s.Criterion != refit {
 		moves = []smlp.Move{smlp.Connect}
 	}
-	return smlp.Neighbours(p, moves, func(c smlp.Candidate) (bool, error) {
-		return node.Hook(allowHook).Bool(allowArg{changeOf(c, features)}, true)
+	return smlp.Neighbours(p, moves, s.MaxUnits, func(c smlp.Candidate) (bool, error) {
+		return node.Hook(allowHook).Bool(allowArg{named.change(c)}, true)
 	})
 }
 
@@ -160,8 +190,13 @@ func (s *score) rank(ctx context.Context, node *pipeline.Node, near *smlp.Neighb
 	}
 	affordable := smlp.AffordableStarts(p, rows)
 	o := smlp.RefitOptions{Penalty: s.Penalty, Sample: s.Sample, Starts: affordable, Shortlist: max(leastShortlist, affordable), Seed: random.Uint64(), Cores: node.Cores()}
+	// A hook, or a shortlist of the user's own, is there to choose among rivals.
+	o.Thorough = node.Hook(selectHook) != nil || s.Shortlist != nil
+	if o.Thorough {
+		o.Shortlist = max(thoroughShortlist, affordable)
+	}
 	o.Begin = func(move smlp.Move) {
-		share := map[smlp.Move]float64{smlp.Disconnect: 0.2, smlp.DropUnit: 0.4, smlp.AddUnit: 0.5}[move]
+		share := map[smlp.Move]float64{smlp.AddUnit: 0.2, smlp.Disconnect: 0.5, smlp.DropUnit: 0.6}[move]
 		node.Progress(share, func() string {
 			return fmt.Sprintf("%d units, %d connections: trying %s", p.Units, p.Connections(), move)
 		})
@@ -185,7 +220,7 @@ func chance(random *rand.Rand) smlp.Criterion {
 	}
 }
 
-func describeChoice(out *pipeline.Output, candidates []candidate, chosen int) {
+func describeChoice(out *pipeline.Output, candidates []scored, chosen int) {
 	rows, move := make([]candidateRow, len(candidates)), "none"
 	for i, c := range candidates {
 		if rows[i] = (candidateRow{c, i == chosen}); i == chosen {

@@ -19,13 +19,13 @@ type shape struct {
 }
 
 // checkWeights returns the perceptron that the key `weights` spells, if it is given and sound.
-func (s *shape) checkWeights(c *pipeline.Check) *smlp.Perceptron {
+func (s *shape) checkWeights(c *pipeline.Check, form smlp.Form) *smlp.Perceptron {
 	if s.Weights == nil {
 		return nil
 	}
-	p, err := smlp.FromLayers(s.Weights)
+	p, err := form.FromLayers(s.Weights)
 	if err == nil {
-		err = smlp.CheckSize(p.Units, p.Features, 0)
+		err = smlp.CheckSize(p.Shape, 0)
 	}
 	if err != nil {
 		c.Fail("weights", "weights: %v", err)
@@ -41,13 +41,13 @@ func (s *shape) checkWeights(c *pipeline.Check) *smlp.Perceptron {
 }
 
 // build returns the perceptron. Unless the key `weights` gives them, its weights are 0.
-func (s *shape) build(features int) (*smlp.Perceptron, error) {
+func (s *shape) build(shape smlp.Shape) (*smlp.Perceptron, error) {
 	if s.Weights != nil {
-		return smlp.FromLayers(s.Weights)
+		return shape.Form.FromLayers(s.Weights)
 	}
-	p := smlp.New(s.Hidden, features, s.Bias)
+	p := shape.New()
 	for unit := range p.Units {
-		for feature := range features {
+		for feature := range p.Features {
 			if s.Connections == full || s.Connections == diagonal && unit == feature {
 				p.Links[p.At(unit, feature)] = smlp.Present
 			}
@@ -63,11 +63,21 @@ func (s *shape) units() int {
 	return s.Hidden
 }
 
+const (
+	weakPrior = 0.01
+	// Ordinary units have no noise of their own to temper them, so on a small table they get a prior of smallTable/rows,
+	// up to 1. On tables of 200 rows that cut the log loss by a quarter, while those of thousands need steep units.
+	smallTable = 100
+)
+
 // defaultPrior keeps weights finite on a sample that they could separate. A true distribution needs
 // none, and even a weak one would hide the faint differences between structures there.
-func defaultPrior(exact bool) float64 {
-	if exact {
+func defaultPrior(form smlp.Form, exact bool, rows float64) float64 {
+	switch {
+	case exact:
 		return 0
+	case form == smlp.Stochastic:
+		return weakPrior
 	}
-	return 0.01
+	return min(1, max(weakPrior, smallTable/rows))
 }

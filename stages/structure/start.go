@@ -3,7 +3,6 @@ package structure
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/ngpipe/ngpipe/pipeline"
@@ -12,9 +11,15 @@ import (
 	"github.com/ngpipe/ngpipe/stages/parts"
 )
 
+const (
+	stochastic = "stochastic"
+	ordinary   = "ordinary"
+)
+
 // start is the kind `structure`.
 type start struct {
 	shape
+	UnitType  string `toml:"unit_type" enum:"auto,stochastic,ordinary" doc:"Stochastic units fire at random, as in Ikeda's paper, and predict two classes. Ordinary ones suit any target and are faster. auto is stochastic only for two classes from categories or inputs of two values. If not set, it is stochastic for any two classes."`
 	Required  []rule `toml:"required" doc:"Connections that the model has and no search removes, as in [{ unit = 1, input = \"age\" }]."`
 	Forbidden []rule `toml:"forbidden" doc:"Connections that the model lacks and no search adds. Without a unit, a rule also binds the units that a search adds."`
 }
@@ -37,7 +42,11 @@ func (s *start) ruleSets() []ruleSet {
 }
 
 func (s *start) Check(c *pipeline.Check) {
-	if s.checkWeights(c) == nil && s.Weights != nil {
+	form := smlp.Linear // which takes any number of outputs, until the dataset tells
+	if s.UnitType == stochastic {
+		form = smlp.Stochastic
+	}
+	if s.checkWeights(c, form) == nil && s.Weights != nil {
 		return
 	}
 	for _, set := range s.ruleSets() {
@@ -53,24 +62,25 @@ func (s *start) Check(c *pipeline.Check) {
 	}
 }
 
-func (s *start) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output) error {
+func (s *start) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
 	d, err := parts.GetDataset(node.Gathered("data")...)
 	if err != nil {
 		return err
 	}
-	encoding, err := twoClassEncoding(d)
+	encoding, shape, err := s.plan(d, out)
 	if err != nil {
 		return err
 	}
-	t, err := newTask(d, encoding, s.units())
+	t, err := taskFor(ctx, node, d, encoding, shape)
 	if err != nil {
 		return err
 	}
-	p, err := s.perceptron(encoding.Inputs.Features())
+	p, err := s.perceptron(shape, encoding.Inputs.Features())
 	if err != nil {
 		return err
 	}
-	if p.Prior = defaultPrior(t.rows.Exact); s.Weights == nil {
+	p.Prior = defaultPrior(p.Form, t.rows.Exact, t.rows.Rows)
+	if s.Weights == nil {
 		t.rows.Scatter(p, node.Rand(pipeline.Weights), smlp.NarrowSpread)
 	}
 	parts.Model.Put(out, t.model(p))
@@ -78,37 +88,62 @@ func (s *start) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output
 	return nil
 }
 
-// twoClassEncoding takes a target of two different numbers as two classes.
-func twoClassEncoding(d *data.Dataset) (data.Encoding, error) {
-	if targets := len(d.Train.Targets); targets > 1 {
-		return data.Encoding{}, fmt.Errorf("a stochastic perceptron predicts one target with two classes, but the dataset has %d targets", targets)
+// plan settles the encoding and the shape that suit a dataset.
+func (s *start) plan(d *data.Dataset, out *pipeline.Output) (encoding data.Encoding, shape smlp.Shape, err error) {
+	d, err = withClasses(d)
+	if err != nil {
+		return encoding, shape, err
 	}
-	target := d.Train.Targets[0].AsCategories()
-	if len(target.Labels) == 1 {
-		return data.Encoding{}, fmt.Errorf("a stochastic perceptron predicts two classes, but the target %q is %s in every training row", target.Name, quoted(target.Labels))
+	shape = smlp.Shape{Units: s.units(), Outputs: 1, Bias: s.Bias}
+	if shape.Form, err = s.form(d.Train); err != nil {
+		return encoding, shape, err
 	}
-	if len(target.Labels) > 2 {
-		return data.Encoding{}, fmt.Errorf("a stochastic perceptron predicts two classes, but the target %q has %d different values (%s): merge them into two, or use the kind `train`",
-			target.Name, len(target.Labels), quoted(target.Labels))
-	}
-	classed := *d
-	classed.Train.Targets = []data.Column{target}
-	encoding := data.Learn(&classed)
-	for i, c := range d.Train.Inputs {
-		if low, high, ok := c.TwoValues(); ok && d.Scale && encoding.Inputs[i].Spread != 0 && !math.IsInf(high-low, 0) {
-			encoding.Inputs[i].Center, encoding.Inputs[i].Spread = low, high-low
+	if shape.Form == smlp.Stochastic {
+		encoding = plainEncoding(d)
+	} else {
+		tame, wild := d.WithoutWildTargets()
+		if wild > 0 {
+			out.Say("the search leaves out %s whose target lies far from all others", data.Count(wild, "row"))
 		}
+		encoding = robustEncoding(tame)
+		shape.Outputs = encoding.Targets.Width()
 	}
-	return encoding, nil
+	shape.Features = encoding.Inputs.Width()
+	return encoding, shape, nil
 }
 
-func (s *start) perceptron(features []data.Feature) (*smlp.Perceptron, error) {
-	p, err := s.build(len(features))
+func (s *start) form(rows data.Rows) (smlp.Form, error) {
+	target := rows.Targets[0]
+	twoClasses := target.Categorical && len(target.Labels) == 2
+	binaryInputs := !slices.ContainsFunc(rows.Inputs, func(c data.Column) bool { return !hasTwoValues(c) })
+	switch {
+	case s.UnitType == stochastic && !twoClasses:
+		return "", fmt.Errorf(`stochastic units predict one target of two classes, and %s is not that: set unit_type = "ordinary"`, quoted(columnNames(rows.Targets)))
+	case twoClasses && s.UnitType != ordinary && (s.UnitType != auto || binaryInputs):
+		return smlp.Stochastic, nil
+	case target.Categorical:
+		return smlp.Softmax, nil
+	}
+	return smlp.Linear, nil
+}
+
+func columnNames(columns []data.Column) (names []string) {
+	for _, c := range columns {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
+func (s *start) perceptron(shape smlp.Shape, features []data.Feature) (*smlp.Perceptron, error) {
+	p, err := s.build(shape)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("weights: %w", err)
 	}
 	if p.Features != len(features) {
 		return nil, fmt.Errorf("weights is for %d features, but the dataset has %d (%s)", p.Features, len(features), quoted(names(features)))
+	}
+	if p.Outputs != shape.Outputs {
+		return nil, fmt.Errorf("weights has %s, but ordinary units need one for each class or target, which makes %d", data.Count(p.Outputs, "output"), shape.Outputs)
 	}
 	for _, set := range s.ruleSets() {
 		for _, r := range set.rules {

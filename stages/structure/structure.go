@@ -1,4 +1,4 @@
-// Package structure holds the kinds that fit stochastic perceptrons and search for their structure.
+// Package structure holds the kinds that fit sparse perceptrons and search for their structure.
 package structure
 
 import (
@@ -16,38 +16,44 @@ func Kinds() []pipeline.Kind {
 	}
 	return []pipeline.Kind{
 		{
-			Name: "teacher", Version: 3, Gives: []pipeline.Group{parts.Dataset.Group, pipeline.Model},
-			Doc: "Data from a stochastic perceptron on uniform binary inputs x1, x2, …, with the classes 0 and 1 in y. Gives that perceptron too, as a model and as the table `network`.",
+			Name: "teacher", Version: 4, Gives: []pipeline.Group{parts.Dataset.Group, pipeline.Model},
+			Doc: "Data from a stochastic perceptron on uniform binary inputs x1, x2, …, with the classes 0 and 1 in y. Gives that perceptron too, as a model and as the tables `network` and `formulas`.",
 			New: func() pipeline.Stage {
 				return &teacher{Features: 4, shape: shape{Hidden: 4, Connections: diagonal}, WeightRange: 3, Rows: 1000, Noise: data.NoNoise}
 			},
 		},
 		{
-			Name: "structure", Version: 1, Gives: gives, Inputs: []pipeline.InputSpec{parts.DataInput},
-			Doc: "A stochastic perceptron to start from, for a dataset whose target has two classes.",
+			Name: "structure", Version: 2, Gives: gives, Inputs: []pipeline.InputSpec{parts.DataInput},
+			Doc: "A perceptron of one hidden layer to start a search from, for classes, a number or several numbers.",
 			New: func() pipeline.Stage { return &start{shape: shape{Hidden: 4, Connections: diagonal, Bias: true}} },
 		},
 		{
-			Name: "em", Version: 1, Gives: gives, Hooks: emHooks,
-			Doc:    "Fits a stochastic perceptron's weights. Gives the model, the tables `iterations` and `network`, and the metrics `log_likelihood`, `parameters`, `units`, `connections`, `aic`, `bic`, `iterations` and `converged`.",
-			Inputs: []pipeline.InputSpec{parts.DataInput, modelInput("model", "The stochastic perceptron to fit.")},
+			Name: "em", Version: 2, Gives: gives, Hooks: emHooks,
+			Doc:    "Fits a perceptron's weights. Gives the model, the tables `iterations`, `network` and `formulas`, and the metrics `log_likelihood`, `parameters`, `units`, `inputs`, `connections`, `aic`, `bic`, `ebic`, `iterations` and `converged`.",
+			Inputs: []pipeline.InputSpec{parts.DataInput, modelInput("model", "The perceptron to fit.")},
 			New:    func() pipeline.Stage { return &em{Method: auto} },
 		},
 		{
-			Name: "score", Version: 1, Gives: gives, Hooks: scoreHooks,
-			Doc:    "Scores changes to a stochastic perceptron's structure, and makes the best. Gives the model, the table `candidates`, and on a teacher's data the metric `correct`.",
-			Inputs: []pipeline.InputSpec{parts.DataInput, modelInput("model", "The fitted stochastic perceptron to change.")},
+			Name: "score", Version: 2, Gives: gives, Hooks: scoreHooks,
+			Doc:    "Scores changes to a perceptron's structure, and makes the best. Gives the model, the table `candidates`, and on a teacher's data the metric `correct`.",
+			Inputs: []pipeline.InputSpec{parts.DataInput, modelInput("model", "The fitted perceptron to change.")},
 			New: func() pipeline.Stage {
-				return &score{Criterion: refit, Moves: allMoves(), Penalty: smlp.Lean, Sample: 10000}
+				return &score{Criterion: refit, Moves: allMoves(), Penalty: smlp.Lean, Sample: 5000, MaxUnits: smlp.MaxUnits}
 			},
 		},
 		{
-			Name: "aic", Version: 1, Gives: gives, Hooks: aicHooks,
+			Name: "aic", Version: 2, Gives: gives, Hooks: aicHooks,
 			Doc: "Gives the proposed model if its structure is new and better, and else the current one. Its metrics are `accepted`, the criterion's values `current` and `proposed`, and those of `em` for the model kept.",
 			Inputs: []pipeline.InputSpec{
-				parts.DataInput, modelInput("current", "The stochastic perceptron so far."), modelInput("proposed", "Its fitted rival."),
+				parts.DataInput, modelInput("current", "The perceptron so far."), modelInput("proposed", "Its fitted rival."),
 			},
 			New: func() pipeline.Stage { return &aic{Criterion: smlp.AIC} },
+		},
+		{
+			Name: "stability", Version: 1, GatherAll: true,
+			Doc:    "Counts how often repeated searches chose each column and each connection. Gives the metric `searches`, and for more than one the tables `inputs` and `connections` and the metric `input_sets`, the number of different sets of columns.",
+			Inputs: []pipeline.InputSpec{modelInput("models", "The results of the searches. Every axis is gathered, unless `gather` lists some.")},
+			New:    func() pipeline.Stage { return &stability{} },
 		},
 	}
 }

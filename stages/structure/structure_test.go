@@ -48,9 +48,9 @@ var strongTeacher = []string{"data.weights=[[[5, -5, 0], [0, 4, 0], [0, 0, 4]], 
 
 func with(overrides []string, more ...string) []string { return slices.Concat(overrides, more) }
 
-func newProject(t *testing.T) *pipelinetest.Project {
+func newProject(t *testing.T, more ...pipeline.Kind) *pipelinetest.Project {
 	t.Parallel()
-	return pipelinetest.New(t, slices.Concat(Kinds(), dataset.Kinds(), assess.Kinds())...)
+	return pipelinetest.New(t, slices.Concat(Kinds(), dataset.Kinds(), assess.Kinds(), more)...)
 }
 
 // builtIn is a built-in recipe without its report.
@@ -200,17 +200,20 @@ func TestUnsuitableInputsFailTheFirstStageThatSeesThem(t *testing.T) {
 		return with([]string{"data.kind=csv", "data.path=" + p.Dir + "/" + name, "data.target=y", "data.validation=0"}, more...)
 	}
 	for want, overrides := range map[string][]string{
-		`start: a stochastic perceptron predicts two classes, but the target "y" has 3 different values ("a", "b", "c")`: table("three.csv"),
-		`"y" is "5" in every training row`:                   table("one.csv"),
-		`the column "name" alone has 2500 categories`:        table("ids.csv", "data.categorical=all"),
-		"the dataset has 10 targets":                         {"data.kind=code"},
-		"give the dataset `copies`":                          {"data.bit_error_rate=0.1"},
-		"weights is for 1 features, but the dataset has 4":   {"start.weights=[[[1]], [[1]]]"},
-		`there is no input "x11"`:                            {`start.required=[{input = "x11"}]`},
-		`"x1" to unit 2 is required too`:                     {`start.required=[{unit = 2, feature = 1}]`, `start.forbidden=[{input = "x1"}]`},
-		"fit: the model is too large for the EM algorithm":   {"start.hidden=17", "fit.method=em"},
-		`grow: the model is too large for the criterion "ik`: {"start.hidden=17", "fit.iterations=0", "grow.criterion=ikeda_em"},
-		"grow: the model is too large to search":             {"data.features=100", "start.hidden=100", "fit.iterations=0"},
+		`start: stochastic units predict one target of two classes, and "y" is not that`: table("three.csv", "start.unit_type=stochastic"),
+		"fit: the EM algorithm needs stochastic units":                                   table("three.csv", "fit.method=em"),
+		`grow: the criterion "ikeda" needs stochastic units`:                             table("three.csv", "grow.criterion=ikeda"),
+		"weights has 1 output, but ordinary units need":                                  table("three.csv", "start.weights=[[[1]], [[1]]]"),
+		"it has 2500 classes or targets, and the limit is 100":                           table("ids.csv", "data.target=name", "data.categorical=all"),
+		`"y" is "5" in every training row`:                                               table("one.csv"),
+		`the column "name" alone has 2500 categories`:                                    table("ids.csv", "data.categorical=all"),
+		"give the dataset `copies`":                                                      {"data.bit_error_rate=0.1"},
+		"weights is for 1 features, but the dataset has 4":                               {"start.weights=[[[1]], [[1]]]"},
+		`there is no input "x11"`:                                                        {`start.required=[{input = "x11"}]`},
+		`"x1" to unit 2 is required too`:                                                 {`start.required=[{unit = 2, feature = 1}]`, `start.forbidden=[{input = "x1"}]`},
+		"fit: the model is too large for the EM algorithm":                               {"start.hidden=17", "fit.method=em"},
+		`grow: the model is too large for the criterion "ik`:                             {"start.hidden=17", "fit.iterations=0", "grow.criterion=ikeda_em"},
+		"grow: the model is too large to search":                                         {"data.features=100", "start.hidden=100", "fit.iterations=0"},
 	} {
 		if got := p.Try(t.Context(), round, overrides...).Failures(); !strings.Contains(got, want) {
 			t.Errorf("%v: got %q, want %q in it", overrides, got, want)

@@ -2,14 +2,20 @@ package structure
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"reflect"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"weak"
 
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/internal/readable"
 	"github.com/ngpipe/ngpipe/stages/internal/smlp"
 	"github.com/ngpipe/ngpipe/stages/model"
 	"github.com/ngpipe/ngpipe/stages/parts"
@@ -23,8 +29,8 @@ type task struct {
 }
 
 // loadTask reads the input "data", and the perceptron of another input.
-func loadTask(node *pipeline.Node, input string) (*task, *smlp.Perceptron, error) {
-	m, err := loadModel(node, input)
+func loadTask(ctx context.Context, node *pipeline.Node, input string) (*task, *smlp.Perceptron, error) {
+	m, err := loadModel(node.Input(input), input)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -32,39 +38,45 @@ func loadTask(node *pipeline.Node, input string) (*task, *smlp.Perceptron, error
 	if err != nil {
 		return nil, nil, err
 	}
-	t, err := newTask(d, m.Encoding, m.Perceptron().Units)
+	t, err := taskFor(ctx, node, d, m.Encoding, m.Perceptron().Shape)
 	return t, m.Perceptron(), err
 }
 
-func loadModel(node *pipeline.Node, input string) (*model.Model, error) {
-	m, err := parts.Model.Get(node.Input(input))
+func loadModel(from *pipeline.Result, input string) (*model.Model, error) {
+	m, err := parts.Model.Get(from)
 	if err == nil && m.Perceptron() == nil {
-		err = fmt.Errorf("the input %q is a trained network, and must be a stochastic perceptron: start from a `structure` stage", input)
+		err = fmt.Errorf("the input %q is a trained model, which has no structure to search: start from a `structure` stage", input)
 	}
 	return m, err
 }
 
-func newTask(d *data.Dataset, encoding data.Encoding, units int) (*task, error) {
+// tasks holds the latest task of each dataset until it is collected, since every node of a search needs the same one.
+var tasks sync.Map // from *data.Dataset to weak.Pointer[task]
+
+func taskFor(ctx context.Context, node *pipeline.Node, d *data.Dataset, encoding data.Encoding, shape smlp.Shape) (*task, error) {
 	if d.Noise.BitErrorRate > 0 {
-		return nil, errors.New("a stochastic perceptron has no epochs in which to draw the dataset's bit_error_rate afresh: give the dataset `copies` to draw it once")
+		return nil, errors.New("a search has no epochs in which to draw the dataset's bit_error_rate afresh: give the dataset `copies` to draw it once")
 	}
-	features := encoding.Inputs.Width()
-	if err := smlp.CheckSize(units, features, d.Train.Len()); err != nil {
+	if err := smlp.CheckSize(shape, d.Train.Len()); err != nil {
 		return nil, withWidestColumn(err, encoding)
 	}
-	columns, err := slices.Concat(encoding.Inputs, encoding.Targets).Bind(d.Train.Columns())
+	if known, found := tasks.Load(d); found {
+		if t := known.(weak.Pointer[task]).Value(); t != nil && reflect.DeepEqual(t.encoding, encoding) {
+			return t, nil
+		}
+	}
+	if err := node.Reserve(ctx, shape.Bytes(d.Train.Len())); err != nil {
+		return nil, withWidestColumn(err, encoding)
+	}
+	rows, err := encodeRows(d, encoding)
 	if err != nil {
 		return nil, err
 	}
-	inputs, target := columns[:len(columns)-1], columns[len(columns)-1]
-	outputs := make([]float64, target.Len())
-	for row, class := range encoding.Targets[0].Indexes(target) {
-		if class == data.Unseen {
-			return nil, fmt.Errorf("the target %q holds %q, but the model's classes are %s", target.Name, target.Text(row), quoted(encoding.Classes()))
-		}
-		outputs[row] = float64(class)
-	}
-	return &task{d, encoding, smlp.NewData(features, data.Encode[float64](encoding.Inputs, inputs), outputs, d.Train.Weights)}, nil
+	t := &task{d, encoding, rows}
+	pointer := weak.Make(t)
+	tasks.Store(d, pointer)
+	runtime.AddCleanup(t, func(d *data.Dataset) { tasks.CompareAndDelete(d, pointer) }, d)
+	return t, nil
 }
 
 // withWidestColumn adds to a complaint about size the column to blame, if one makes most of the features.
@@ -88,9 +100,7 @@ func quoted(texts []string) string {
 	return strings.Join(items, ", ")
 }
 
-func (t *task) model(p *smlp.Perceptron) *model.Model {
-	return &model.Model{Encoding: t.encoding, Body: model.Stochastic{Perceptron: p}}
-}
+func (t *task) model(p *smlp.Perceptron) *model.Model { return model.OfPerceptron(t.encoding, p) }
 
 // distance is how many connections p has wrong, if a teacher made the data. Nothing but metrics may use it.
 func (t *task) distance(p *smlp.Perceptron) (_ int, known bool) {
@@ -106,18 +116,25 @@ func (t *task) describe(out *pipeline.Output, fit smlp.Fit, cores int) error {
 	m := t.model(fit.Perceptron)
 	describeNetwork(out, m)
 	out.Metric("log_likelihood", fit.LogLikelihood)
-	out.Metric("aic", fit.AIC())
-	out.Metric("bic", fit.BIC(t.rows.Rows))
+	for _, criterion := range []smlp.Penalty{smlp.AIC, smlp.BIC, smlp.EBIC} {
+		out.Metric(string(criterion), fit.Criterion(criterion, t.rows.Rows))
+	}
 	if distance, known := t.distance(fit.Perceptron); known {
 		out.Metric("distance", float64(distance))
 	}
 	if t.dataset.Validation.Len() == 0 {
 		return nil
 	}
-	wrong, err := m.Error(t.dataset.Validation, cores)
-	out.Metric("validation_error", wrong)
-	out.Declare("validation_error", metric.Error("Validation", true))
-	return err
+	trial, err := m.Try(t.dataset.Validation, cores)
+	if err != nil {
+		return err
+	}
+	out.Metric("validation_error", trial.Error())
+	out.Declare("validation_error", metric.Error("Validation", trial.Classes != nil))
+	if trial.Classes != nil {
+		out.Metric(metric.ValidationLogLoss, trial.LogLoss())
+	}
+	return nil
 }
 
 type edge struct {
@@ -129,22 +146,24 @@ type edge struct {
 
 func describeNetwork(out *pipeline.Output, m *model.Model) {
 	const bias = "(bias)"
-	p, features := m.Perceptron(), append(m.Encoding.Inputs.Features(), data.Feature{Name: bias})
-	var hidden, output []edge
-	for unit := range p.Units {
-		name := fmt.Sprint("h", unit+1)
-		for i, feature := range features {
-			if at := p.At(unit, i); p.Links[at].Exists() {
-				hidden = append(hidden, edge{1, feature.Name, name, p.Weights[at]})
-			}
+	p := m.Perceptron()
+	inputs, outputs := append(names(m.Encoding.Inputs.Features()), bias), readable.Outputs(m)
+	var edges []edge
+	for at, link := range p.Links {
+		switch place := p.Locate(at); {
+		case !link.Exists():
+		case place.Output == smlp.None:
+			edges = append(edges, edge{1, inputs[place.Feature], readable.Unit(place.Unit), p.Weights[at]})
+		case place.Unit == p.Units:
+			edges = append(edges, edge{2, bias, outputs[place.Output], p.Weights[at]})
+		default:
+			edges = append(edges, edge{2, readable.Unit(place.Unit), outputs[place.Output], p.Weights[at]})
 		}
-		output = append(output, edge{2, name, m.Encoding.Targets[0].Name, p.Output()[unit]})
 	}
-	if p.Bias {
-		output = append(output, edge{2, bias, m.Encoding.Targets[0].Name, p.Output()[p.Units]})
-	}
-	out.Table("network", pipeline.TableOf(append(hidden, output...)))
+	out.Table("network", pipeline.TableOf(edges))
+	out.Table("formulas", pipeline.TableOf(readable.Formulas(m)))
 	out.Metric("units", float64(p.Units))
+	out.Metric("inputs", float64(len(readable.Columns(m))))
 	out.Metric("connections", float64(p.Connections()))
 	out.Metric("parameters", float64(p.Parameters()))
 }

@@ -30,7 +30,7 @@ type teacher struct {
 
 func (t *teacher) Check(c *pipeline.Check) {
 	features, rows := t.Features, t.Rows
-	if given := t.checkWeights(c); given != nil {
+	if given := t.checkWeights(c, smlp.Stochastic); given != nil {
 		if features = given.Features; c.IsSet("features") && features != t.Features {
 			c.Fail("features", "features is %d, but weights has %d", t.Features, features)
 		}
@@ -44,16 +44,20 @@ func (t *teacher) Check(c *pipeline.Check) {
 		}
 		rows = 2 << features
 	}
-	if err := smlp.CheckSize(t.units(), features, rows); err != nil {
+	if err := smlp.CheckSize(t.shapeFor(features), rows); err != nil {
 		c.Fail("", "%v", err)
 		return
 	}
-	if p, _ := t.build(features); t.Extra > len(p.WithLink(smlp.Absent)) {
+	if p, _ := t.build(t.shapeFor(features)); t.Extra > len(p.WithLink(smlp.Absent)) {
 		c.Fail("extra", "extra is %d, but only %d connections are free", t.Extra, len(p.WithLink(smlp.Absent)))
 	}
 	if t.Weights != nil && t.Extra > 0 {
 		c.Fail("extra", "extra is for a random teacher, but weights gives the whole of it")
 	}
+}
+
+func (t *teacher) shapeFor(features int) smlp.Shape {
+	return smlp.Shape{Form: smlp.Stochastic, Units: t.units(), Features: features, Outputs: 1, Bias: t.Bias}
 }
 
 func (t *teacher) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output) error {
@@ -67,7 +71,7 @@ func (t *teacher) Run(_ context.Context, node *pipeline.Node, out *pipeline.Outp
 	} else {
 		d.Train = sample(truth, t.Rows, node.Rand("rows"))
 	}
-	m := &model.Model{Encoding: data.Learn(d), Body: model.Stochastic{Perceptron: truth}}
+	m := model.OfPerceptron(data.Learn(d), truth)
 	if !t.Exact {
 		if err := (data.Split{Validation: t.Validation, Test: t.Test}).Apply(d, node.Rand("split")); err != nil {
 			return err
@@ -80,11 +84,11 @@ func (t *teacher) Run(_ context.Context, node *pipeline.Node, out *pipeline.Outp
 }
 
 func (t *teacher) perceptron(random *rand.Rand) (*smlp.Perceptron, error) {
-	p, err := t.build(t.Features)
+	p, err := t.build(t.shapeFor(t.Features))
 	if err != nil {
 		return nil, err
 	}
-	p.Prior = defaultPrior(t.Exact)
+	p.Prior = defaultPrior(p.Form, t.Exact, float64(t.Rows))
 	if t.Weights != nil {
 		return p, nil
 	}

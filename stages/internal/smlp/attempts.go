@@ -11,15 +11,20 @@ import (
 // connect shortlists by the score test and fits each connection from several
 // starts. Once one matches the data perfectly no start can beat it.
 func (b *bench) connect() []outcome {
-	ranked := b.Rank(b.data, ScoreTest)
+	ranked := b.Rank(b.data, func(p *Perceptron, d *Data, connections []int) []float64 {
+		f := examine(p, d)
+		defer f.release()
+		f.cores = b.Cores
+		return f.screen(connections)
+	})
 	best := make([]outcome, min(len(ranked), b.Shortlist))
 	for i := range best {
-		best[i].candidate = b.list(Connect, ranked[i].Unit, ranked[i].Feature)
+		best[i].candidate = b.list(Connect, ranked[i].Place)
 	}
 	perfect := func(o outcome) bool { return o.misfit < perfectMisfit*b.data.Rows }
 	for start := 0; start == 0 || start <= b.Starts && b.ctx.Err() == nil && !slices.ContainsFunc(best, perfect); start++ {
 		b.each(len(best), func(f *fitter, rng *rand.Rand, i int) {
-			at := b.model.At(ranked[i].Unit, ranked[i].Feature)
+			at := b.model.index(ranked[i].Place)
 			p, goal := withConnections(b.model, at), math.Inf(1)
 			p.Links[at] |= held
 			if start > 0 {
@@ -40,14 +45,14 @@ func (b *bench) disconnect() []outcome {
 	f := b.fitter()
 	defer f.release()
 	f.load(b.model)
-	weak, factor := f.weakest()
+	g := f.posterior()
+	weak := g.weakest(b.model, b.prices)
 	outcomes := make([]outcome, min(len(weak), b.Shortlist))
 	for i := range outcomes {
-		unit, feature := b.model.Locate(f.free[weak[i].free])
-		outcomes[i].candidate = b.list(Disconnect, unit, feature)
+		outcomes[i].candidate = b.list(Disconnect, b.model.Locate(f.free[weak[i].free]))
 	}
 	b.each(len(outcomes), func(f *fitter, _ *rand.Rand, i int) {
-		f.loadWithout(b.model, weak[i].free, factor)
+		f.loadWithout(b.model, weak[i].free, g)
 		outcomes[i].Fit = f.settle(b.iterations(), b.goal(f.model))
 	})
 	return outcomes
@@ -63,14 +68,23 @@ const (
 	depths
 )
 
-// addUnit starts a unit with every connection, since one with few has no slope to follow.
+// denseBudget bounds the inputs times the squared weights of a model that is fitted with every connection.
+const denseBudget = 5e7
+
+// addUnit starts a unit with every connection, which finds what no bud with a few of them shows.
 func (b *bench) addUnit(candidate, effort int) []outcome {
-	unit, outcomes := b.model.Units, make([]outcome, int(depths)+2*b.Starts)
+	ways, attempts := depths, int(depths)+2*b.Starts
+	if links := float64(len(b.model.Weights) + b.model.Features); float64(b.data.Distinct())*links*links > denseBudget {
+		ways, attempts = 1, 1+b.Starts/2
+	}
+	unit, outcomes := b.model.Units, make([]outcome, attempts)
 	b.each(len(outcomes), func(f *fitter, rng *rand.Rand, i int) {
-		p := b.grown.Clone()
+		p := b.grow(b.model)
 		b.data.scatterUnit(p, unit, rng, NarrowSpread)
-		p.draw(p.outputAt(unit), rng, NarrowSpread)
-		outcomes[i] = outcome{candidate, b.rewire(f, rng, p, depth(i)%depths, effort)}
+		for output := range p.Outputs {
+			p.draw(p.OutputAt(output, unit), rng, NarrowSpread)
+		}
+		outcomes[i] = outcome{candidate, b.rewire(f, rng, p, depth(i)%ways, effort)}
 	})
 	return outcomes
 }
@@ -84,7 +98,7 @@ func (b *bench) dropUnit() []outcome {
 	for unit := range b.model.Units {
 		if b.model.mayDrop(unit) {
 			p := withoutUnit(b.model, unit, kernel.Dot(f.now.hidden.Row(unit), b.data.count)/b.data.Rows)
-			shrunk = append(shrunk, outcome{b.list(DropUnit, unit, NoFeature), Measure(p, b.data, b.Cores)})
+			shrunk = append(shrunk, outcome{b.list(DropUnit, wholeUnit(unit)), Measure(p, b.data, b.Cores)})
 		}
 	}
 	shrunk = b.fewBest(shrunk)
@@ -105,7 +119,7 @@ func (b *bench) rewire(f *fitter, rng *rand.Rand, p *Perceptron, how depth, effo
 	}
 	f.load(p)
 	f.settle(effort*denseIterations, math.Inf(1))
-	f.sparsify(p, b.price*(0.2+0.4*rng.Float64()))
+	f.sparsify(p, b.prices.weight*(0.2+0.4*rng.Float64()))
 	f.load(withoutIdleUnits(p))
 	return f.settle(b.iterations(), math.Inf(1))
 }

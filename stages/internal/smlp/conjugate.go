@@ -33,7 +33,7 @@ func (c *conjugateGradients) linearize(f *fitter) {
 		b := &c.blocks[unit]
 		b.from, b.to = from, from+len(weightsOf(p, f.free, unit))
 		from = b.to
-		f.information(&b.fisher, f.gradient[b.from:b.to], f.free[b.from:b.to])
+		f.information(&b.fisher, basis{weights: f.free[b.from:b.to]})
 		addDiagonal(b.fisher, f.precision[b.from:b.to])
 	}
 }
@@ -76,26 +76,28 @@ func (c *conjugateGradients) apply(dst, v []float64, f *fitter, damping float64)
 	spread := make([]float64, len(f.model.Weights))
 	scatter(spread, f.free, v)
 	f.sum(&c.product, 1, len(spread), maxBlockRows, func(l *lane, from, to int) {
-		f.forward(l, spread, from, to)
-		f.addBack(l, from, to)
+		f.eachRoot(l, from, to, func() {
+			f.forward(l, spread, from, to)
+			f.addBack(l, from, to)
+		})
 	})
 	for i, at := range f.free {
 		dst[i] = (f.precision[i]+damping)*v[i] + c.product.Data[at]
 	}
 }
 
-// forward sets the lane's work to root² times the change in p that moving the
-// weights by v brings, for the inputs from <= r < to.
+// forward multiplies the lane's delta and slopes by the change in delta · outputs
+// that moving the weights by v brings, for the inputs from <= r < to.
 func (f *fitter) forward(l *lane, v []float64, from, to int) {
-	p, slopes := f.model, columns(f.now.output, from, to)
-	l.slab.Resize(p.Units, to-from)
-	kernel.Mul(l.slab, kernel.View(p.Units, p.Features+1, v), columns(f.data.x, from, to))
+	p := f.model
+	l.slab.Resize(p.Units+p.Outputs, to-from)
+	byUnit, byOutput := l.slab.RowRange(0, p.Units), l.slab.RowRange(p.Units, l.slab.Rows)
+	kernel.Mul(byUnit, kernel.View(p.Units, p.Features+1, v), columns(f.data.x, from, to))
+	kernel.Mul(byOutput, kernel.View(p.Outputs, p.Units+1, v[p.OutputAt(0, 0):]), f.outputInputs(from, to))
+	kernel.MulElem(byUnit.Data, byUnit.Data, l.slopes.Data)
+	kernel.MulElem(byOutput.Data, byOutput.Data, l.delta.Data)
 	l.work = resize(l.work, to-from)
-	kernel.Mul(kernel.View(1, to-from, l.work), kernel.View(1, p.Units+1, v[p.outputAt(0):]), slopes.RowRange(1+p.Units, slopes.Rows))
-	for unit := range p.Units {
-		kernel.MulElem(l.slab.Row(unit), l.slab.Row(unit), slopes.Row(1+unit))
-		kernel.AddScaled(l.work, 1, l.slab.Row(unit))
-	}
-	kernel.MulElem(l.work, l.work, f.root[from:])
-	kernel.MulElem(l.work, l.work, f.root[from:])
+	sumRows(l.work, l.slab)
+	scaleColumns(l.slopes, l.work)
+	scaleColumns(l.delta, l.work)
 }

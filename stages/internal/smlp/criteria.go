@@ -19,7 +19,6 @@ func examine(p *Perceptron, d *Data) *fitter {
 	}
 	f := newFitter(d, 1)
 	f.load(p)
-	f.weighRows()
 	return f
 }
 
@@ -30,37 +29,6 @@ func Gradient(p *Perceptron, d *Data, connections []int) []float64 {
 	scores := gather(f.fullGradient(), connections)
 	for i, slope := range scores {
 		scores[i] = math.Abs(slope)
-	}
-	return scores
-}
-
-// ScoreTest scores by Rao's statistic with the marginal Fisher matrix F:
-// g² / (F_ii - F_iθ F_θθ⁻¹ F_θi), where θ is the weights that exist. Off the
-// optimum, g leaves out the slope that θ could take up.
-func ScoreTest(p *Perceptron, d *Data, connections []int) []float64 {
-	const ridge = 1e-9
-	f := examine(p, d)
-	defer f.release()
-	f.information(&f.fisher, f.gradient, f.free)
-	factor := factorSingular(f.fisher, ridge)
-	// shared is F_θi, a column a candidate, then the gradient by θ.
-	size, count := len(f.free), len(connections)
-	shared, own, taken := kernel.New[float64](size, count+1), make([]float64, count+1), make([]float64, count+1)
-	var existing, slopes matrix
-	d.eachBlock(fisherBlockRows, func(from, to int) {
-		f.jacobian(&f.lanes[0], &existing, f.free, from, to)
-		f.jacobian(&f.lanes[0], &slopes, connections, from, to)
-		kernel.MulTAdd(shared, columns(existing, 0, size), slopes)
-		addSquares(own, slopes)
-	})
-	kernel.SolveLower(factor, shared)
-	addSquares(taken, shared)
-	scores := gather(f.fullGradient(), connections)
-	for i := range size {
-		kernel.AddScaled(scores, -shared.Row(i)[count], shared.Row(i))
-	}
-	for i, slope := range scores {
-		scores[i] = ratio(slope*slope, own[i]*(1+ridge)-taken[i])
 	}
 	return scores
 }
@@ -123,7 +91,7 @@ func (f *fitter) completeInformation(unit int, block []int) matrix {
 	visits.Resize(1<<p.Units, 1)
 	d.eachBlock(stateBlockRows(visits.Rows), func(from, to int) {
 		states.Resize(visits.Rows, to-from)
-		stateProbabilities(states, columns(f.now.hidden, from, to))
+		stateProbabilities(states, f.now.hidden.Block(0, p.Units, from, to))
 		kernel.MulAdd(visits, states, kernel.View(to-from, 1, d.count[from:]))
 	})
 	fires, design := make([]float64, visits.Rows), stateDesign(p.Units)
@@ -153,7 +121,7 @@ func IkedaEM(p *Perceptron, d *Data, connections []int) []float64 {
 	}
 	scores := make([]float64, len(connections))
 	for i, at := range connections {
-		unit, _ := p.Locate(at)
+		unit := p.Locate(at).Unit
 		single := withConnections(stepped, at)
 		e.maximizeUnit(single, d, unit)
 		scores[i] = ratio(along(full, at), math.Sqrt(along(single, at)))

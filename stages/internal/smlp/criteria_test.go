@@ -27,7 +27,7 @@ func eachPlainProblem(do func(plainProblem)) {
 		for i := range inputs {
 			inputs[i] = 2 * rng.NormFloat64()
 		}
-		d := NewData(4, inputs, randomInputs(rng, 30, 1), nil)
+		d := twoClasses(4, inputs, randomInputs(rng, 30, 1), nil)
 		do(plainProblem{p, d, slices.Concat(p.existing(), p.WithLink(Absent)), p.existing(), p.WithLink(Absent)})
 	}
 }
@@ -44,8 +44,8 @@ func (c plainProblem) slopes(f func(*Perceptron) float64) *mat.VecDense {
 func (c plainProblem) gradient() *mat.VecDense {
 	return c.slopes(func(p *Perceptron) (sum float64) {
 		for r, count := range c.d.count {
-			one := plainMarginal(p, c.d.byInput().Row(r), 1)
-			sum += count * (c.d.rate[r]*math.Log(one) + (1-c.d.rate[r])*math.Log(1-one))
+			one := plainMarginal(p, c.d.byInput.Row(r), 1)
+			sum += count * (c.d.rate()[r]*math.Log(one) + (1-c.d.rate()[r])*math.Log(1-one))
 		}
 		return sum
 	})
@@ -67,7 +67,7 @@ func (c plainProblem) fisher(outcomes int, probability func(p *Perceptron, x []f
 	sum := mat.NewDense(len(c.all), len(c.all), nil)
 	for r, count := range c.d.count {
 		for outcome := range outcomes {
-			x := c.d.byInput().Row(r)
+			x := c.d.byInput.Row(r)
 			score := c.slopes(func(p *Perceptron) float64 { return math.Log(probability(p, x, outcome)) })
 			sum.RankOne(sum, count*probability(c.p, x, outcome), score, score)
 		}
@@ -154,7 +154,7 @@ func TestOneHotFeaturesDoNotHideTheBestConnection(t *testing.T) {
 		row[1+category] = 1
 		inputs, outputs = append(inputs, row...), append(outputs, math.Floor(rng.Float64()+[]float64{0.3, 0.9, 0.3}[category]))
 	}
-	d := NewData(4, inputs, outputs, nil)
+	d := twoClasses(4, inputs, outputs, nil)
 	fit := maximize(t, randomModel(rng, 1, 4, true, 0, 1), d, Options{Iterations: 100})
 	for i, criterion := range []Criterion{Gradient, ScoreTest, Ikeda, IkedaEM} {
 		if best := neighbours(t, fit.Perceptron, everyMove, nil).Rank(d, criterion)[0]; best.Feature != 2 {

@@ -36,7 +36,7 @@ func expect(p *Perceptron, d *Data, temperature float64) expectation {
 		kernel.Mul(means, likelihood, prior)
 		shares.Resize(to-from, 2)
 		for r := range to - from {
-			rate, count := d.rate[from+r], d.count[from+r]
+			rate, count := d.rate()[from+r], d.count[from+r]
 			zero, one := (1-rate)/means.Row(0)[r], rate/means.Row(1)[r]
 			shares.Row(r)[0], shares.Row(r)[1] = count*zero, count*one
 			for unit := range units {
@@ -95,7 +95,7 @@ func (e expectation) maximizeOutput(p *Perceptron) {
 			rate[state] = ones / count[state]
 		}
 	}
-	regression{stateDesign(p.Units), count, rate, p.Prior}.fit(p.Output(), p.Links[p.outputAt(0):])
+	regression{stateDesign(p.Units), count, rate, p.Prior}.fit(p.Output(), p.Links[p.OutputAt(0, 0):])
 }
 
 // revive gives small random weights to each unit that the output has all but ceased to heed. Heat
@@ -105,7 +105,7 @@ func (d *Data) revive(p *Perceptron, rng *rand.Rand) {
 	for unit, weight := range p.Output()[:p.Units] {
 		if math.Abs(weight) < dead {
 			d.scatterUnit(p, unit, rng, spread)
-			p.draw(p.outputAt(unit), rng, spread)
+			p.draw(p.OutputAt(0, unit), rng, spread)
 		}
 	}
 }

@@ -39,7 +39,7 @@ func TestNoMethodLowersItsObjective(t *testing.T) {
 
 func TestSeparableDataGivesFiniteWeights(t *testing.T) {
 	// The second feature copies the first, and the third is constant.
-	d := NewData(3, []float64{0, 0, 1, 1, 1, 1}, []float64{0, 1}, []float64{50, 50})
+	d := twoClasses(3, []float64{0, 0, 1, 1, 1, 1}, []float64{0, 1}, []float64{50, 50})
 	for _, prior := range []float64{0, 0.01} {
 		for _, em := range []bool{true, false} {
 			p := randomModel(seeded(1), 2, 3, true, 1, 1)
@@ -68,8 +68,8 @@ func TestEMAndScoringReachTheSameOptimum(t *testing.T) {
 func plainQ(p, old *Perceptron, d *Data, temperature float64) float64 {
 	q := 0.0
 	for r := range d.Distinct() {
-		x := d.byInput().Row(r)
-		for y, share := range []float64{1 - d.rate[r], d.rate[r]} {
+		x := d.byInput.Row(r)
+		for y, share := range []float64{1 - d.rate()[r], d.rate()[r]} {
 			sum, total := 0.0, 0.0
 			for z := range 1 << p.Units {
 				posterior := math.Pow(plainJoint(old, x, z, y), 1/temperature)
@@ -104,7 +104,7 @@ func TestAnEMStepMaximizesEquation7(t *testing.T) {
 
 // Balanced classes leave nothing to draw the weights away from 0 again.
 func TestLongAnnealingDoesNotEndAtZeroWeights(t *testing.T) {
-	d := NewData(1, []float64{0, 0, 1, 1}, []float64{0, 1, 0, 1}, []float64{90, 10, 10, 90})
+	d := twoClasses(1, []float64{0, 0, 1, 1}, []float64{0, 1, 0, 1}, []float64{90, 10, 10, 90})
 	cooling := func(last Fit) (float64, error) { return max(1, 5-float64(last.Iterations)/50), nil }
 	for seed := range uint64(5) {
 		fit := maximize(t, randomModel(seeded(seed), 2, 1, true, 1, 1), d, Options{EM: true, Iterations: 600, Temperature: cooling})
@@ -133,11 +133,11 @@ func TestMergedAndExpandedRowsGiveTheSameCriteria(t *testing.T) {
 	for r, y := range outputs {
 		want += math.Log(plainMarginal(p, inputs[r:], int(y)))
 	}
-	merged := NewData(1, []float64{1, 0, 0, 1}, []float64{1, 0, 1, 0}, []float64{3, 2, 1, 1})
-	for _, d := range []*Data{NewData(1, inputs, outputs, nil), merged} {
+	merged := twoClasses(1, []float64{1, 0, 0, 1}, []float64{1, 0, 1, 0}, []float64{3, 2, 1, 1})
+	for _, d := range []*Data{twoClasses(1, inputs, outputs, nil), merged} {
 		fit := Measure(p, d, 1)
-		if !near(fit.AIC(), 2*7-2*want, 1e-8) || !near(fit.BIC(d.Rows), math.Log(7)*7-2*want, 1e-8) {
-			t.Errorf("got AIC %v and BIC %v for a log-likelihood of %v", fit.AIC(), fit.BIC(d.Rows), want)
+		if !near(fit.Criterion(AIC, d.Rows), 2*7-2*want, 1e-8) || !near(fit.Criterion(BIC, d.Rows), math.Log(7)*7-2*want, 1e-8) {
+			t.Errorf("got AIC %v and BIC %v for a log-likelihood of %v", fit.Criterion(AIC, d.Rows), fit.Criterion(BIC, d.Rows), want)
 		}
 	}
 }

@@ -20,12 +20,9 @@ type Fit struct {
 // loss is how far the objective falls short of a perfect fit's.
 func (f Fit) loss() float64 { return f.misfit + f.penalty }
 
-// AIC is Akaike's information criterion. Lower is better.
-func (f Fit) AIC() float64 { return 2*float64(f.Parameters()) - 2*f.LogLikelihood }
-
-// BIC is the Bayesian information criterion for a number of rows. Lower is better.
-func (f Fit) BIC(rows float64) float64 {
-	return math.Log(rows)*float64(f.Parameters()) - 2*f.LogLikelihood
+// Criterion is an information criterion's value for a number of rows. Lower is better.
+func (f Fit) Criterion(penalty Penalty, rows float64) float64 {
+	return 2 * (penalty.prices(rows, f.Shape).of(f.Perceptron) - f.LogLikelihood)
 }
 
 func (f *fitter) result() Fit {
@@ -37,10 +34,7 @@ func (f *fitter) result() Fit {
 func Measure(p *Perceptron, d *Data, cores int) Fit {
 	f := newFitter(d, cores)
 	defer f.release()
-	f.model, f.free = p, p.existing()
-	f.precision = resize(f.precision, len(f.free))
-	fill(f.precision, p.Prior)
-	f.misfit = f.measure(&f.now, false)
+	f.loadWith(p, false)
 	return f.result()
 }
 
@@ -56,76 +50,142 @@ type Options struct {
 	Temperature func(last Fit) (float64, error)
 	// Stop, if set, sees the start and each iteration's result, and decides in place of Converged whether to end.
 	Stop func(Fit) (bool, error)
+	// Between, if set, is called before each iteration but the first, and may ask for the fit's progress.
+	Between func(func() *Progress) error
+	// Resume, if set, is the progress of the same fit, from which it goes on to the same bits.
+	Resume *Progress
+}
+
+// Progress is all that a fit carries from one iteration to the next.
+type Progress struct {
+	Iterations                int
+	Weights, Before, Gradient []float64
+	Curvature                 matrix
+	Pace                      pace
+	Stride                    stride
 }
 
 // Maximize fits a copy of p to d from its present weights.
-func Maximize(p *Perceptron, d *Data, o Options) (fit Fit, err error) {
+func Maximize(p *Perceptron, d *Data, o Options) (Fit, error) {
 	f := newFitter(d, o.Cores)
 	defer f.release()
+	a := ascent{Options: o, scorer: f.scorer()}
 	f.load(p.Clone())
-	s := f.scorer()
-	var pace pace
-	for iteration := 0; ; iteration++ {
-		fit = f.result()
-		fit.Iterations, fit.Converged = iteration, pace.stalled()
-		stop := fit.Converged
-		if o.Stop != nil {
-			stop, err = o.Stop(fit)
-		}
-		if stop || err != nil || iteration == o.Iterations {
-			return fit, err
-		}
-		gain, err := o.iterate(&s, fit)
-		if err != nil {
-			return fit, err
-		}
-		pace.record(gain, o.tolerance()*f.loss())
+	if o.Resume != nil {
+		a.resume(o.Resume)
+	} else if stop, err := a.ends(); stop || err != nil {
+		return a.fit(), err
 	}
+	for {
+		if err := a.iterate(); err != nil {
+			return a.fit(), err
+		}
+		if stop, err := a.ends(); stop || err != nil {
+			return a.fit(), err
+		}
+		if o.Between == nil {
+			continue
+		}
+		if err := o.Between(a.progress); err != nil {
+			return a.fit(), err
+		}
+	}
+}
+
+// An ascent is one call of Maximize.
+type ascent struct {
+	Options
+	scorer
+	pace       pace
+	iterations int
+}
+
+func (a *ascent) fit() Fit {
+	fit := a.result()
+	fit.Iterations, fit.Converged = a.iterations, a.pace.stalled()
+	return fit
+}
+
+func (a *ascent) ends() (stop bool, err error) {
+	stop = a.pace.stalled()
+	if a.Stop != nil {
+		stop, err = a.Stop(a.fit())
+	}
+	return stop || a.iterations == a.Iterations, err
+}
+
+// progress shares the fit's memory.
+func (a *ascent) progress() *Progress {
+	p := &Progress{Iterations: a.iterations, Weights: a.model.Weights, Before: a.before, Gradient: a.gradient, Pace: a.pace, Stride: a.stride}
+	if a.Reuses > 0 {
+		p.Curvature = a.fisher
+	}
+	return p
+}
+
+func (a *ascent) resume(p *Progress) {
+	a.iterations, a.pace, a.stride, a.fisher = p.Iterations, p.Pace, p.Stride, p.Curvature
+	copy(a.model.Weights, p.Weights)
+	copy(a.before, p.Before)
+	copy(a.gradient, p.Gradient)
+	a.misfit = a.measure(&a.now, !a.EM)
 }
 
 // A pace follows the gains of a fit's iterations.
 type pace struct {
-	last float64
-	idle int
+	Last float64
+	Idle int
 }
 
 // record notes a gain. A small one that grows is progress, as when the damping eases or a saddle is left.
 func (p *pace) record(gain, negligible float64) {
-	if p.idle++; gain > max(negligible, 0) || gain > p.last && p.last > 0 {
-		p.idle = 0
+	p.Idle++
+	if gain > max(negligible, 0) || gain > p.Last && p.Last > 0 {
+		p.Idle = 0
 	}
-	p.last = gain
+	p.Last = gain
 }
 
-func (p *pace) stalled() bool { return p.idle >= 2 }
+func (p *pace) stalled() bool { return p.Idle >= 2 }
 
 // tolerance is the gain, as a share of the distance from a perfect fit, below which
 // an iteration counts as no progress. EM still has far to go when its steps are small.
-func (o Options) tolerance() float64 {
+// Where iterations are costly, scoring is no more exact than the fits that a search compares.
+func (o Options) tolerance(d *Data) float64 {
 	if o.EM {
 		return 1e-11
 	}
-	return 1e-8
+	thousands := float64(d.Distinct()) / 1000
+	return min(1e-8*max(1, thousands*thousands*thousands), leastShare)
 }
 
-// iterate returns the objective's gain, which is infinite while annealing goes on.
-func (o Options) iterate(s *scorer, last Fit) (gain float64, err error) {
-	if !o.EM {
-		return s.advance(), nil
+func (a *ascent) iterate() (err error) {
+	var gain float64
+	if a.EM {
+		gain, err = a.stepEM()
+	} else {
+		gain = a.advance()
 	}
-	temperature := 1.0
-	if o.Temperature != nil {
-		if temperature, err = o.Temperature(last); err != nil {
+	a.iterations++
+	a.pace.record(gain, a.tolerance(a.data)*a.scale())
+	return err
+}
+
+// stepEM returns the objective's gain, which is infinite while annealing goes on.
+func (a *ascent) stepEM() (gain float64, err error) {
+	last, temperature := a.fit(), 1.0
+	if a.Temperature != nil {
+		if temperature, err = a.Temperature(last); err != nil {
 			return 0, err
 		}
 	}
-	expect(s.model, s.data, temperature).maximize(s.model, s.data)
+	expect(a.model, a.data, temperature).maximize(a.model, a.data)
 	if temperature > 1 {
-		s.data.revive(s.model, rand.New(rand.NewPCG(uint64(last.Iterations), 0)))
+		a.data.revive(a.model, rand.New(rand.NewPCG(uint64(last.Iterations), 0)))
 	}
-	s.misfit = s.measure(&s.now, false)
+	a.misfit = a.measure(&a.now, false)
 	if temperature != 1 {
 		return math.Inf(1), nil
 	}
-	return last.loss() - s.loss(), nil
+	return last.loss() - a.loss(), nil
 }

@@ -13,6 +13,7 @@ const (
 	MaxEnumerated = 16
 
 	maxFeatures = 2000
+	maxOutputs  = 100
 	maxLinks    = 1 << 16
 	// maxSearched bounds the Fisher matrix over every possible connection.
 	maxSearched = 1 << 13
@@ -23,13 +24,19 @@ const (
 	maxReach = 4000
 )
 
+// Bytes estimates the memory of a fit, which holds the inputs three times over, and the units' slopes for two sets of weights.
+func (s Shape) Bytes(rows int) float64 {
+	return 8 * float64(rows) * float64(3*s.Features+6*s.Units+6*s.Outputs+10)
+}
+
 // CheckSize refuses a perceptron too large to fit to a number of rows.
-func CheckSize(units, features, rows int) error {
-	// The inputs are held three times over, and the units' slopes for two sets of weights.
-	bytes := 8 * float64(rows) * float64(3*features+6*units+16)
+func CheckSize(s Shape, rows int) error {
+	units, features, bytes := s.Units, s.Features, s.Bytes(rows)
 	switch {
 	case units > MaxUnits:
 		return fmt.Errorf("the model is too large: it has %d hidden units, and the limit is %d", units, MaxUnits)
+	case s.Outputs > maxOutputs:
+		return fmt.Errorf("the model is too large: it has %d classes or targets, and the limit is %d", s.Outputs, maxOutputs)
 	case features > maxFeatures:
 		return fmt.Errorf("the model is too large: it has %d features, and the limit is %d", features, maxFeatures)
 	case units*features > maxLinks:
@@ -43,12 +50,12 @@ func CheckSize(units, features, rows int) error {
 }
 
 // CheckSearch refuses a perceptron whose candidates are too many to score.
-func CheckSearch(units, features int) error {
-	if links := units * features; links > maxSearched {
+func CheckSearch(s Shape) error {
+	if links := s.Units * s.Features; links > maxSearched {
 		return fmt.Errorf("the model is too large to search: %d hidden units on %d features make %d possible connections, and the limit is %d",
-			units, features, links, maxSearched)
+			s.Units, s.Features, links, maxSearched)
 	}
-	return CheckSize(units, features, 0)
+	return CheckSize(s, 0)
 }
 
 // CheckWeights refuses weights whose probabilities cannot be computed in bounded time and memory.
@@ -64,5 +71,5 @@ func (p *Perceptron) CheckWeights() error {
 }
 
 func (p *Perceptron) tractable() bool {
-	return p.Units <= MaxEnumerated || reach(p.Output()) <= maxReach
+	return p.Form != Stochastic || p.Units <= MaxEnumerated || reach(p.Output()) <= maxReach
 }

@@ -2,6 +2,7 @@ package smlp
 
 import (
 	"math"
+	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/kernel"
 )
@@ -38,6 +39,27 @@ func pickRows(m matrix, rows []int) matrix {
 		copy(picked.Row(i), m.Row(row))
 	}
 	return picked
+}
+
+// pickColumns copies the listed columns.
+func pickColumns(m matrix, columns []int) matrix {
+	picked := kernel.New[float64](m.Rows, len(columns))
+	for row := range m.Rows {
+		copy(picked.Row(row), gather(m.Row(row), columns))
+	}
+	return picked
+}
+
+// sumRows sets sum to the sum of m's rows.
+func sumRows(sum []float64, m matrix) {
+	kernel.MulT(kernel.View(1, m.Cols, sum), kernel.Ones[float64](m.Rows), m)
+}
+
+// scaleColumns multiplies each column of m by its factor.
+func scaleColumns(m matrix, factors []float64) {
+	for i := range m.Rows {
+		kernel.MulElem(m.Row(i), m.Row(i), factors)
+	}
 }
 
 func gather(values []float64, indices []int) []float64 {
@@ -95,22 +117,28 @@ func inverseRoot(factor matrix) matrix {
 	return root
 }
 
-// inverseDiagonal is the diagonal of the inverse of the matrix that was factored.
-func inverseDiagonal(factor matrix) []float64 {
-	diagonal := make([]float64, factor.Rows)
-	addSquares(diagonal, inverseRoot(factor))
-	return diagonal
+// invert gives the inverse of the matrix that was factored.
+func invert(factor matrix) matrix {
+	inverse := kernel.New[float64](factor.Rows, factor.Rows)
+	kernel.Gram(inverse, inverseRoot(factor))
+	return inverse
+}
+
+// eliminate replaces a symmetric matrix by the Schur complement of one diagonal element, whose row and column become 0.
+func eliminate(a matrix, i int) {
+	pivot := slices.Clone(a.Row(i))
+	for j, shared := range pivot {
+		kernel.AddScaled(a.Row(j), -ratio(shared, pivot[i]), pivot)
+	}
 }
 
 // pseudoInverse inverts a Fisher matrix. If that is singular it gives B·a·B, where B
 // inverts a with a ridge, which leaves out the directions that a knows nothing of.
 func pseudoInverse(a matrix) matrix {
-	inverse, half := kernel.New[float64](a.Rows, a.Rows), kernel.New[float64](a.Rows, a.Rows)
-	kernel.Gram(inverse, inverseRoot(factorSingular(a, 1e-12)))
+	inverse, half := invert(factorSingular(a, 1e-12)), kernel.New[float64](a.Rows, a.Rows)
 	for i := range a.Rows {
 		if inverse.Row(i)[i]*a.Row(i)[i] > 1e8 {
-			ridged := kernel.New[float64](a.Rows, a.Rows)
-			kernel.Gram(ridged, inverseRoot(factorSingular(a, 1e-5)))
+			ridged := invert(factorSingular(a, 1e-5))
 			kernel.Mul(half, ridged, a)
 			kernel.Mul(inverse, half, ridged)
 			break
@@ -119,19 +147,27 @@ func pseudoInverse(a matrix) matrix {
 	return inverse
 }
 
-// addSquares adds to each sum the squares in its column of m.
-func addSquares(sums []float64, m matrix) {
+// columnSquares sums the squares in each column of m.
+func columnSquares(m matrix) []float64 {
+	sums, squares := make([]float64, m.Cols), make([]float64, m.Cols)
 	for i := range m.Rows {
-		for j, value := range m.Row(i) {
-			sums[j] += value * value
-		}
+		kernel.MulElem(squares, m.Row(i), m.Row(i))
+		kernel.AddScaled(sums, 1, squares)
 	}
+	return sums
 }
 
 // exp has the same bits on every processor, unlike math.Exp.
 func exp(a float64) float64 {
 	value := []float64{a}
 	kernel.Exp(value, value)
+	return value[0]
+}
+
+// log is to math.Log as exp is to math.Exp.
+func log(a float64) float64 {
+	value := []float64{a}
+	kernel.Log(value, value)
 	return value[0]
 }
 

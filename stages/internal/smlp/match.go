@@ -9,7 +9,7 @@ import (
 // units paired so as to make that count least. Both must have the same features.
 func (p *Perceptron) Distance(q *Perceptron) int {
 	distance := 0
-	for unit, partner := range p.partners(q) {
+	for unit, partner := range p.Partners(q) {
 		distance += p.differences(partner, q, unit)
 	}
 	return distance
@@ -18,14 +18,7 @@ func (p *Perceptron) Distance(q *Perceptron) int {
 // AlignedTo returns a copy of p with its units in the order of those that they
 // resemble in q. Both must have the same features.
 func (p *Perceptron) AlignedTo(q *Perceptron) *Perceptron {
-	aligned := p.Clone()
-	order := slices.DeleteFunc(p.partners(q), func(unit int) bool { return unit >= p.Units })
-	for to, from := range order {
-		copy(aligned.Weights[p.At(to, 0):], p.Weights[p.At(from, 0):p.At(from+1, 0)])
-		copy(aligned.Links[p.At(to, 0):], p.Links[p.At(from, 0):p.At(from+1, 0)])
-		aligned.Output()[to] = p.Output()[from]
-	}
-	return aligned
+	return p.withUnits(slices.DeleteFunc(p.Partners(q), func(unit int) bool { return unit >= p.Units }))
 }
 
 // differences counts the features to which only one of p's unit and q's other
@@ -40,8 +33,8 @@ func (p *Perceptron) differences(unit int, q *Perceptron, other int) int {
 	return count
 }
 
-// partners gives each unit of q a unit of p. The smaller model is padded with unconnected units.
-func (p *Perceptron) partners(q *Perceptron) []int {
+// Partners gives each unit of q a unit of p. The smaller model is padded with unconnected units.
+func (p *Perceptron) Partners(q *Perceptron) []int {
 	costs := make([][]int, max(p.Units, q.Units))
 	for unit := range costs {
 		for other := range costs {

@@ -1,7 +1,7 @@
-// Package smlp is the mathematics of the stochastic multilayer perceptron of
-// Shiro Ikeda, "Construct the Structure of Stochastic Multilayer Perceptron
-// Using the Model Search Method": its likelihood, fitting, and the search for
-// its structure. Equation numbers are that paper's. Indices count from 0.
+// Package smlp fits sparse perceptrons of one hidden layer, and searches for their
+// structure. Their hidden units are ordinary logistic ones, or those of Shiro Ikeda,
+// "Construct the Structure of Stochastic Multilayer Perceptron Using the Model Search
+// Method", which fire at random. Equation numbers are that paper's. Indices count from 0.
 package smlp
 
 import (
@@ -27,12 +27,31 @@ const (
 // Exists reports whether the link carries a weight.
 func (l Link) Exists() bool { return l&Present != 0 }
 
-// A Perceptron has one layer of binary hidden units that fire independently
-// given the inputs (eq. 1), and one binary output (eq. 2).
+// A Form says what a perceptron's units do and what it predicts.
+type Form string
+
+// The forms.
+const (
+	// Stochastic has binary hidden units that fire independently given the
+	// inputs (eq. 1), and one binary output (eq. 2).
+	Stochastic Form = ""
+	// Softmax has logistic hidden units and an output for each class.
+	Softmax Form = "softmax"
+	// Linear has logistic hidden units and an output for each numeric target.
+	Linear Form = "linear"
+)
+
+// A Shape is what a perceptron's weights are laid out by.
+type Shape struct {
+	Form                     Form
+	Units, Features, Outputs int
+	Bias                     bool
+}
+
+// A Perceptron has one layer of hidden units, each connected to some of the features.
 type Perceptron struct {
-	Units, Features int
-	Bias            bool
-	// Weights holds each unit's input weights and bias, then the output's
+	Shape
+	// Weights holds each unit's input weights and bias, then each output's
 	// weights and bias. A weight whose link does not exist is 0.
 	Weights []float64
 	// Links runs parallel to Weights.
@@ -43,43 +62,98 @@ type Perceptron struct {
 	Prior float64
 }
 
-// New returns a perceptron with no input connections and zero weights.
+// New returns a stochastic perceptron with no input connections and zero weights.
 func New(units, features int, bias bool) *Perceptron {
-	size := units*(features+1) + units + 1
-	p := &Perceptron{
-		Units: units, Features: features, Bias: bias,
-		Weights: make([]float64, size), Links: make([]Link, size), Barred: make([]bool, features),
-	}
+	return Shape{Stochastic, units, features, 1, bias}.New()
+}
+
+// New returns a perceptron with no input connections and zero weights.
+func (s Shape) New() *Perceptron {
+	size := s.OutputAt(s.Outputs, 0)
+	p := &Perceptron{Shape: s, Weights: make([]float64, size), Links: make([]Link, size), Barred: make([]bool, s.Features)}
 	biasLink := Forbidden
-	if bias {
+	if s.Bias {
 		biasLink = Required
 	}
-	for unit := range units {
-		p.Links[p.At(unit, features)] = biasLink
-		p.Links[p.outputAt(unit)] = Required
+	for unit := range s.Units {
+		p.Links[s.At(unit, s.Features)] = biasLink
 	}
-	p.Links[p.outputAt(units)] = biasLink
+	for output := range s.Outputs {
+		for unit := range s.Units {
+			p.Links[s.OutputAt(output, unit)] = s.outputLink(output)
+		}
+		p.Links[s.OutputAt(output, s.Units)] = biasLink
+	}
+	if s.Form == Softmax {
+		// Adding one number to every class's sum changes nothing.
+		p.Links[s.OutputAt(0, s.Units)] = Forbidden
+	}
 	return p
+}
+
+// freedom is how many numbers the outputs can set independently.
+func (s Shape) freedom() int {
+	if s.Form == Softmax {
+		return s.Outputs - 1
+	}
+	return s.Outputs
+}
+
+// outputLink is the link from a new unit to an output. A search chooses these only where there is a choice.
+func (s Shape) outputLink(output int) Link {
+	switch {
+	case s.freedom() > 1:
+		return Present
+	case output == s.Outputs-1:
+		return Required
+	}
+	return Forbidden
 }
 
 // At is the index in Weights and Links of a unit's connection from a feature.
 // The bias follows the last feature.
-func (p *Perceptron) At(unit, feature int) int { return unit*(p.Features+1) + feature }
+func (s Shape) At(unit, feature int) int { return unit*(s.Features+1) + feature }
 
-// outputAt is the index of the output's weight on a unit. The bias follows the last unit.
-func (p *Perceptron) outputAt(unit int) int { return p.At(p.Units, unit) }
+// OutputAt is the index of an output's weight on a unit. The bias follows the last unit.
+func (s Shape) OutputAt(output, unit int) int { return s.At(s.Units, output*(s.Units+1)+unit) }
 
-// Locate undoes At.
-func (p *Perceptron) Locate(index int) (unit, feature int) {
-	return index / (p.Features + 1), index % (p.Features + 1)
+// None is the Feature or the Output of a place that has none.
+const None = -1
+
+// A Place names a weight by the unit and the feature or output that it joins.
+type Place struct{ Unit, Feature, Output int }
+
+// Locate undoes At and OutputAt.
+func (s Shape) Locate(at int) Place {
+	if past := at - s.OutputAt(0, 0); past >= 0 {
+		return Place{past % (s.Units + 1), None, past / (s.Units + 1)}
+	}
+	return Place{at / (s.Features + 1), at % (s.Features + 1), None}
 }
 
-// Output is the output's weights and then its bias, as a view of Weights.
-func (p *Perceptron) Output() []float64 { return p.Weights[p.outputAt(0):] }
+// index undoes Locate.
+func (s Shape) index(place Place) int {
+	if place.Output != None {
+		return s.OutputAt(place.Output, place.Unit)
+	}
+	return s.At(place.Unit, place.Feature)
+}
+
+// Output is each output's weights and then its bias, as a view of Weights.
+func (p *Perceptron) Output() []float64 { return p.Weights[p.OutputAt(0, 0):] }
 
 // inputLinks is a unit's links from the features, as a view of Links.
 func (p *Perceptron) inputLinks(unit int) []Link {
 	return p.Links[p.At(unit, 0):p.At(unit, p.Features)]
+}
+
+// outputLinks is a copy of a unit's links to the outputs.
+func (p *Perceptron) outputLinks(unit int) []Link {
+	links := make([]Link, p.Outputs)
+	for output := range links {
+		links[output] = p.Links[p.OutputAt(output, unit)]
+	}
+	return links
 }
 
 // Clone returns a copy that shares nothing with p.
@@ -101,6 +175,28 @@ func (p *Perceptron) Connections() int {
 	return count
 }
 
+// Uses counts, for each feature, the units that are connected to it.
+func (p *Perceptron) Uses() []int {
+	uses := make([]int, p.Features)
+	for unit := range p.Units {
+		for feature, link := range p.inputLinks(unit) {
+			if link.Exists() {
+				uses[feature]++
+			}
+		}
+	}
+	return uses
+}
+
+// Inputs counts the features that some unit is connected to.
+func (p *Perceptron) Inputs() int {
+	count := 0
+	for _, uses := range p.Uses() {
+		count += min(uses, 1)
+	}
+	return count
+}
+
 func countExisting(links []Link) int {
 	count := 0
 	for _, link := range links {
@@ -112,8 +208,9 @@ func countExisting(links []Link) int {
 }
 
 // existing lists the indices of the weights that exist.
-func (p *Perceptron) existing() []int {
-	indices := make([]int, 0, p.Parameters())
+func (p *Perceptron) existing() []int { return p.appendExisting(make([]int, 0, p.Parameters())) }
+
+func (p *Perceptron) appendExisting(indices []int) []int {
 	for i, link := range p.Links {
 		if link.Exists() {
 			indices = append(indices, i)
@@ -149,23 +246,37 @@ func (p *Perceptron) draw(at int, rng *rand.Rand, spread float64) {
 // SameStructure reports whether p and q have the same connections, whatever
 // the order of their units.
 func (p *Perceptron) SameStructure(q *Perceptron) bool {
-	return p.Bias == q.Bias && p.structure() == q.structure()
+	return p.Shape == q.Shape && p.Structure() == q.Structure()
 }
 
-// structure spells the connections in a form that ignores the order of units.
-func (p *Perceptron) structure() string {
+// Structure spells the connections in a form that ignores the order of units.
+func (p *Perceptron) Structure() string {
 	units := p.patterns("0101")
 	slices.Sort(units)
 	return strings.Join(units, " ")
 }
 
-// patterns spells each unit's input links, given a symbol for each Link.
+// choices lists the indices of a unit's links that a search may choose.
+func (s Shape) choices(unit int) []int {
+	indices := make([]int, 0, s.Features+s.Outputs)
+	for feature := range s.Features {
+		indices = append(indices, s.At(unit, feature))
+	}
+	if s.freedom() > 1 {
+		for output := range s.Outputs {
+			indices = append(indices, s.OutputAt(output, unit))
+		}
+	}
+	return indices
+}
+
+// patterns spells each unit's choices, given a symbol for each Link.
 func (p *Perceptron) patterns(symbols string) []string {
 	units := make([]string, p.Units)
-	pattern := make([]byte, p.Features)
 	for unit := range units {
-		for feature, link := range p.inputLinks(unit) {
-			pattern[feature] = symbols[link&^held]
+		var pattern []byte
+		for _, at := range p.choices(unit) {
+			pattern = append(pattern, symbols[p.Links[at]&^held])
 		}
 		units[unit] = string(pattern)
 	}

@@ -2,15 +2,14 @@ package smlp
 
 import (
 	"cmp"
+	"math"
 	"slices"
-
-	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
 const (
 	// A fit has settled when its gains fall below settledGain, or below a share
 	// of its distance from a perfect fit where that is very small or very large.
-	settledGain, leastShare, mostShare = 0.01, 1e-5, 1e-3
+	settledGain, leastShare, mostShare = 0.01, 1e-4, 1e-3
 	// A fit is given up after this many iterations in a row that are too slow for its goal.
 	slowIterations = 3
 
@@ -21,6 +20,8 @@ const (
 
 	// prune gives a few connections a short fit each, unless they are foreseen to cost several times their price.
 	pruneTries, pruneIterations, pruneHope = 3, 10, 2
+	// thin ends after so many connections have proved stronger than foreseen.
+	thinDoubts = 3
 )
 
 // settle fits the loaded model well enough to compare it with others. It gives
@@ -30,7 +31,7 @@ func (f *fitter) settle(iterations int, goal float64) Fit {
 	var pace pace
 	for ; iterations > 0 && !pace.stalled() && slow < slowIterations; iterations-- {
 		gain := s.advance()
-		pace.record(gain, min(max(settledGain, leastShare*f.loss()), mostShare*f.loss()))
+		pace.record(gain, min(max(settledGain, leastShare*f.scale()), mostShare*f.scale()))
 		if slow++; f.misfit-gain*float64(iterations) < goal {
 			slow = 0
 		}
@@ -48,13 +49,14 @@ func (f *fitter) sparsify(p *Perceptron, strength float64) {
 	for steps, calm := 0, 0; steps < maxSparsifySteps && calm < calmSteps; steps, calm = steps+1, calm+1 {
 		if f.dropVanished() {
 			f.load(p)
-			calm, s.streak = 0, 0
+			calm, s.Streak = 0, 0
 		}
 		for i, at := range f.free {
 			if w := p.Weights[at]; p.Links[at] == Present {
 				f.precision[i] = p.Prior + strength/(w*w)
 			}
 		}
+		s.Reuses = 0 // the prior has changed
 		s.advance()
 	}
 	f.dropVanished()
@@ -64,8 +66,11 @@ func (f *fitter) sparsify(p *Perceptron, strength float64) {
 func (f *fitter) dropVanished() bool {
 	p, dropped := f.model, false
 	for _, at := range f.free {
-		_, feature := p.Locate(at)
-		if w := p.Weights[at]; p.Links[at] == Present && w*w*f.data.power[feature]*f.data.Rows < vanished {
+		size := p.Weights[at] * p.Weights[at] * f.data.Rows
+		if feature := p.Locate(at).Feature; feature != None {
+			size *= f.data.power[feature]
+		}
+		if p.Links[at] == Present && size < vanished {
 			p.disconnect(at)
 			dropped = true
 		}
@@ -86,66 +91,111 @@ func withoutIdleUnits(p *Perceptron) *Perceptron {
 
 // A weakness is a connection with the loss of objective that its removal is foreseen to bring.
 type weakness struct {
-	free int // its place among the fitted weights
-	loss float64
+	free        int // its place among the fitted weights
+	loss, price float64
 }
 
-// weakest lists the loaded model's removable connections by Wald's statistic,
-// weakest first, with the factor of the Fisher matrix behind it.
-func (f *fitter) weakest() ([]weakness, matrix) {
-	f.weighRows()
-	f.information(&f.fisher, f.gradient, f.free)
+// A posterior is the Gaussian that approximates the objective about a fit.
+type posterior struct {
+	free       []int
+	covariance matrix
+}
+
+func (f *fitter) posterior() posterior {
+	f.information(&f.fisher, basis{weights: f.free})
 	addDiagonal(f.fisher, f.precision)
-	factor := factorSingular(f.fisher, 1e-9)
+	return posterior{f.free, invert(factorSingular(f.fisher, scoreRidge))}
+}
+
+// weakest lists p's removable connections by Wald's statistic, those that fall shortest of their price first.
+func (g posterior) weakest(p *Perceptron, c prices) []weakness {
 	var list []weakness
-	for i, variance := range inverseDiagonal(factor) {
-		if at := f.free[i]; f.model.Links[at] == Present {
-			list = append(list, weakness{i, f.model.Weights[at] * f.model.Weights[at] / (2 * variance)})
+	prices := c.tariff(p)
+	for i, at := range g.free {
+		if p.Links[at] == Present {
+			loss := ratio(p.Weights[at]*p.Weights[at], 2*g.covariance.Row(i)[i])
+			list = append(list, weakness{i, loss, prices.of(at)})
 		}
 	}
-	slices.SortStableFunc(list, func(a, b weakness) int { return cmp.Compare(a.loss, b.loss) })
-	return list, factor
+	slices.SortStableFunc(list, func(a, b weakness) int { return cmp.Compare(a.loss-a.price, b.loss-b.price) })
+	return list
 }
 
-// severed returns a copy of p without one of its fitted weights, the others
-// having moved to make up for it as far as the Fisher matrix can tell.
-func severed(p *Perceptron, free int, factor matrix) *Perceptron {
-	p, weights := p.Clone(), p.existing()
-	shift := make([]float64, len(weights))
-	shift[free] = 1
-	kernel.Solve(factor, shift)
-	scale := p.Weights[weights[free]] / shift[free]
-	for i, at := range weights {
-		p.Weights[at] -= scale * shift[i]
-	}
-	p.disconnect(weights[free])
-	return p
-}
-
-// loadWithout loads p less one fitted weight, from the better of two starts:
-// on nearly separable data the Fisher matrix can point far astray.
-func (f *fitter) loadWithout(p *Perceptron, free int, factor matrix) {
-	plain := p.Clone()
-	plain.disconnect(p.existing()[free])
-	f.load(withoutIdleUnits(plain))
-	if moved := withoutIdleUnits(severed(p, free, factor)); moved.tractable() {
-		first := f.result()
-		if f.load(moved); !(f.loss() < first.loss()) {
-			f.load(first.Perceptron)
+// without gives two starts for p less one fitted weight: with the others moved to make up for it, and
+// as they were, since on nearly separable data the Fisher matrix can point far astray.
+func (g posterior) without(p *Perceptron, free int) []*Perceptron {
+	moved, plain, shift := p.Clone(), p.Clone(), g.covariance.Row(free)
+	scale := ratio(p.Weights[g.free[free]], shift[free])
+	for i, at := range g.free {
+		if p.Links[at].Exists() {
+			moved.Weights[at] -= scale * shift[i]
 		}
 	}
+	moved.disconnect(g.free[free])
+	plain.disconnect(g.free[free])
+	if !moved.tractable() {
+		return []*Perceptron{plain}
+	}
+	return []*Perceptron{moved, plain}
 }
 
-// prune removes one of a fit's weakest connections, if that costs less log-likelihood than price.
-func (f *fitter) prune(fit Fit, price float64) (_ Fit, pruned bool) {
-	f.load(fit.Perceptron)
-	weak, factor := f.weakest()
-	for _, w := range weak[:min(len(weak), pruneTries)] {
-		if w.loss > pruneHope*price {
+// fix conditions the posterior on one weight's value.
+func (g posterior) fix(free int) { eliminate(g.covariance, free) }
+
+// loadWithout loads p less one fitted weight, from the better start.
+func (f *fitter) loadWithout(p *Perceptron, free int, g posterior) {
+	var best Fit
+	for _, start := range slices.Backward(g.without(p, free)) {
+		f.load(withoutIdleUnits(start))
+		if best.Perceptron == nil || f.loss() < best.loss() {
+			best = f.result()
+		}
+	}
+	if f.model != best.Perceptron {
+		f.load(best.Perceptron)
+	}
+}
+
+// thin removes, one after another, the connections that cost less than their
+// price even before a new fit, and reports whether there were any.
+func (f *fitter) thin(fit Fit, g posterior, c prices) (_ *Perceptron, thinned bool) {
+	p, loss := fit.Perceptron, fit.loss()
+	var needed []int
+	for len(needed) < thinDoubts && f.ctx.Err() == nil {
+		weak := slices.DeleteFunc(g.weakest(p, c), func(w weakness) bool { return slices.Contains(needed, w.free) })
+		if len(weak) == 0 || weak[0].loss > weak[0].price {
 			break
 		}
-		f.loadWithout(fit.Perceptron, w.free, factor)
-		goal := fit.misfit + price*float64(fit.Parameters()-f.model.Parameters())
+		cheap := func(start *Perceptron) bool {
+			f.loadWith(start, false)
+			return f.loss() < loss+weak[0].price
+		}
+		if !slices.ContainsFunc(g.without(p, weak[0].free), cheap) {
+			needed = append(needed, weak[0].free)
+			continue
+		}
+		p, loss = f.model, f.loss()
+		g.fix(weak[0].free)
+	}
+	return p, p != fit.Perceptron
+}
+
+// prune removes some of a fit's weakest connections, if that costs less log-likelihood than their price.
+// Where none is plainly useless, it gives a few of them a short fit each.
+func (f *fitter) prune(fit Fit, c prices, tries int) (_ Fit, pruned bool) {
+	f.resume(fit)
+	g := f.posterior()
+	if p, thinned := f.thin(fit, g, c); thinned {
+		f.load(withoutIdleUnits(p))
+		return f.settle(pruneIterations, math.Inf(1)), true
+	}
+	weak := g.weakest(fit.Perceptron, c)
+	for _, w := range weak[:min(len(weak), tries)] {
+		if w.loss > pruneHope*w.price {
+			break
+		}
+		f.loadWithout(fit.Perceptron, w.free, g)
+		goal := fit.misfit + c.of(fit.Perceptron) - c.of(f.model)
 		if next := f.settle(pruneIterations, goal); next.misfit < goal {
 			return next, true
 		}

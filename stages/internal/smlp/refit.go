@@ -8,17 +8,6 @@ import (
 	"slices"
 )
 
-// A Penalty says which criterion ranks refitted candidates.
-type Penalty string
-
-// The penalties. Lean suits a check by either criterion. It goes by BIC among the
-// moves that lower both. Failing those, it goes by AIC if any move lowers that.
-const (
-	Lean Penalty = "auto"
-	AIC  Penalty = "aic"
-	BIC  Penalty = "bic"
-)
-
 // RefitOptions say how hard Refit looks.
 type RefitOptions struct {
 	Penalty Penalty
@@ -28,8 +17,10 @@ type RefitOptions struct {
 	Starts int
 	// Sample is the most distinct inputs on which units are added and dropped, before the best results are fitted to all.
 	Sample int
-	Seed   uint64
-	Cores  int
+	// Thorough asks for every move to be tried, even where fits are costly and one has made a sure gain.
+	Thorough bool
+	Seed     uint64
+	Cores    int
 	// Begin, if set, is told of each move as the work on it begins.
 	Begin func(Move)
 }
@@ -43,6 +34,10 @@ const (
 	denseIterations = 20
 	// maxEffort is the most times that a round tries adding a unit.
 	maxEffort = 3
+	// sureGain is how many weights' prices a move must gain to end a costly round.
+	sureGain = 2
+	// extensions is how often refine adds connections.
+	extensions = 2
 )
 
 // AffordableStarts is a number of random starts that keeps a round short. Small
@@ -65,16 +60,11 @@ type bench struct {
 	*round
 	data    *Data
 	current Fit
-	// price is the log-likelihood that a parameter must be worth to survive pruning.
-	price float64
+	prices  prices
 }
 
 func (r *round) on(d *Data) *bench {
-	b := &bench{round: r, data: d, current: Measure(r.model, d, r.Cores), price: 1}
-	if r.Penalty != AIC {
-		b.price = max(1, math.Log(d.Rows)/2)
-	}
-	return b
+	return &bench{round: r, data: d, current: Measure(r.model, d, r.Cores), prices: r.Penalty.prices(d.Rows, r.model.Shape)}
 }
 
 // An outcome is a model that some work on a candidate led to.
@@ -89,47 +79,73 @@ type outcome struct {
 func (n *Neighbourhood) Refit(ctx context.Context, d *Data, o RefitOptions) ([]Candidate, error) {
 	r := &round{Neighbourhood: n, RefitOptions: o, ctx: ctx}
 	all := r.on(d)
-	outcomes := slices.Concat(all.withPruned(all.connect()), all.withPruned(all.disconnect()))
-	some := all
-	if d.Distinct() > o.Sample {
-		some = r.on(d.sample(o.Sample, rand.New(rand.NewPCG(o.Seed, 0))))
-	}
-	outcomes = append(outcomes, all.finish(some, some.dropUnit())...)
-	if n.grown != nil {
-		outcomes = all.grow(some, outcomes)
-	}
+	outcomes := all.explore()
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	return all.rank(slices.DeleteFunc(outcomes, func(o outcome) bool { return o.SameStructure(n.model) })), nil
 }
 
-// grow adds the outcomes of a new unit, which it tries on some rows, to those of the other moves.
-// A round that finds nothing may end the search, so one with few starts tries again, and harder.
-func (b *bench) grow(some *bench, outcomes []outcome) []outcome {
-	candidate, others := b.list(AddUnit, b.model.Units, NoFeature), outcomes
-	// An attempt may lose a unit again. It then counts only for a gain that no other move has made.
-	redundant := func(o outcome) bool {
-		known := func(other outcome) bool { return o.SameStructure(other.Perceptron) && b.improves(other) }
-		return o.Units <= b.model.Units && (!b.improves(o) || slices.ContainsFunc(others, known))
+// explore tries the moves, the cheaper ones first.
+func (b *bench) explore() []outcome {
+	outcomes := b.refined(b.connect())
+	if b.suffice(outcomes) {
+		return outcomes
 	}
-	for effort := 1; effort == 1 || effort <= maxEffort-b.Starts && !slices.ContainsFunc(outcomes, b.improves); effort++ {
-		outcomes = append(outcomes, slices.DeleteFunc(b.finish(some, some.addUnit(candidate, effort)), redundant)...)
+	if len(b.added) == 0 {
+		return b.shrink(outcomes)
+	}
+	some, candidate := b, b.list(AddUnit, wholeUnit(b.model.Units))
+	if b.data.Distinct() > b.Sample {
+		some = b.on(b.data.sample(b.Sample, rand.New(rand.NewPCG(b.Seed, 0))))
+	}
+	outcomes = b.withGrown(outcomes, b.refined(b.sprout(some.data, candidate)))
+	if b.suffice(outcomes) {
+		return outcomes
+	}
+	outcomes = b.shrink(outcomes)
+	// A round that finds nothing may end the search, so one with few starts tries again, and harder.
+	for effort := 1; !b.suffice(outcomes); effort++ {
+		outcomes = b.withGrown(outcomes, b.finish(some, some.addUnit(candidate, effort)))
+		if effort >= maxEffort-b.Starts || slices.ContainsFunc(outcomes, b.improves) {
+			break
+		}
+		outcomes = b.withGrown(outcomes, b.refined(b.sprout(some.data, candidate)))
 	}
 	return outcomes
 }
 
-// finish prunes what was tried on some rows and, if those are not all, fits the best of it to all.
-func (b *bench) finish(some *bench, tried []outcome) []outcome {
-	if tried = some.withPruned(tried); some == b {
-		return tried
+// suffice reports whether fits are costly and some outcome gains so much that no rival needs to be tried.
+func (b *bench) suffice(outcomes []outcome) bool {
+	sure := func(o outcome) bool {
+		return b.cost(o.Fit)+sureGain*b.prices.weight < b.cost(b.current) && !o.SameStructure(b.model)
 	}
-	best := some.bestOfEach(tried)
+	return !b.Thorough && b.Starts == 0 && slices.ContainsFunc(outcomes, sure)
+}
+
+func (b *bench) shrink(outcomes []outcome) []outcome {
+	return slices.Concat(outcomes, b.refined(b.disconnect()), b.refined(b.dropUnit()))
+}
+
+// withGrown adds the outcomes of new units. An attempt may lose a unit again, and then counts only for a gain that no other move has made.
+func (b *bench) withGrown(outcomes, grown []outcome) []outcome {
+	return append(outcomes, slices.DeleteFunc(grown, func(o outcome) bool {
+		known := func(other outcome) bool { return o.SameStructure(other.Perceptron) && b.improves(other) }
+		return o.Units <= b.model.Units && (!b.improves(o) || slices.ContainsFunc(outcomes, known))
+	})...)
+}
+
+// finish refines what was tried on some rows, once the best of it is fitted to all.
+func (b *bench) finish(some *bench, tried []outcome) []outcome {
+	if some == b {
+		return b.refined(tried)
+	}
+	best := some.fewBest(tried)
 	b.each(len(best), func(f *fitter, _ *rand.Rand, i int) {
 		f.load(best[i].Clone())
 		best[i].Fit = f.settle(b.iterations(), b.goal(f.model))
 	})
-	return b.withPruned(best)
+	return b.refined(best)
 }
 
 // goal is the misfit that a changed model must be heading for, to deserve
@@ -138,18 +154,18 @@ func (b *bench) goal(p *Perceptron) float64 {
 	if b.Starts > 0 {
 		return math.Inf(1)
 	}
-	return b.current.misfit + b.price*float64(1+max(0, b.current.Parameters()-p.Parameters()))
+	return b.current.misfit + b.prices.weight + max(0, b.prices.of(b.model)-b.prices.of(p))
 }
 
 // iterations is the most that one fit may take. Like the starts, they are many where they are cheap.
 func (r *round) iterations() int { return 30 + 5*r.Starts }
 
 // list adds a candidate to the round and returns its place.
-func (r *round) list(move Move, unit, feature int) int {
+func (r *round) list(move Move, place Place) int {
 	if r.Begin != nil && !slices.ContainsFunc(r.candidates, func(c Candidate) bool { return c.Move == move }) {
 		r.Begin(move)
 	}
-	r.candidates = append(r.candidates, Candidate{Move: move, Unit: unit, Feature: feature})
+	r.candidates = append(r.candidates, Candidate{Move: move, Place: place})
 	return len(r.candidates) - 1
 }
 
@@ -169,7 +185,7 @@ func (b *bench) each(tasks int, do func(f *fitter, rng *rand.Rand, task int)) {
 	})
 }
 
-func (b *bench) cost(fit Fit) float64 { return fit.misfit + b.price*float64(fit.Parameters()) }
+func (b *bench) cost(fit Fit) float64 { return fit.misfit + b.prices.of(fit.Perceptron) }
 
 func (b *bench) improves(o outcome) bool {
 	return b.cost(o.Fit) < b.cost(b.current) && !o.SameStructure(b.model)
@@ -184,40 +200,50 @@ func (b *bench) fewBest(outcomes []outcome) []outcome {
 	return b.bestFirst(outcomes)[:min(len(outcomes), 1+(b.Starts+3)/4)]
 }
 
-// bestOfEach picks each candidate's best outcome that has a new structure.
-func (b *bench) bestOfEach(outcomes []outcome) (best []outcome) {
-	for _, o := range b.bestFirst(outcomes) {
-		if !o.SameStructure(b.model) && !slices.ContainsFunc(best, func(kept outcome) bool { return kept.candidate == o.candidate }) {
-			best = append(best, o)
-		}
-	}
-	return best
-}
-
-// withPruned adds to outcomes every model on the way from the best of them to their pruned forms.
-func (b *bench) withPruned(outcomes []outcome) []outcome {
+// refined adds to outcomes every model on the way from the best of them to what rewiring makes of them.
+func (b *bench) refined(outcomes []outcome) []outcome {
 	best := slices.DeleteFunc(b.fewBest(outcomes), func(o outcome) bool { return o.misfit > b.goal(o.Perceptron) })
 	paths := make([][]outcome, len(best))
 	b.each(len(paths), func(f *fitter, _ *rand.Rand, i int) {
-		for fit, pruned := f.prune(best[i].Fit, b.price); pruned; fit, pruned = f.prune(fit, b.price) {
+		for _, fit := range b.refine(f, best[i].Fit) {
 			paths[i] = append(paths[i], outcome{best[i].candidate, fit})
 		}
 	})
 	return append(outcomes, slices.Concat(paths...)...)
 }
 
+// refine adds and removes connections in turn, and lists the models on its way.
+func (b *bench) refine(f *fitter, fit Fit) (path []Fit) {
+	reach := func(next Fit, changed bool) bool {
+		if changed {
+			fit, path = next, append(path, next)
+		}
+		return changed
+	}
+	for i := 0; i < extensions && b.rewires(); i++ {
+		if !reach(f.extend(fit, b.prices, b.iterations())) {
+			break
+		}
+		reach(f.prune(fit, b.prices, 0))
+	}
+	// Short fits of doubtful connections doubled the time on large tables, and gained nothing there.
+	for reach(f.prune(fit, b.prices, min(pruneTries, 2*b.Starts))) {
+	}
+	return path
+}
+
 // rank gives each candidate the best of its outcomes.
 func (b *bench) rank(outcomes []outcome) []Candidate {
-	fall := func(penalty float64) func(outcome) float64 {
-		return func(o outcome) float64 {
-			return 2*(b.current.misfit-o.misfit) - penalty*float64(o.Parameters()-b.current.Parameters())
-		}
+	fall := func(penalty Penalty) func(outcome) float64 {
+		c := penalty.prices(b.data.Rows, b.model.Shape)
+		return func(o outcome) float64 { return 2 * (b.current.misfit + c.of(b.model) - o.misfit - c.of(o.Perceptron)) }
 	}
-	aic, bic := fall(2), fall(math.Log(b.data.Rows))
+	aic, bic := fall(AIC), fall(BIC)
 	score := aic
 	switch {
-	case b.Penalty == AIC:
-	case b.Penalty == BIC || !slices.ContainsFunc(outcomes, func(o outcome) bool { return aic(o) > 0 }):
+	case b.Penalty != Lean:
+		score = fall(b.Penalty)
+	case !slices.ContainsFunc(outcomes, func(o outcome) bool { return aic(o) > 0 }):
 		score = bic
 	case slices.ContainsFunc(outcomes, func(o outcome) bool { return aic(o) > 0 && bic(o) > 0 }):
 		score = func(o outcome) float64 {

@@ -11,7 +11,7 @@ var everyMove = []Move{Connect, Disconnect, AddUnit, DropUnit}
 
 func neighbours(t *testing.T, p *Perceptron, moves []Move, allow func(Candidate) bool) *Neighbourhood {
 	t.Helper()
-	n, err := Neighbours(p, moves, func(c Candidate) (bool, error) { return allow == nil || allow(c), nil })
+	n, err := Neighbours(p, moves, MaxUnits, func(c Candidate) (bool, error) { return allow == nil || allow(c), nil })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -46,7 +46,7 @@ func TestEachMoveAloneDoesWhatItSays(t *testing.T) {
 			}
 			for _, c := range candidates {
 				q := n.Apply(c)
-				if want := Measure(p, d, 1).AIC() - Measure(q, d, 1).AIC(); c.Move != move || !near(c.Score, want, 1e-9) {
+				if want := Measure(p, d, 1).Criterion(AIC, d.Rows) - Measure(q, d, 1).Criterion(AIC, d.Rows); c.Move != move || !near(c.Score, want, 1e-9) {
 					t.Errorf("seed %d: %+v, but the move is %s and AIC falls by %v", seed, c, move, want)
 				}
 				more, distance := q.Connections()-p.Connections(), p.Distance(q)
@@ -114,7 +114,7 @@ func TestRefitEndsWhenCalledOff(t *testing.T) {
 
 func TestTiedCandidatesKeepTheirOrder(t *testing.T) {
 	// Three copies of one feature, and two units that are alike.
-	d := NewData(3, []float64{0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1}, []float64{0, 1, 0, 1}, []float64{30, 10, 10, 30})
+	d := twoClasses(3, []float64{0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1}, []float64{0, 1, 0, 1}, []float64{30, 10, 10, 30})
 	p := New(2, 3, true)
 	p.Output()[0], p.Output()[1] = 1, 1
 	for _, criterion := range []Criterion{Gradient, ScoreTest} {

@@ -31,16 +31,19 @@ type marginalizer interface {
 
 // scratch is one goroutine's working memory for a block of rows.
 type scratch struct {
-	states, factors, prefixes, given, sums matrix
-	integral                               []float64
+	states, factors, prefixes, given, sums, work matrix
+	integral                                     []float64
 }
 
 // A response is what a perceptron makes of some inputs, a column each.
 type response struct {
-	hidden matrix // p(z_j=1|x), eq. 1
-	// output has p(y=1|x) in row 0. With slopes, the next rows hold its
-	// derivatives by each unit's activation, then by the output's weights and bias.
+	// hidden has each unit's value, or its probability of firing (eq. 1), and a last row of ones.
+	hidden matrix
+	// output has a row for each output. For a stochastic perceptron that is p(y=1|x), and with slopes the
+	// next rows hold its derivatives by each unit's activation, then by the output's weights and bias.
 	output matrix
+	// errors has what the likelihood needs to know of each output's errors, summed over the inputs.
+	errors []float64
 }
 
 // An evaluator computes responses, and keeps its memory between calls.
@@ -48,6 +51,8 @@ type evaluator struct {
 	enumeration enumeration
 	quadrature  quadrature
 	scratch     []scratch
+	blockErrors matrix
+	existing    []int
 }
 
 // cheaper picks the way to marginalize by costs that BenchmarkMarginalizers measures.
@@ -60,54 +65,95 @@ func (e *evaluator) cheaper(p *Perceptron) marginalizer {
 }
 
 // respond computes p's response to x, which has a row a feature and a last row of ones.
-func (e *evaluator) respond(r *response, p *Perceptron, x matrix, slopes bool, cores int) {
-	e.respondBy(e.cheaper(p), r, p, x, slopes, cores)
+// It calls then, if that is set, on each block of inputs while the block is still in the cache.
+func (e *evaluator) respond(r *response, p *Perceptron, x matrix, slopes bool, cores int, then func(errors []float64, from, to int, s *scratch)) {
+	var m marginalizer
+	if p.Form == Stochastic {
+		m = e.cheaper(p)
+	}
+	e.respondBy(m, r, p, x, slopes, cores, then)
 }
 
-func (e *evaluator) respondBy(m marginalizer, r *response, p *Perceptron, x matrix, slopes bool, cores int) {
-	outputs := 1
-	if slopes {
-		outputs = 2*p.Units + 2
+// respondBy takes a nil marginalizer for ordinary units.
+func (e *evaluator) respondBy(m marginalizer, r *response, p *Perceptron, x matrix, slopes bool, cores int, then func(errors []float64, from, to int, s *scratch)) {
+	outputs, rows := p.Outputs, maxBlockRows
+	if m != nil {
+		m.prepare(p.Output())
+		rows = m.blockRows()
+		if slopes {
+			outputs = 2*p.Units + 2
+		}
 	}
-	r.hidden.Resize(p.Units, x.Cols)
+	r.hidden.Resize(p.Units+1, x.Cols)
 	r.output.Resize(outputs, x.Cols)
-	m.prepare(p.Output())
-	rows := m.blockRows()
 	blocks := (x.Cols + rows - 1) / rows
+	e.blockErrors.Resize(blocks, p.Outputs)
 	// Waking another core costs more than a few blocks do.
 	cores = max(1, min(cores, blocks/8))
 	for len(e.scratch) < cores {
 		e.scratch = append(e.scratch, scratch{})
 	}
-	if blocks == 1 {
-		r.fillBlock(m, p, x, 0, x.Cols, &e.scratch[0])
-		return
-	}
+	e.existing = p.appendExisting(e.existing[:0])
 	inParallel(cores, blocks, func(worker, block int) {
-		r.fillBlock(m, p, x, block*rows, min((block+1)*rows, x.Cols), &e.scratch[worker])
+		from, to, s := block*rows, min((block+1)*rows, x.Cols), &e.scratch[worker]
+		hidden, out := columns(r.hidden, from, to), columns(r.output, from, to)
+		p.fire(hidden, columns(x, from, to), e.existing)
+		if m == nil {
+			kernel.Mul(out, p.outputWeights(), hidden)
+		} else {
+			marginalize(m, out, hidden, s)
+		}
+		if then != nil {
+			then(e.blockErrors.Row(block), from, to, s)
+		}
 	})
+	r.errors = resize(r.errors, p.Outputs)
+	kernel.MulT(kernel.View(1, p.Outputs, r.errors), kernel.Ones[float64](blocks), e.blockErrors)
 }
 
-func (r *response) fillBlock(m marginalizer, p *Perceptron, x matrix, from, to int, s *scratch) {
-	hidden, out := columns(r.hidden, from, to), columns(r.output, from, to)
-	kernel.Mul(hidden, p.inputWeights(), columns(x, from, to))
+// sparseGain is how many times faster a matrix product is, weight for weight, than adding a connection at a time.
+const sparseGain = 4
+
+// fire fills hidden for the inputs x, given the indices of the weights that exist. Both ways give the same bits.
+func (p *Perceptron) fire(hidden, x matrix, existing []int) {
+	if sparseGain*len(existing) > len(p.Weights) {
+		kernel.Mul(hidden.RowRange(0, p.Units), p.inputWeights(), x)
+		existing = nil
+	} else {
+		for unit := range p.Units {
+			clear(hidden.Row(unit))
+		}
+	}
+	for _, at := range existing {
+		if place := p.Locate(at); place.Output == None {
+			kernel.AddScaled(hidden.Row(place.Unit), p.Weights[at], x.Row(place.Feature))
+		}
+	}
+	ones := x.Row(p.Features)
 	for unit := range p.Units {
 		kernel.Logistic(hidden.Row(unit), hidden.Row(unit))
-		kernel.AddScaled(hidden.Row(unit), leastFiring, x.Row(p.Features)[from:])
+		kernel.AddScaled(hidden.Row(unit), leastFiring, ones)
 	}
-	m.average(out, hidden, s)
+	copy(hidden.Row(p.Units), ones)
+}
+
+func marginalize(m marginalizer, out, hidden matrix, s *scratch) {
+	m.average(out, hidden.RowRange(0, hidden.Rows-1), s)
 	probability := out.Row(0)
 	for i, raw := range probability {
 		probability[i] = Floor + (1-2*Floor)*raw
 	}
 }
 
+// outputWeights views the output layer as a matrix with a row an output.
+func (p *Perceptron) outputWeights() matrix { return kernel.View(p.Outputs, p.Units+1, p.Output()) }
+
 // inputWeights views the hidden layer as a matrix with a row a unit.
 func (p *Perceptron) inputWeights() matrix {
 	return kernel.View(p.Units, p.Features+1, p.Weights)
 }
 
-// Probabilities sets out[r] to p(y=1|x) for row r of the row-major inputs.
+// Probabilities sets out[r] to a stochastic perceptron's p(y=1|x) for row r of the row-major inputs.
 func (p *Perceptron) Probabilities(inputs, out []float64) {
 	const chunk = 16 * maxBlockRows
 	var (
@@ -121,7 +167,7 @@ func (p *Perceptron) Probabilities(inputs, out []float64) {
 		for i := range rows {
 			setColumn(x, i, inputs[(from+i)*p.Features:][:p.Features])
 		}
-		e.respond(&r, p, x, false, 1)
+		e.respond(&r, p, x, false, 1, nil)
 		copy(out[from:], r.output.Row(0))
 	}
 }

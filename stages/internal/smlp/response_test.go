@@ -85,8 +85,8 @@ func TestQuadratureEqualsEnumeration(t *testing.T) {
 		for _, spread := range []float64{0.1, 3, 30} {
 			p, x := randomModel(rng, units, 5, rng.IntN(2) == 0, 0.7, spread), asColumns(randomInputs(rng, 19, 5), 5)
 			var summed, integrated response
-			e.respondBy(&e.enumeration, &summed, p, x, true, 1)
-			e.respondBy(&e.quadrature, &integrated, p, x, true, 1)
+			e.respondBy(&e.enumeration, &summed, p, x, true, 1, nil)
+			e.respondBy(&e.quadrature, &integrated, p, x, true, 1, nil)
 			for i, want := range summed.output.Data {
 				if got := integrated.output.Data[i]; !(math.Abs(got-want) <= 1e-12) {
 					t.Fatalf("%d units within ±%v, output %d: got %v, want %v", units, spread, i/x.Cols, got, want)
@@ -105,7 +105,7 @@ func BenchmarkMarginalizers(b *testing.B) {
 			b.Run(fmt.Sprintf("units=%d/%T", units, m), func(b *testing.B) {
 				var r response
 				for b.Loop() {
-					e.respondBy(m, &r, p, x, true, 1)
+					e.respondBy(m, &r, p, x, true, 1, nil)
 				}
 			})
 		}

@@ -1,6 +1,8 @@
 package smlp
 
 import (
+	"slices"
+
 	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
@@ -11,17 +13,37 @@ const maxFactored = 400
 // plainSteps are taken before any with momentum, while the fit still changes course.
 const plainSteps = 5
 
+const (
+	// firstDamping is for each row. Most fits start near their optimum, so it is small.
+	firstDamping = 1e-4
+	// On more than reuseInputs inputs, a Fisher matrix serves for maxReuses more steps, which took a
+	// fifth off searches of 3,000 and 16,000 rows and ended them at no worse a BIC.
+	reuseInputs, maxReuses = 1000, 8
+	// leastAgreement is the share of the foreseen curvature that a step must meet for the matrix to be kept.
+	leastAgreement = 0.05
+)
+
 // A scorer takes damped Fisher scoring steps on the marginal likelihood, and
 // adapts the damping to how well each step's gain was foreseen. The Fisher matrix
 // overrates the curvature along the likelihood's valleys, so there it adds momentum.
 type scorer struct {
 	*fitter
-	damping float64
-	// steps counts those without momentum, and streak those since the last of them that went well.
-	steps, streak int
+	stride
+	reused bool // the last Fisher matrix, for this step
 }
 
-func (f *fitter) scorer() scorer { return scorer{fitter: f, damping: 1e-3 * f.data.Rows} }
+// A stride is what a scorer has learned from its steps so far.
+type stride struct {
+	Damping float64
+	// Steps counts those without momentum, and Streak those since the last of them that went well.
+	Steps, Streak int
+	// Reuses is how many more steps may correct the last Fisher matrix in place of summing it again.
+	Reuses int
+}
+
+func (f *fitter) scorer() scorer {
+	return scorer{fitter: f, stride: stride{Damping: firstDamping * f.data.Rows}}
+}
 
 // advance takes one step and returns how much it raised the objective: 0 when
 // no step does, or when the work has been called off.
@@ -29,22 +51,28 @@ func (s *scorer) advance() float64 {
 	if s.ctx.Err() != nil {
 		return 0
 	}
-	s.linearize()
 	loss := s.loss()
 	for i, at := range s.free {
 		s.moved[i], s.before[i] = s.model.Weights[at]-s.before[i], s.model.Weights[at]
 	}
-	for growth := 2.0; s.damping < 1e12*s.data.Rows; growth *= 2 {
+	s.linearize()
+	for growth := 2.0; s.Damping < 1e12*s.data.Rows; growth *= 2 {
 		if s.solveDamped() {
-			foreseen := (kernel.Dot(s.step, s.gradient) + s.damping*kernel.Dot(s.step, s.step)) / 2
+			foreseen := (kernel.Dot(s.step, s.gradient) + s.Damping*kernel.Dot(s.step, s.step)) / 2
 			if foreseen < 1e-18*s.data.Rows {
 				break
 			}
-			if s.coast(loss-foreseen/2) || s.stride(loss, foreseen) {
+			if s.coast(loss-foreseen/2) || s.stepPlainly(loss, foreseen) {
 				return loss - s.loss()
 			}
 		}
-		s.damping *= growth
+		if s.reused {
+			scatter(s.model.Weights, s.free, s.before)
+			s.sumCurvature()
+			growth = 1
+			continue
+		}
+		s.Damping *= growth
 	}
 	scatter(s.model.Weights, s.free, s.before)
 	return 0
@@ -52,26 +80,26 @@ func (s *scorer) advance() float64 {
 
 // coast takes the step with momentum, if that brings the loss below goal.
 func (s *scorer) coast(goal float64) bool {
-	streak := float64(s.streak)
-	if s.streak > 0 && kernel.Dot(s.moved, s.gradient) > 0 && s.try(streak/(streak+2), goal) {
-		s.streak++
+	streak := float64(s.Streak)
+	if s.Streak > 0 && kernel.Dot(s.moved, s.gradient) > 0 && s.try(streak/(streak+2), goal) {
+		s.Streak++
 		return true
 	}
-	s.streak = 0
+	s.Streak = 0
 	return false
 }
 
-// stride takes the plain step, if that lowers the loss.
-func (s *scorer) stride(loss, foreseen float64) bool {
+// stepPlainly takes the plain step, if that lowers the loss.
+func (s *scorer) stepPlainly(loss, foreseen float64) bool {
 	if !s.try(0, loss) {
 		return false
 	}
 	share := (loss - s.loss()) / foreseen
-	if s.steps++; s.steps >= plainSteps && share > 0.25 {
-		s.streak = 1
+	if s.Steps++; s.Steps >= plainSteps && share > 0.25 {
+		s.Streak = 1
 	}
 	agreement := 2*share - 1
-	s.damping = max(s.damping*max(1.0/3, 1-agreement*agreement*agreement), 1e-16*s.data.Rows)
+	s.Damping = max(s.Damping*max(1.0/3, 1-agreement*agreement*agreement), 1e-16*s.data.Rows)
 	return true
 }
 
@@ -93,25 +121,56 @@ func (s *scorer) try(momentum, goal float64) bool {
 }
 
 // linearize finds the gradient and curvature of the objective, prior included.
-func (f *fitter) linearize() {
-	f.weighRows()
-	if len(f.free) > maxFactored {
-		f.conjugate.linearize(f)
-	} else {
-		f.information(&f.fisher, f.gradient, f.free)
-		addDiagonal(f.fisher, f.precision)
+func (s *scorer) linearize() {
+	change := slices.Clone(s.gradient)
+	s.slopesOf(s.gradient, basis{weights: s.free})
+	for i, at := range s.free {
+		s.gradient[i] -= s.precision[i] * s.model.Weights[at]
 	}
-	for i, at := range f.free {
-		f.gradient[i] -= f.precision[i] * f.model.Weights[at]
+	kernel.AddScaled(change, -1, s.gradient)
+	if s.Reuses == 0 || !s.correctCurvature(change) {
+		s.sumCurvature()
 	}
+}
+
+func (s *scorer) sumCurvature() {
+	s.Reuses, s.reused = 0, false
+	if len(s.free) > maxFactored {
+		s.conjugate.linearize(s.fitter)
+		return
+	}
+	s.information(&s.fisher, basis{weights: s.free})
+	addDiagonal(s.fisher, s.precision)
+	if s.data.Distinct() > reuseInputs {
+		s.Reuses = maxReuses
+	}
+}
+
+// correctCurvature makes the curvature agree with the fall in the gradient over the last
+// step, by the BFGS formula. It reports false if that would not leave it positive definite.
+func (s *scorer) correctCurvature(change []float64) bool {
+	size := len(change)
+	foreseen := make([]float64, size)
+	kernel.Mirror(s.fisher)
+	kernel.Mul(kernel.View(1, size, foreseen), kernel.View(1, size, s.moved), s.fisher)
+	found, expected := kernel.Dot(change, s.moved), kernel.Dot(foreseen, s.moved)
+	if !(expected > 0 && found > leastAgreement*expected) {
+		return false
+	}
+	for i := range size {
+		kernel.AddScaled(s.fisher.Row(i), change[i]/found, change)
+		kernel.AddScaled(s.fisher.Row(i), -foreseen[i]/expected, foreseen)
+	}
+	s.Reuses, s.reused = s.Reuses-1, true
+	return true
 }
 
 // solveDamped sets step, and reports false if the damping is too small for that.
 func (s *scorer) solveDamped() bool {
 	if len(s.free) > maxFactored {
-		return s.conjugate.solve(s.fitter, s.damping)
+		return s.conjugate.solve(s.fitter, s.Damping)
 	}
-	if !factorRidged(&s.factor, s.fisher, s.damping) {
+	if !factorRidged(&s.factor, s.fisher, s.Damping) {
 		return false
 	}
 	copy(s.step, s.gradient)

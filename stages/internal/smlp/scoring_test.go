@@ -8,6 +8,10 @@ import (
 	"testing"
 )
 
+func twoClasses(features int, inputs, outputs, weights []float64) *Data {
+	return NewData(features, inputs, Targets{Values: outputs, Classes: 2}, weights)
+}
+
 // sampleOf draws rows from a teacher.
 func sampleOf(rng *rand.Rand, teacher *Perceptron, rows int) *Data {
 	inputs, outputs := randomInputs(rng, rows, teacher.Features), make([]float64, rows)
@@ -15,7 +19,7 @@ func sampleOf(rng *rand.Rand, teacher *Perceptron, rows int) *Data {
 	for r, p := range outputs {
 		outputs[r] = math.Floor(p + rng.Float64())
 	}
-	return NewData(teacher.Features, inputs, outputs, nil)
+	return twoClasses(teacher.Features, inputs, outputs, nil)
 }
 
 // student has the teacher's structure, and other weights.

@@ -26,7 +26,7 @@ func everyFigure(name string, scaling Scaling, values []float64, odd float64) []
 		Rows{Axis: axis, Estimate: name, Rows: []Row{{Label: name, Color: scene.Ink, Value: runs.Median(), Interval: runs.Range(), Runs: runs}}},
 		Rows{Axis: axis, Rows: []Row{{Label: name, Color: scene.Ink, Value: odd, Interval: stats.Unknown()}}},
 		Heat{XLabel: name, Columns: names, Rows: []string{name, name}, Values: [][]float64{values, slices.Repeat([]float64{odd}, len(values))}, Value: axis},
-		Networks{Inputs: names, Panels: []Network{{Title: name, Units: []Unit{{Name: "1", Weights: values, Output: values[0]}}}}},
+		Networks{Inputs: names, Panels: []Network{{Title: name, Units: []Unit{{Name: "1", Weights: values, Outputs: []float64{values[0], values[0]}}}, Outputs: []Output{{Name: name}, {}}}}},
 	}
 }
 

@@ -18,21 +18,27 @@ type Networks struct {
 
 // Network is one panel of Networks.
 type Network struct {
-	Title string
-	Units []Unit
-	// OutputBias is NaN where there is none.
-	OutputBias float64
+	Title   string
+	Units   []Unit
+	Outputs []Output
+}
+
+// Output is an output unit. Its Bias is NaN where there is none.
+type Output struct {
+	Name string
+	Bias float64
 }
 
 // Unit is a hidden unit. An absent connection or bias is NaN.
 type Unit struct {
-	Name         string
-	Weights      []float64
-	Bias, Output float64
+	Name             string
+	Weights, Outputs []float64
+	Bias             float64
 }
 
 const (
-	unitRadius = 11
+	unitRadius       = 11
+	outputNamesWidth = 80
 	// mostWeightLabels is how many connections can carry their weight in writing; hovering shows the rest.
 	mostWeightLabels = 24
 )
@@ -48,9 +54,9 @@ func (f Networks) Draw(width float64) scene.Scene {
 	drawn, top := legend(keys, width)
 	rows, heaviest := len(f.Inputs), 0.0
 	for _, n := range f.Panels {
-		rows = max(rows, len(n.Units)*3/2)
+		rows = max(rows, len(n.Units)*3/2, len(n.Outputs)*3/2)
 		for _, u := range n.Units {
-			low, high, _ := extent([][]float64{u.Weights, {u.Output}})
+			low, high, _ := extent([][]float64{u.Weights, u.Outputs})
 			heaviest = max(heaviest, -low, high)
 		}
 	}
@@ -101,17 +107,21 @@ func (p panel) at(x float64, index, count int) scene.Point {
 func (p panel) draw(n Network) marks {
 	names := min(scene.Widest(p.Inputs), 0.36*p.width)
 	inputX, outputX := margin+names+12, p.width-36
+	if len(n.Outputs) > 1 {
+		outputX -= outputNamesWidth
+	}
 	unitX := inputX + 0.62*(outputX-inputX)
-	output := p.at(outputX, 0, 1)
 	title := inkLabel(p.left+margin, p.top+lineHeight/2, n.Title, scene.Start)
 	title.Bold = true
-	nodes := append(node(output, "y", "output", n.OutputBias), title)
+	nodes := append(p.outputs(n.Outputs, outputX), title)
 	var edges []edge
 	used := make([]bool, len(p.Inputs))
 	for index, u := range n.Units {
 		at := p.at(unitX, slices.Index(p.order, index), len(p.order))
 		nodes.add(node(at, u.Name, "unit "+u.Name, u.Bias)...)
-		edges = append(edges, edge{at, output, u.Output, "unit " + u.Name + " → output", false})
+		for i, w := range u.Outputs {
+			edges = append(edges, edge{at, p.at(outputX, i, len(n.Outputs)), w, "unit " + u.Name + " → " + n.Outputs[i].Name, false})
+		}
 		for i, w := range u.Weights {
 			edges = append(edges, edge{p.at(inputX, i, len(p.Inputs)), at, w, p.Inputs[i] + " → unit " + u.Name, p.connected(index, i) < len(p.Panels)})
 			used[i] = used[i] || !math.IsNaN(w)
@@ -128,6 +138,18 @@ func (p panel) draw(n Network) marks {
 	}
 	edges = slices.DeleteFunc(edges, func(e edge) bool { return math.IsNaN(e.weight) })
 	return slices.Concat(p.lines(edges), weightLabels(edges), nodes)
+}
+
+// outputs writes their names beside them, if there are several.
+func (p panel) outputs(outputs []Output, x float64) (drawn marks) {
+	for i, o := range outputs {
+		at := p.at(x, i, len(outputs))
+		drawn.add(node(at, "y", o.Name, o.Bias)...)
+		if len(outputs) > 1 {
+			drawn.add(inkLabel(at.X+unitRadius+6, at.Y, scene.Shorten(o.Name, outputNamesWidth+12), scene.Start))
+		}
+	}
+	return drawn
 }
 
 func node(at scene.Point, text, tip string, bias float64) marks {
