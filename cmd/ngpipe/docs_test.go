@@ -73,7 +73,7 @@ func (f folder) checkTypes() {
 	}
 	declarations, _ := f.run("ngpipe", "schema", "--hooks")
 	f.write("ngpipe.d.ts", declarations)
-	f.run(append([]string{"tsc", "--noEmit", "--strict", "--lib", "es2020"}, hooks...)...)
+	f.run(append([]string{"tsc", "--noEmit", "--strict", "--baseUrl", ".", "--lib", "es2020"}, hooks...)...)
 }
 
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
