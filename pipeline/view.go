@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/ngpipe/ngpipe/cache"
-	"github.com/ngpipe/ngpipe/pipeline/internal/tree"
 	"github.com/ngpipe/ngpipe/scripting"
 )
 
@@ -18,7 +17,6 @@ import (
 type view struct {
 	inputs     []Input
 	provenance *Provenance
-	keys       *tree.Value
 }
 
 // ancestors lists all the steps that a step rests on, in the plan's order.
@@ -132,5 +130,5 @@ func (p *Plan) viewOf(step *Step) *view {
 			results[s].Trail = resultsOf(s.loop.trail())
 		}
 	}
-	return &view{inputsOf(step), p.provenance(step, steps), step.stage.keys}
+	return &view{inputsOf(step), p.provenance(step, steps)}
 }

@@ -179,7 +179,9 @@ func (d difference) printMetrics(w io.Writer) {
 	var rows [][]string
 	for _, stage := range stages {
 		sides := byStage[stage]
-		names, seen := metric.NewStudy(slices.Concat(sides[0].runs, sides[1].runs)).Names(), map[string]bool{}
+		both := metric.NewStudy(slices.Concat(sides[0].runs, sides[1].runs))
+		sides[0].study, sides[1].study = both, both // or equal runs could read differently
+		names, seen := both.Names(), map[string]bool{}
 		for _, one := range slices.Concat(sides[0].list, sides[1].list) {
 			point := one.point.String()
 			for _, name := range names {

@@ -70,7 +70,7 @@ func TestWhatAScriptReturnsIsChecked(t *testing.T) {
 		"{ tables: { t: { a: [1], b: [] } } }":            "tables.t.b has 0 values, and a has 1",
 		"{ tables: { t: [{ a: 1 }, { a: 'x' }] } }":       `column "a" has 1 in row 1 and the text "x" in row 2`,
 		"{ tables: { t: { a: new Array(4e9) } } }":        "the limit is",
-		"{ model: {} }":                                   "the model of an input itself",
+		"{ model: {} }":                                   "not a whole model",
 		"{ dataset: { train: [{ x: 1 }], target: 'y' } }": `the target "y" is not among the columns`,
 		"{ dataset: { train: [{ x: 1, y: 1 }], target: 'y', test: [{ y: 1 }] } }": `dataset.test: there is no column "x"`,
 		"(() => { for (;;); })()": "raise time_limit",

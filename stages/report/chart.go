@@ -66,7 +66,7 @@ func (s *study) ownCharts() (blocks []page.Block, err error) {
 		}
 		all, err := c.series(s, runs)
 		if err != nil {
-			return nil, s.at(fmt.Sprint("charts.", i+1), fmt.Errorf("chart %d: %w", i+1, err))
+			return nil, faultAt(fmt.Sprint("charts.", i+1), fmt.Errorf("chart %d: %w", i+1, err))
 		}
 		draw := c.lines
 		if c.Type == "bar" {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,7 +18,7 @@ func (r *report) checkNames(studies []*study) error {
 		return nil
 	}
 	var faults []error
-	check := func(key string, err error) { faults = append(faults, r.at(key, err)) }
+	check := func(key string, err error) { faults = append(faults, faultAt(key, err)) }
 	all := namesIn(studies, "")
 	if r.Metric != "" {
 		check("metric", among("metric", "metric", r.Metric, all.metrics))
@@ -36,23 +37,23 @@ func (r *report) checkNames(studies []*study) error {
 		key, name, known := fmt.Sprint("references.", i+1), fmt.Sprint("reference ", i+1), namesIn(studies, ref.Input)
 		check(key+".where", known.checkWhere(name, ref.Where, r.origin.Overrides))
 		for _, metric := range slices.Sorted(maps.Keys(ref.Values)) {
-			check(key+".values", among(name, "metric", metric, known.metrics))
+			check(key, among(name, "metric", metric, known.metrics))
 		}
 	}
 	for i, c := range r.Charts {
 		key, name, known := fmt.Sprint("charts.", i+1), fmt.Sprint("chart ", i+1), namesIn(studies, c.Input)
 		check(key+".where", known.checkWhere(name, c.Where, r.origin.Overrides))
-		check(key+".table", among(name, "table", c.Table, known.tables))
+		check(key, among(name, "table", c.Table, known.tables))
 	}
-	return errors.Join(faults...)
+	return cmp.Or(faults...)
 }
 
-// at puts the place of a key in the recipe before an error, if there is one.
-func (r *report) at(key string, err error) error {
+// faultAt makes an error, if there is one, a fault of the recipe at a key.
+func faultAt(key string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", r.place(key), err)
+	return &pipeline.KeyError{Key: key, Err: err}
 }
 
 type knownNames struct {

@@ -45,7 +45,6 @@ type report struct {
 	Charts     []chart     `toml:"charts" doc:"Further charts of the inputs' tables."`
 
 	origin *pipeline.Provenance
-	place  func(key string) string
 }
 
 // Check implements pipeline.Checker.
@@ -59,11 +58,19 @@ func (r *report) Check(c *pipeline.Check) {
 	for _, name := range r.Compare {
 		checkInput("compare", name)
 	}
+	checkEntry := func(key, input string) {
+		checkInput(key+".input", input)
+		c.MayFailAt(key)
+		c.MayFailAt(key + ".where")
+	}
 	for i, ref := range r.References {
-		checkInput(fmt.Sprintf("references.%d.input", i+1), ref.Input)
+		checkEntry(fmt.Sprint("references.", i+1), ref.Input)
 	}
 	for i, chart := range r.Charts {
-		checkInput(fmt.Sprintf("charts.%d.input", i+1), chart.Input)
+		checkEntry(fmt.Sprint("charts.", i+1), chart.Input)
+	}
+	for _, key := range []string{"metric", "reach", "across"} {
+		c.MayFailAt(key)
 	}
 	if r.Goal != "" && r.Metric == "" {
 		c.Fail("goal", "goal needs a metric to apply to: set metric too")
@@ -72,7 +79,7 @@ func (r *report) Check(c *pipeline.Check) {
 
 // Run implements pipeline.Stage.
 func (r *report) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
-	r.origin, r.place = node.Provenance(), node.Place
+	r.origin = node.Provenance()
 	studies, err := r.load(ctx, node.Inputs())
 	if err != nil {
 		return err
