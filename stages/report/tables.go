@@ -22,13 +22,17 @@ const (
 	mostStacked = 1_000_000
 )
 
-// tableBlocks lists the study's metrics and tables as they are. They are folded if figures already tell of them.
+// tableBlocks draws the probes' tables, and lists the study's metrics and tables as they are. They are folded if figures already tell of them.
 func (s *study) tableBlocks(drawn bool) (blocks []page.Block, err error) {
+	if blocks, err = s.probes(); err != nil {
+		return nil, err
+	}
 	if len(s.metrics) > 0 && len(s.runs) == 1 {
-		blocks = []page.Block{s.metricsBlock(s.runs[0], drawn)}
+		blocks = append(blocks, s.metricsBlock(s.runs[0], drawn))
 	} else if len(s.metrics) > 0 {
-		blocks = []page.Block{plainBlock("runs", "Every run", s.runsTable())}
-		blocks[0].Folded = true
+		runs := plainBlock("runs", "Every run", s.runsTable())
+		runs.Folded = true
+		blocks = append(blocks, runs)
 	}
 	for _, name := range s.tables {
 		if name == curveTable && s.isTraining() || name == predictionsTable && s.has(baselineError) {

@@ -20,10 +20,13 @@ const (
 	// logEpochs is the length of training from which epochs are drawn on a logarithmic axis.
 	logEpochs = 500
 	// mostOtherCurves bounds the page's size. A recipe can chart any further column.
-	mostOtherCurves = 4
+	mostOtherCurves = 8
 	// strayed is how many times the epochs of its first arrival a run must take to stay at the goal, for that to be said.
 	strayed = 2
 )
+
+// settingColumns only repeat what the recipe or its hooks set, so their figures are folded.
+var settingColumns = []string{"learning_rate", "damping", "bit_error_rate"}
 
 // judged is the error that the goal applies to.
 func (s *study) judged() string {
@@ -106,7 +109,7 @@ func (s *study) columnAxis(column string) figure.Axis {
 	case "learning_rate":
 		return figure.Axis{Label: "Learning rate"}
 	}
-	return figure.Axis{Label: column}
+	return figure.Axis{Label: s.measure(column).Label}
 }
 
 // curves draws the judged error by epoch and by time, and then each other column of the curves by epoch.
@@ -136,7 +139,7 @@ func (s *study) curves(c *rank.Ranking) []page.Block {
 	others := slices.Sorted(maps.Keys(columns))
 	for _, column := range others[:min(len(others), mostOtherCurves)] {
 		block := s.byEpoch(groups, column)
-		block.Folded = column != rateColumn && column != sseColumn
+		block.Folded = slices.Contains(settingColumns, column)
 		if column == rateColumn {
 			block.Caption = "The learning rate times the smallest eigenvalue of the inverse Fisher matrix."
 		}
