@@ -91,7 +91,7 @@ func TestGapsGetTheTrainingMeans(t *testing.T) {
 	if got := Encode[float64](fields, columns); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	if gap := fields[1].Gap(columns[1]); gap != (Gap{1, 1, 0, "maybe"}) {
+	if gap := fields[1].Gap(columns[1]); gap != (Gap{Missing: 1, Unseen: 1, Example: "maybe"}) {
 		t.Errorf("counted %+v", gap)
 	}
 }

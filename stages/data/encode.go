@@ -122,8 +122,9 @@ const FarDeviations = 5
 // A Gap counts the values of a column that a model has to fill in, or knows little of.
 type Gap struct {
 	Missing, Unseen int
+	Wild            int    // numbers that the field does not trust
 	Far             int    // numbers over FarDeviations from the training mean
-	Example         string // of the unseen categories
+	Example         string // of the unseen categories or wild numbers
 }
 
 // Gap counts a matching column's missing values and unseen categories.
@@ -135,12 +136,18 @@ func (f Field) Gap(c Column) (gap Gap) {
 	if f.Spread == 0 || f.Spread == 1 && f.Center == 0 { // constant, or not scaled
 		reach = math.Inf(1)
 	}
+	bounds := f.Bounds()
 	for _, x := range c.Numbers {
-		if math.Abs(x-f.Center) <= reach {
-			continue
-		} else if math.IsNaN(x) {
+		switch {
+		case bounds.IsWild(x):
+			gap.Wild++
+			if gap.Example == "" {
+				gap.Example = string(AppendNumber(nil, x))
+			}
+		case math.Abs(x-f.Center) <= reach:
+		case math.IsNaN(x):
 			gap.Missing++
-		} else {
+		default:
 			gap.Far++
 		}
 	}
@@ -160,7 +167,7 @@ func (f Field) Gap(c Column) (gap Gap) {
 
 // Add counts a later piece of the column too.
 func (g *Gap) Add(later Gap) {
-	*g = Gap{g.Missing + later.Missing, g.Unseen + later.Unseen, g.Far + later.Far, cmp.Or(g.Example, later.Example)}
+	*g = Gap{g.Missing + later.Missing, g.Unseen + later.Unseen, g.Wild + later.Wild, g.Far + later.Far, cmp.Or(g.Example, later.Example)}
 }
 
 // UnseenNote tells people of the column's unseen categories, or is "" if there were none.
@@ -170,6 +177,15 @@ func (g Gap) UnseenNote(column string) string {
 	}
 	return fmt.Sprintf("%q: a category that training never saw, such as %q, stands in %s and is taken as the average one",
 		column, g.Example, Count(g.Unseen, "row"))
+}
+
+// WildNote tells people of the column's wild numbers, or is "" if there were none.
+func (g Gap) WildNote(column string) string {
+	if g.Wild == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%q: a number far outside those of training, such as %s, stands in %s and is taken as missing",
+		column, g.Example, Count(g.Wild, "row"))
 }
 
 // Count puts a number before a noun with a regular plural.

@@ -40,9 +40,9 @@ type boundColumn struct {
 
 // A tile holds some neighbouring features, one to a row, until they are transposed into the matrix.
 type tile[T Float] struct {
-	features        kernel.Matrix[T]
-	filled          int
-	exact, squashed [tileRows]float64
+	features                 kernel.Matrix[T]
+	filled                   int
+	exact, squashed, trusted [tileRows]float64
 }
 
 // A tile stays in the first-level cache, reads long runs of each column, and writes a cache line or two of each row.
@@ -81,11 +81,12 @@ func (e Encoder[T]) Encode(matrix []T, stride, first, end int) {
 				encodeCategories(matrix[at:], stride, c.field, c.Codes[from:to], c.places)
 				at += c.field.Width()
 			}
+			numbers := t.trust(c, from, to)
 			for k := range c.features {
 				if t.filled == tileFeatures {
 					at += t.flush(matrix[at:], stride)
 				}
-				t.add(&c.features[k], c, from, to)
+				t.add(&c.features[k], c, numbers, from, to)
 			}
 		}
 		t.flush(matrix[at:], stride)
@@ -100,15 +101,34 @@ func (t *tile[T]) flush(matrix []T, stride int) int {
 	return n
 }
 
+// trust gives some rows' numbers with NaN for the wild ones, or nil for categories.
+func (t *tile[T]) trust(c *boundColumn, from, to int) []float64 {
+	if c.Categorical {
+		return nil
+	}
+	numbers := c.Numbers[from:to]
+	if c.field.Trusted == nil {
+		return numbers
+	}
+	low, high := c.field.Trusted[0], c.field.Trusted[1]
+	for row, x := range numbers {
+		if x < low || x > high {
+			x = math.NaN()
+		}
+		t.trusted[row] = x
+	}
+	return t.trusted[:len(numbers)]
+}
+
 // add computes a feature of some rows. A column's ramps come after its squashed value, which they read.
-func (t *tile[T]) add(feature *Feature, c *boundColumn, from, to int) {
+func (t *tile[T]) add(feature *Feature, c *boundColumn, numbers []float64, from, to int) {
 	values, f := t.exact[:to-from], c.field
 	switch feature.Form {
 	case Standard:
-		kernel.Standardize(values, c.Numbers[from:to], f.Center, f.Factor(), f.Fill)
+		kernel.Standardize(values, numbers, f.Center, f.Factor(), f.Fill)
 	case Squashed:
 		values = t.squashed[:to-from]
-		f.squash(values, c.Numbers[from:to])
+		f.squash(values, numbers)
 	case Ramp:
 		// min(max(u, 0), 1) is 1 - max(1 - max(u, 0), 0).
 		kernel.Standardize(values, t.squashed[:], feature.From, 1/(feature.To-feature.From), 0)
@@ -117,7 +137,7 @@ func (t *tile[T]) add(feature *Feature, c *boundColumn, from, to int) {
 		kernel.ReLU(values, values)
 		kernel.Standardize(values, values, 1-feature.Offset, -feature.Gain, 0)
 	case Flag:
-		for row, x := range c.Numbers[from:to] {
+		for row, x := range numbers {
 			values[row] = 0
 			if math.IsNaN(x) {
 				values[row] = 1

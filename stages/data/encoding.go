@@ -24,8 +24,8 @@ type FieldType string
 
 // The types of field. Each is defined by its features, in [Field.Features].
 const (
-	Number       FieldType = "number"  // one feature, z = (x - Center) / Spread
-	RobustNumber FieldType = "robust"  // z squashed, a flag for a missing value if Flagged, and a ramp between each two Knots
+	Number       FieldType = "number"  // z = (x - Center) / Spread, and a flag for a missing value if Flagged
+	RobustNumber FieldType = "robust"  // z squashed, that flag, and a ramp between each two Knots
 	Binary       FieldType = "binary"  // one feature: 0 for the first category and 1 for the second
 	OneHot       FieldType = "one_hot" // a 0/1 feature for each category
 	LookUp       FieldType = "look_up" // a feature for each list of Table
@@ -42,6 +42,8 @@ type Field struct {
 	Categories []string  `json:"categories,omitempty"` // ends with "" if training rows had missing values
 	Shares     []float64 `json:"shares,omitempty"`
 
+	// Trusted, if set, is the least and the greatest number that is not taken as missing.
+	Trusted []float64   `json:"trusted,omitempty"`
 	Flagged bool        `json:"flagged,omitempty"`
 	Knots   []float64   `json:"knots,omitempty"` // rising values of the squashed z
 	Table   [][]float64 `json:"table,omitempty"` // a feature's value for each category, and then for an unseen one
@@ -51,6 +53,14 @@ type Field struct {
 
 // IsNumber reports whether the column holds numbers, and not categories.
 func (f Field) IsNumber() bool { return f.Type == Number || f.Type == RobustNumber }
+
+// Bounds gives the numbers that the field trusts.
+func (f Field) Bounds() Bounds {
+	if f.Trusted == nil {
+		return Bounds{Low: math.Inf(-1), High: math.Inf(1)}
+	}
+	return Bounds{Low: f.Trusted[0], High: f.Trusted[1]}
+}
 
 // Learn derives an encoding from the dataset's training rows. A target of classes is always one-hot.
 func Learn(d *Dataset) Encoding { return LearnWith(d, new(crew.Crew)) }
@@ -165,7 +175,7 @@ func (e Encoding) Check() error {
 		if err := f.check(); err != nil {
 			return fmt.Errorf("column %q %w", f.Name, err)
 		}
-		if isTarget := i >= len(e.Inputs); isTarget && f.Type != Number && (f.Type != OneHot || len(e.Targets) > 1) {
+		if isTarget := i >= len(e.Inputs); isTarget && (f.Type != Number || f.Flagged) && (f.Type != OneHot || len(e.Targets) > 1) {
 			return fmt.Errorf("column %q cannot be of type %q, as a target among %d", f.Name, f.Type, len(e.Targets))
 		}
 		if named[f.Name] {
@@ -185,6 +195,9 @@ func (f Field) check() error {
 	if f.Type == LookUp && (len(f.Table) == 0 || slices.ContainsFunc(f.Table, func(list []float64) bool { return len(list) != count+1 })) {
 		return fmt.Errorf("needs a table with lists of %d numbers", count+1)
 	}
+	if f.Trusted != nil && len(f.Trusted) != 2 {
+		return errors.New("needs two trusted bounds")
+	}
 	for i := 1; i < len(f.Knots); i++ {
 		if f.Knots[i] <= f.Knots[i-1] {
 			return errors.New("needs knots that rise")
@@ -201,7 +214,10 @@ func (f Field) Width() int {
 	switch f.Type {
 	case OneHot:
 		return len(f.Categories)
-	case Number, Binary:
+	case Binary:
+		return 1
+	}
+	if f.Type == Number && !f.Flagged {
 		return 1
 	}
 	return len(f.Features())

@@ -11,6 +11,7 @@ import (
 type Form string
 
 // The forms. Below, z is (x - Center)·Factor of the feature's field, with Fill for a missing x.
+// An x that the field does not trust counts as missing.
 const (
 	Standard  Form = "standard"  // z
 	Squashed  Form = "squashed"  // s = z / √(1 + (z/SquashBound)²), which no cell can take past ±SquashBound
@@ -44,14 +45,18 @@ func (f Field) Features() (features []Feature) {
 		feature.Name, feature.Column = f.Name+suffix, f.Name
 		features = append(features, feature)
 	}
-	switch f.Type {
-	case Number:
-		add("", Feature{Form: Standard})
-	case RobustNumber:
-		add("", Feature{Form: Squashed})
+	flag := func() {
 		if f.Flagged {
 			add("=(missing)", Feature{Form: Flag})
 		}
+	}
+	switch f.Type {
+	case Number:
+		add("", Feature{Form: Standard})
+		flag()
+	case RobustNumber:
+		add("", Feature{Form: Squashed})
+		flag()
 		// Knots are near quantiles, so the offsets centre the ramps, and the gain gives them a variance of 2/3 together.
 		ramps := float64(len(f.Knots) - 1)
 		for i := 1; i < len(f.Knots); i++ {

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -10,11 +11,13 @@ import (
 // A Style is a way of choosing each input's field.
 type Style string
 
-// The styles. All but Plain look many categories up, and keep predictions of a target that is never negative from being so.
+// The styles. All but Plain take wild numbers as missing, look many categories up, and keep predictions
+// of a target that is never negative from being so.
 const (
 	Plain     Style = "standard"  // numbers by their mean and deviation, and categories one-hot
 	Robust    Style = "robust"    // numbers by their median and quartiles, squashed, with a flag where they are missing
 	Piecewise Style = "piecewise" // and with ramps between quantiles (Gorishniy, Rubachev and Babenko 2022)
+	Linear    Style = "linear"    // for linear models: numbers by their median and deviation, with a flag
 	Ordered   Style = "ordered"   // for trees, which need only an order: one feature for a number, and all categories looked up
 )
 
@@ -24,8 +27,9 @@ const (
 	// The ramps of all columns are kept to rampWidth, and in all rows to rampCells, which bound time and memory.
 	rampWidth = 400
 	rampCells = 24 << 20
-	// quantileSample values place a quantile to about half a percent.
-	quantileSample = 4096
+	// A small table gets leastRamps, and one more for each rampRows.
+	leastRamps = 4
+	rampRows   = 64
 )
 
 // LearnAs is [LearnWith] in a given style. A dataset that is not to be scaled always has the Plain one.
@@ -42,7 +46,7 @@ func LearnAs(d *Dataset, style Style, workers *crew.Crew) Encoding {
 	}
 	ramps := 0
 	if style == Piecewise && numbers > 0 {
-		ramps = min(mostRamps, rampWidth/numbers, rampCells/numbers/d.Train.Len())
+		ramps = min(mostRamps, leastRamps+d.Train.Len()/rampRows, rampWidth/numbers, rampCells/numbers/d.Train.Len())
 	}
 	signals := targetSignals(e.Targets, d.Train)
 	workers.Do(len(e.Inputs), func(_, i int) {
@@ -67,7 +71,7 @@ func leastPrediction(c Column) *float64 {
 	return new(slices.Min(c.Numbers) / 4)
 }
 
-// Outline is a Plain encoding of the training and validation rows together, for a model that leaves the encoding to others.
+// Outline describes the training and validation rows together, for a model that leaves the encoding to its members.
 // It joins one column at a time, to spare memory.
 func Outline(d *Dataset) Encoding {
 	learn := func(train, validation []Column, i int) (Field, Column) {
@@ -79,7 +83,10 @@ func Outline(d *Dataset) Encoding {
 	}
 	e := Encoding{Source: d.Source}
 	for i := range d.Train.Inputs {
-		f, _ := learn(d.Train.Inputs, d.Validation.Inputs, i)
+		f, c := learn(d.Train.Inputs, d.Validation.Inputs, i)
+		if f.IsNumber() {
+			f.makeRobust(c.Numbers, Linear, 0)
+		}
 		e.Inputs = append(e.Inputs, f)
 	}
 	for i := range d.Train.Targets {
@@ -101,40 +108,45 @@ func (r Rows) Sample(n int) Rows {
 
 // makeRobust centres and scales by figures that a few wild values do not move.
 func (f *Field) makeRobust(values []float64, style Style, ramps int) {
-	sorted := sortedSample(values, quantileSample)
-	hasMissing := slices.ContainsFunc(values, math.IsNaN)
-	if len(sorted) > 0 && f.Spread > 0 {
-		f.Center, f.Spread = sorted[len(sorted)/2], robustSpread(sorted, f.Spread)
-		f.Fill = f.Center
+	bounds, sorted := trustedSample(values)
+	hasGaps := slices.ContainsFunc(values, func(x float64) bool { return math.IsNaN(x) || bounds.IsWild(x) })
+	f.Flagged = hasGaps && style != Ordered
+	if style == Robust || style == Piecewise {
+		f.Type = RobustNumber
 	}
-	if style == Ordered {
-		if hasMissing && len(sorted) > 0 {
-			f.Spread = max(f.Spread, math.Abs(f.Center)/1e3, 1e-300) // a constant still differs from a missing value
-			f.Fill = sorted[0] - f.Spread
-		}
+	if len(sorted) == 0 {
 		return
 	}
-	f.Type, f.Flagged = RobustNumber, hasMissing
-	if ramps > 1 && len(sorted) > 0 {
+	if !math.IsInf(bounds.Low, 0) || !math.IsInf(bounds.High, 0) {
+		f.Trusted = []float64{max(bounds.Low, -math.MaxFloat64), min(bounds.High, math.MaxFloat64)}
+	}
+	f.Center = sorted[len(sorted)/2]
+	f.Fill = f.Center
+	if spread := robustSpread(sorted, style); f.Spread > 0 && spread > 0 && !math.IsInf(spread+1/spread, 0) {
+		f.Spread = spread
+	}
+	if hasGaps && style == Ordered {
+		f.Spread = cmp.Or(f.Spread, math.Abs(f.Center), 1) // a constant still differs from a missing value
+		f.Fill = sorted[0] - f.Spread
+	}
+	if ramps > 1 {
 		f.squash(sorted, sorted)
 		f.Knots = knots(sorted, ramps)
 	}
 }
 
-// robustSpread is the distance between the quartiles, but at least a quarter of the trusted values' deviation,
-// for columns in which one value fills most rows.
-func robustSpread(sorted []float64, otherwise float64) float64 {
-	bounds := TrustedBounds(sorted)
-	trusted := slices.DeleteFunc(slices.Clone(sorted), bounds.IsWild)
-	_, deviation := carefulMoments(trusted, Rows{})
-	spread := max(trusted[len(trusted)*3/4]-trusted[len(trusted)/4], deviation/4)
-	if trusted[0] == trusted[len(trusted)-1] || math.IsInf(spread, 0) || math.IsInf(1/spread, 0) {
-		return otherwise
+// robustSpread is the distance between the quartiles, but at least a quarter of the deviation, for columns in which
+// one value fills most rows. Two values are 1 apart, as two categories are.
+func robustSpread(sorted []float64, style Style) float64 {
+	_, deviation := carefulMoments(sorted, Rows{})
+	low, high := sorted[0], sorted[len(sorted)-1]
+	switch {
+	case style == Linear:
+		return deviation
+	case !slices.ContainsFunc(sorted, func(x float64) bool { return x != low && x != high }):
+		return high - low
 	}
-	if len(slices.Compact(trusted)) == 2 {
-		return trusted[1] - trusted[0]
-	}
-	return spread
+	return max(sorted[len(sorted)*3/4]-sorted[len(sorted)/4], deviation/4)
 }
 
 // knots are quantiles. Where repeated values leave too few, quantiles of the distinct values make up the number.

@@ -10,16 +10,16 @@ import (
 // Bounds part the numbers of a column that can be trusted from the wild ones: slips of the hand, other units, and
 // codes such as -999 for "no reading".
 type Bounds struct {
-	Low, High float64 // the least and the greatest trusted value
+	Low, High float64 // infinite where the column has too few different values to tell
 	Codes     []float64
 }
 
-// IsWild reports whether a value of the column lies outside the bounds. A missing one does not.
+// IsWild reports whether a value lies outside the bounds. A missing one does not.
 func (b Bounds) IsWild(x float64) bool { return x < b.Low || x > b.High }
 
 const (
-	// wildLeap is how many times as far from the median a wild value lies as the last trusted one. In 1,000 normal values
-	// that is 13 deviations, and a log-normal tail with σ = 1 has such a leap in one column of 200.
+	// wildLeap is how many times as far from the median a wild value lies as the last trusted one. In 1,000 normal
+	// values that is 13 deviations. New values get twice the room, so that a trend can be followed some way.
 	wildLeap = 4
 	// leastBulk is how many values must differ from the median before any can be called far from the rest.
 	leastBulk = 20
@@ -29,28 +29,59 @@ const (
 
 // TrustedBounds finds the bounds of a column of numbers.
 func TrustedBounds(values []float64) Bounds {
-	sorted := sortedOutline(values)
+	bounds, _ := trustedSample(values)
+	return bounds
+}
+
+// trustedSample also gives the trusted values in rising order, or of a long column some thousands that stand for them.
+func trustedSample(values []float64) (Bounds, []float64) {
+	sample := sortedSample(values, 2*tailLength)
+	b := boundsOf(withTails(sample, values), len(values))
+	return b, slices.DeleteFunc(sample, b.IsWild)
+}
+
+// boundsOf takes the sorted values of a column of so many rows, and overwrites them.
+func boundsOf(sorted []float64, rows int) Bounds {
 	if len(sorted) == 0 {
-		return Bounds{}
+		return Bounds{Low: math.Inf(-1), High: math.Inf(1)}
 	}
-	var b Bounds
-	for range 2 { // the high end, and then that of the mirror image
+	// Each step deals with the high end, and then with that of the mirror image.
+	var codes []float64
+	limits := [2]float64{math.Inf(1), math.Inf(1)}
+	cut := func(end, kept int) {
+		if kept < len(sorted) {
+			limits[end], sorted = sorted[kept-1]/2+sorted[kept]/2, sorted[:kept]
+		}
+	}
+	for end := range limits {
 		for isCode(sorted) {
-			code := sorted[len(sorted)-1]
-			first, _ := slices.BinarySearch(sorted, code)
-			b.Codes, sorted = append(b.Codes, code), sorted[:first]
+			codes = append(codes, sorted[len(sorted)-1])
+			first, _ := slices.BinarySearch(sorted, sorted[len(sorted)-1])
+			cut(end, first)
 		}
 		mirror(sorted)
-		mirror(b.Codes)
+		mirror(codes)
 	}
 	// More far values than these are a part of the data, which the inputs may well explain.
-	few := min(max(3, min(len(values)/100, int(math.Sqrt(float64(len(values)))/3))), tailLength/2)
-	for range 2 {
-		sorted = withoutLeap(sorted, few)
+	few := min(max(3, min(rows/100, int(math.Sqrt(float64(rows)))/3)), tailLength/2)
+	for end := range limits {
+		cut(end, beforeLeap(sorted, few))
 		mirror(sorted)
 	}
-	b.Low, b.High = sorted[0], sorted[len(sorted)-1]
+	b := Bounds{-limits[1], limits[0], codes}
+	if median, below, above := aroundMedian(sorted); below+above >= leastBulk {
+		room := 2 * wildLeap * max(median-sorted[0], sorted[len(sorted)-1]-median)
+		b.Low, b.High = max(b.Low, median-float64(room)), min(b.High, median+float64(room))
+	}
 	return b
+}
+
+// aroundMedian gives the median of sorted values, and how many lie below and above it.
+func aroundMedian(sorted []float64) (median float64, below, above int) {
+	median = sorted[len(sorted)/2]
+	below, _ = slices.BinarySearch(sorted, median)
+	end, _ := slices.BinarySearch(sorted, math.Nextafter(median, math.Inf(1)))
+	return median, below, len(sorted) - end
 }
 
 func mirror(sorted []float64) {
@@ -74,10 +105,10 @@ func sortedSample(values []float64, n int) []float64 {
 	return sample
 }
 
-// sortedOutline gives all the values that are not missing, or of a long column a sample with both tails whole.
-func sortedOutline(values []float64) []float64 {
-	sample := sortedSample(values, 2*tailLength)
-	if len(values) < 4*tailLength {
+// withTails copies a sorted sample of the values, with all the values of both tails.
+func withTails(sample, values []float64) []float64 {
+	sample = slices.Clone(sample)
+	if len(values) < 4*tailLength { // the sample is all of them
 		return sample
 	}
 	if len(sample) < leastBulk {
@@ -95,21 +126,17 @@ func sortedOutline(values []float64) []float64 {
 	return sample
 }
 
-// withoutLeap cuts off at most a few of the greatest values, where they leap away from the others.
-func withoutLeap(sorted []float64, few int) []float64 {
-	median := sorted[len(sorted)/2]
-	above := len(sorted) - slices.IndexFunc(sorted, func(x float64) bool { return x > median })
-	below, _ := slices.BinarySearch(sorted, median)
-	if above > len(sorted) {
-		return sorted
-	}
+// beforeLeap counts the values but for at most a few of the greatest, where those leap away from the others.
+func beforeLeap(sorted []float64, few int) int {
+	median, below, above := aroundMedian(sorted)
 	for cut := min(few, above, above+below-leastBulk); cut > 0; cut-- {
-		last := len(sorted) - 1 - cut
-		if reach := max(sorted[last]-median, median-sorted[few]); sorted[last+1]-median > wildLeap*reach {
-			return sorted[:last+1]
+		kept := len(sorted) - cut
+		reach := max(sorted[kept-1]-median, median-sorted[min(few, below)])
+		if reach > 0 && sorted[kept]-median > wildLeap*reach {
+			return kept
 		}
 	}
-	return sorted
+	return len(sorted)
 }
 
 // isCode reports whether the greatest value is one that people write for "no reading": it stands apart from the next
@@ -135,9 +162,8 @@ func isCode(sorted []float64) bool {
 	return top >= 1 && next[0] <= 0 && (nines || len(digits) == 1) && len(sorted)-first > 1
 }
 
-// WithoutWildTargets is the dataset without those training and validation rows whose target is wild,
-// and how many they were.
-func (d *Dataset) WithoutWildTargets() (*Dataset, int) {
+// WithoutWildTargets is the dataset without those training and validation rows whose target is wild.
+func (d *Dataset) WithoutWildTargets() *Dataset {
 	tame := *d
 	for i, target := range d.Train.Targets {
 		if target.Categorical || slices.Contains(d.Source.LogTargets, target.Name) { // whose logarithm tames it
@@ -150,7 +176,7 @@ func (d *Dataset) WithoutWildTargets() (*Dataset, int) {
 		bounds := TrustedBounds(values)
 		tame.Train, tame.Validation = tame.Train.within(bounds, i), tame.Validation.within(bounds, i)
 	}
-	return &tame, d.Train.Len() + d.Validation.Len() - tame.Train.Len() - tame.Validation.Len()
+	return &tame
 }
 
 // within keeps the rows in which one target is not wild, unless that leaves none.

@@ -50,6 +50,9 @@ func table(random *rand.Rand, extra ...string) map[string]data.Column {
 	for row := range rows {
 		sizes[row], many[row] = math.Exp(random.NormFloat64()), fmt.Sprint("m", row*(1+len(extra))%36+len(extra)*5)
 	}
+	if extra != nil {
+		columns["huge"].Numbers[3] = 1e13
+	}
 	columns["size"], columns["many"] = data.Numbers("size", sizes), data.Categories("many", many)
 	for _, labels := range [][]string{{"pair", "no", "yes"}, {"tint", "grün", "", "<b>", "=red"}, {"class", "c", "=a", "bé"}} {
 		values, choices := make([]string, rows), slices.Concat(labels[1:], extra)
@@ -249,7 +252,7 @@ func TestONNXRuntimeAgreesWithPredict(t *testing.T) {
 			for j, c := range columns {
 				unit := 1.0
 				if want.Probabilities == nil {
-					unit = m.Encoding.Targets[j].Spread
+					unit = max(m.Encoding.Targets[j].Spread, math.Abs(c.Numbers[row]-m.Encoding.Targets[j].Center))
 				} else if label := results[i].Label[row]; label != want.Targets[0].Text(row) {
 					t.Errorf("model %d labels row %d %q, not %q", i, row, label, want.Targets[0].Text(row))
 				}

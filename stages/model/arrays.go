@@ -31,6 +31,8 @@ func (m *Model) Arrays(put PutArray) {
 	put("threshold", m.Threshold)
 	put("output_least", each(out.fields, least))
 	put("output_log", each(out.fields, takesLog))
+	put("input_low", each(in.fields, lowBound))
+	put("input_high", each(in.fields, highBound))
 	put("input_forms", in.forms)
 	put("input_from", each(in.features, func(f data.Feature) float64 { return f.From }))
 	put("input_to", each(in.features, func(f data.Feature) float64 { return f.To }))

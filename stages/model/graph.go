@@ -67,7 +67,9 @@ func each[T any](items []T, figure func(T) float64) []float64 {
 	return figures
 }
 
-func center(f data.Field) float64 { return f.Center }
+func center(f data.Field) float64    { return f.Center }
+func lowBound(f data.Field) float64  { return f.Bounds().Low }
+func highBound(f data.Field) float64 { return f.Bounds().High }
 
 // indicate turns truths into 0 and 1.
 func (g *Graph) indicate(truths string) string { return g.Cast(truths, onnx.Bool, onnx.Float32) }
@@ -118,6 +120,13 @@ func (g *Graph) features(fields data.Fields) string {
 // numberFeatures computes features of one form, each from the field beside it.
 func (g *Graph) numberFeatures(fields data.Fields, features []data.Feature) string {
 	form, x := features[0].Form, g.Columns("numbers", placesAmong(g.Numbers, fields.Names())...)
+	if slices.ContainsFunc(fields, func(f data.Field) bool { return f.Trusted != nil }) {
+		bound := func(of func(data.Field) float64) string {
+			return g.Vector(g.element, each(fields, func(f data.Field) float64 { return min(max(of(f), -math.MaxFloat32), math.MaxFloat32) }))
+		}
+		wild := g.Op("Or", g.Op("Less", x, bound(lowBound)), g.Op("Greater", x, bound(highBound)))
+		x = g.Op("Where", wild, g.Vector(g.element, []float64{math.NaN()}), x)
+	}
 	x = g.Cast(g.Op("Sub", x, g.Vector(g.element, each(fields, center))), g.element, onnx.Float32)
 	if form == data.Flag {
 		return g.indicate(g.Op("IsNaN", x))
