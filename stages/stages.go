@@ -6,8 +6,11 @@ import (
 
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/assess"
+	"github.com/ngpipe/ngpipe/stages/boost"
 	"github.com/ngpipe/ngpipe/stages/custom"
 	"github.com/ngpipe/ngpipe/stages/dataset"
+	"github.com/ngpipe/ngpipe/stages/ensemble"
+	"github.com/ngpipe/ngpipe/stages/internal/linear"
 	"github.com/ngpipe/ngpipe/stages/report"
 	"github.com/ngpipe/ngpipe/stages/structure"
 	"github.com/ngpipe/ngpipe/stages/train"
@@ -17,8 +20,11 @@ import (
 func Kinds() []pipeline.Kind {
 	return slices.Concat(
 		assess.Kinds(),
+		boost.Kinds(),
 		custom.Kinds(),
 		dataset.Kinds(),
+		ensemble.Kinds(),
+		linear.Kinds(),
 		report.Kinds(),
 		structure.Kinds(),
 		train.Kinds(),

@@ -28,7 +28,7 @@ func (s *stage) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 	if err != nil {
 		return err
 	}
-	d = d.WithoutWildTargets()
+	d, _ = d.WithoutWildTargets()
 	m, curve, err := s.Fit(ctx, d, node.Rand(pipeline.Weights), func(share float64) { node.Progress(share, nil) })
 	if err != nil {
 		return err

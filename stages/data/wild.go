@@ -162,8 +162,9 @@ func isCode(sorted []float64) bool {
 	return top >= 1 && next[0] <= 0 && (nines || len(digits) == 1) && len(sorted)-first > 1
 }
 
-// WithoutWildTargets is the dataset without those training and validation rows whose target is wild.
-func (d *Dataset) WithoutWildTargets() *Dataset {
+// WithoutWildTargets is the dataset without those training and validation rows whose target is wild,
+// and how many they were.
+func (d *Dataset) WithoutWildTargets() (*Dataset, int) {
 	tame := *d
 	for i, target := range d.Train.Targets {
 		if target.Categorical || slices.Contains(d.Source.LogTargets, target.Name) { // whose logarithm tames it
@@ -176,7 +177,7 @@ func (d *Dataset) WithoutWildTargets() *Dataset {
 		bounds := TrustedBounds(values)
 		tame.Train, tame.Validation = tame.Train.within(bounds, i), tame.Validation.within(bounds, i)
 	}
-	return &tame
+	return &tame, d.Train.Len() + d.Validation.Len() - tame.Train.Len() - tame.Validation.Len()
 }
 
 // within keeps the rows in which one target is not wild, unless that leaves none.

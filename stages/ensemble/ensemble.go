@@ -65,6 +65,9 @@ func (s *stage) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 	if s.Weights == fitted && held.rows.Len() > 0 {
 		weights = held.weigh()
 	}
+	for i := range candidates {
+		candidates[i].members = slices.DeleteFunc(candidates[i].members, func(m member) bool { return slices.Contains(held.partial, m.fold) })
+	}
 	body := combine(candidates, weights)
 	m := &model.Model{Encoding: held.encoding}
 	if held.rows.Len() > 0 {

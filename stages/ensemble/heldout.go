@@ -21,8 +21,10 @@ const mostHeldOut = 20_000
 // heldOut is the validation rows of all folds, with what each candidate predicts for them from its models of that fold.
 type heldOut struct {
 	encoding data.Encoding // the ensemble's
-	rows     data.Rows
-	classes  []int32 // nil for numbers
+	// partial lists the folds that lack some rows, as all but the last of those in time order do.
+	partial []pipeline.Label
+	rows    data.Rows
+	classes []int32 // nil for numbers
 	// targets and predictions have a row for each row: of probabilities, or of the numbers as the encoding has them.
 	targets     matrix
 	predictions []matrix
@@ -31,15 +33,22 @@ type heldOut struct {
 func holdOut(ctx context.Context, node *pipeline.Node, candidates []candidate) (*heldOut, error) {
 	h, folds := &heldOut{}, node.Gathered(dataInput)
 	var sets []data.Rows
+	var sizes []int
 	for i, fold := range folds {
 		d, err := parts.Dataset.Get(fold)
 		if err != nil {
 			return nil, err
 		}
-		tame := d.WithoutWildTargets()
+		tame, _ := d.WithoutWildTargets()
 		sets = append(sets, tame.Validation.Sample(mostHeldOut/len(folds)))
+		sizes = append(sizes, d.Train.Len()+d.Validation.Len())
 		if i == len(folds)-1 { // of folds in time order, the only one with every row
 			h.encoding = data.Outline(tame)
+		}
+	}
+	for i, size := range sizes {
+		if fold, _ := folds[i].Point.Label(parts.FoldAxis); size < sizes[len(sizes)-1] {
+			h.partial = append(h.partial, fold)
 		}
 	}
 	h.rows, h.predictions = data.Join(sets...), make([]matrix, len(candidates))

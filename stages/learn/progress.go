@@ -6,7 +6,7 @@ import "math"
 type Stopping struct {
 	Epochs   int     // after exactly this many, unless Unset
 	Patience int     // after this many without progress, or 0 to count stalls
-	Stalls   int     // after this many in a row, or 0 for as many as suit the other settings
+	Stalls   int     // after this many short ones in a row, or 0 for as many as suit the other settings
 	Goal     float64 // at this validation error, or without validation rows this SSE, unless Unset
 }
 
@@ -29,7 +29,7 @@ const (
 	leastProgress = 0.002 // as a share of the criterion or the loss
 	overfitMargin = 1.005 // how far the watched loss must be above its lowest to count as risen
 	stallSteps    = 300   // the shortest stall; a long run's grow to a tenth of its epochs, up to longestStall times this
-	goalSteps     = 120   // the same with a goal, which calls for haste
+	goalSteps     = 120   // the same with a goal or a given number of stalls, which call for haste
 	searchEpochs  = 5     // the same for a method without a rate, which searches for each step
 	longestStall  = 5
 	roundStalls   = 6
@@ -38,6 +38,8 @@ const (
 	// as long as the squared error is above plateauShare of that of predicting the mean.
 	plateauSteps = 3000
 	plateauShare = 0.9
+	// With a given number of stalls the wait is shorter, since a rare class keeps the error up there for good.
+	hastyPlateauSteps = 600
 	// batchFloor is a loss per row that is as good as none, beside the noise of batches.
 	batchFloor = 1e-7
 )
@@ -49,6 +51,8 @@ type progress struct {
 	patience      int
 	lastStall     int // the stall that ends training, or 0 if none does
 	rated         bool
+	hasty         bool    // whether the number of stalls is given
+	plateau       int     // in steps
 	meanSSE       float64 // per row, of predicting the mean
 	floor         float64
 
@@ -72,6 +76,10 @@ func newProgress(stop Stopping, meanSSE float64, batched bool) progress {
 			p.lastStall += roundStalls
 		}
 	}
+	p.hasty, p.plateau = stop.Stalls > 0, plateauSteps
+	if p.hasty {
+		p.plateau = hastyPlateauSteps
+	}
 	if batched {
 		p.floor = batchFloor
 	}
@@ -84,7 +92,7 @@ func (p *progress) suit(m Method, stepsPerEpoch int, hasGoal bool) {
 	switch {
 	case !p.rated:
 		p.window = searchEpochs
-	case hasGoal:
+	case hasGoal || p.hasty:
 		p.window = max(1, goalSteps/stepsPerEpoch)
 	default:
 		p.window = max(1, stallSteps/stepsPerEpoch)
@@ -97,7 +105,7 @@ func (p *progress) observe(epoch int, now standing) (stall Stall) {
 	case now.criterion < p.best.criterion*enough || now.loss+p.floor < p.best.loss*enough:
 		p.best = standing{criterion: min(p.best.criterion, now.criterion), loss: min(p.best.loss, now.loss), trainLoss: now.trainLoss}
 		p.progressAt, p.since, p.stalls = epoch, epoch, 0
-	case p.rated && now.trainSSE > plateauShare*p.meanSSE && epoch*p.stepsPerEpoch < plateauSteps:
+	case p.rated && now.trainSSE > plateauShare*p.meanSSE && epoch*p.stepsPerEpoch < p.plateau:
 		p.since = epoch
 	case epoch-p.since >= min(max(p.window, epoch/10), longestStall*p.window):
 		p.since = epoch

@@ -60,6 +60,7 @@ func (s *stage) choose(j *job) (unused []string) {
 		Stopping:    learn.Stopping{Epochs: learn.Unset, Goal: learn.Unset},
 		Validates:   j.data.Validation.Len() > 0,
 		Complete:    isTruthTable(rows),
+		Ramps:       slices.ContainsFunc(j.encoding.Inputs, func(f data.Field) bool { return f.Knots != nil }),
 		Smooth:      j.loss.Name != quantileLoss,
 		Squared:     j.encoding.Classes() == nil && j.loss.Name == learn.Squared.Name,
 	}

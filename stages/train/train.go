@@ -79,7 +79,7 @@ type stage struct {
 
 	Epochs        *int     `toml:"epochs" min:"0" max:"10000000" doc:"How many passes over the training rows to make; 0 only measures. Without it, training ends when it stops making progress."`
 	Patience      *int     `toml:"patience" min:"1" doc:"End after this many epochs without progress, even if epochs is set."`
-	Stalls        *int     `toml:"stalls" min:"1" doc:"End after this many stalls in a row, even if epochs is set. Without epochs and patience it is 12, or 18 with stop_at."`
+	Stalls        *int     `toml:"stalls" min:"1" doc:"End after this many stalls in a row, even if epochs is set. They are short ones, as with stop_at. Without epochs and patience, 12 long ones end training, or 18 short ones with stop_at."`
 	StopAt        *float64 `toml:"stop_at" min:"0" doc:"End once validation_error, or without validation rows sse, is at or below this."`
 	EffectiveRate bool     `toml:"effective_rate" doc:"Add to the curve of ogl, sngl or angl the learning rate times the smallest eigenvalue of the inverse Fisher matrix."`
 	Probes        []string `toml:"probes" enum:"gradient_norm,weight_norm,fisher_spectrum,weights" doc:"What to record of the model as it trains, each in a table of that name."`

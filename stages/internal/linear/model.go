@@ -68,7 +68,7 @@ func (s *stage) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output
 	if err != nil {
 		return err
 	}
-	d = d.WithoutWildTargets()
+	d, _ = d.WithoutWildTargets()
 	d.Train, d.Scale = d.Train.Sample(s.Rows), true
 	m, err := Fit(data.LearnAs(d, data.Linear, new(crew.Crew)), d.Train)
 	if err != nil {

@@ -18,8 +18,10 @@ var tuned = struct {
 	overfitCooling          float64 // the same for one that is put down to overfitting
 	leastCooling            float64
 	firstShrink, mostShrink float64 // the adaptive prior's strength, as a multiple of the errors' variance
-	overfitShrink           float64 // what overfitting multiplies that by
-	classVariance           float64 // stands in for the variance of classes, and for that of numbers at first
+	// On ramps it is so many times firmer, as most are idle. That cut the log loss on a table of churn by a third.
+	rampsShrink   float64
+	overfitShrink float64 // what overfitting multiplies that by
+	classVariance float64 // stands in for the variance of classes, and for that of numbers at first
 
 	// LM. On a target with hardly any noise it reached in 0.04 s an error that took EKFAC 8 s. Without the
 	// adaptive prior it overfitted small tables; with it, it can take over at a few percent of the variance.
@@ -35,7 +37,7 @@ var tuned = struct {
 	sparePerRoot int // but at most this many times the root of their number
 }{
 	coolingSteps: 10_000, stuckCooling: 0.5, overfitCooling: 0.7, leastCooling: 1.0 / 64,
-	firstShrink: 0.04, mostShrink: 3, overfitShrink: 3, classVariance: 0.25,
+	firstShrink: 0.04, mostShrink: 3, rampsShrink: 6, overfitShrink: 3, classVariance: 0.25,
 	cheapWork: 2e9, handOverVariance: 0.04, handOverWait: 2, handOverDamping: 1e-4, handOverShrink: 0.16,
 	leastRows: 50, spareEvery: 5, sparePerRoot: 20,
 }
@@ -52,6 +54,7 @@ type Wish struct {
 	// Complete says that the rows hold every possible input, so that there is no other row to predict.
 	Complete bool
 	Squared  bool // whether the loss is the squared error of numbers
+	Ramps    bool // whether the numbers are encoded piecewise
 	Smooth   bool // whether it has no kink, at which LM would stick
 }
 
@@ -61,6 +64,7 @@ type Choice struct {
 	// Settings are the method's defaults, which the caller may change.
 	Settings learn.Settings
 	Stopping learn.Stopping
+	Ramps    bool // as in the Wish
 	// HandsOver lets LM go on from where EKFAC has come to.
 	HandsOver bool
 	// Rehearses says to hold rows out first, in order to find how long to train on all of them: see [Spare].
@@ -71,7 +75,7 @@ type Choice struct {
 // It decides the shape's Exact itself.
 func Choose(shape learn.Shape, w Wish) Choice {
 	shape.Exact = !w.Validates && (w.Stopping.Goal != learn.Unset || shape.Rows < tuned.leastRows || w.Complete)
-	c := Choice{Method: methods.EKFAC, Stopping: w.Stopping}
+	c := Choice{Method: methods.EKFAC, Stopping: w.Stopping, Ramps: w.Ramps}
 	free := w.Method == nil && !w.SetsSteps && !shape.Noisy
 	if w.Method != nil {
 		c.Method = *w.Method

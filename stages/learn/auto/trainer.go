@@ -81,6 +81,9 @@ func (t *Trainer[T]) Propose() learn.Controls {
 	}
 	if s.Shrinks {
 		at.Shrink = t.shrink * t.variance // in proportion to the errors' variance, as in a Bayesian fit
+		if t.choice.Ramps {
+			at.Shrink *= tuned.rampsShrink
+		}
 	}
 	return t.Adapt(at)
 }
