@@ -10,7 +10,8 @@ import (
 	"github.com/ngpipe/ngpipe/stages/custom"
 	"github.com/ngpipe/ngpipe/stages/dataset"
 	"github.com/ngpipe/ngpipe/stages/ensemble"
-	"github.com/ngpipe/ngpipe/stages/internal/linear"
+	"github.com/ngpipe/ngpipe/stages/explain"
+	"github.com/ngpipe/ngpipe/stages/regress"
 	"github.com/ngpipe/ngpipe/stages/report"
 	"github.com/ngpipe/ngpipe/stages/structure"
 	"github.com/ngpipe/ngpipe/stages/train"
@@ -24,7 +25,8 @@ func Kinds() []pipeline.Kind {
 		custom.Kinds(),
 		dataset.Kinds(),
 		ensemble.Kinds(),
-		linear.Kinds(),
+		explain.Kinds(),
+		regress.Kinds(),
 		report.Kinds(),
 		structure.Kinds(),
 		train.Kinds(),

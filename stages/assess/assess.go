@@ -14,11 +14,11 @@ const evaluateKind = "evaluate"
 func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{
 		{
-			Name: evaluateKind, Version: 3,
+			Name: evaluateKind, Version: 4,
 			Doc: "A model's error on a dataset's test rows, beside those of a constant answer and of a linear model. It knows which of the rows shaped the model.",
 			New: func() pipeline.Stage { return &evaluate{Rows: autoRows} },
 			Inputs: []pipeline.InputSpec{
-				{Name: "model", Doc: "A network or a stochastic perceptron.", Needs: parts.Model.Group},
+				{Name: "model", Doc: "A model of any sort.", Needs: parts.Model.Group},
 				{
 					Name: "data", Doc: "A dataset with the model's columns.", Needs: parts.Dataset.Group,
 					Reads: []pipeline.Group{parts.Test.Group}, Gathers: []string{parts.FoldAxis},

@@ -7,16 +7,11 @@ import (
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/internal/linear"
-	"github.com/ngpipe/ngpipe/stages/kernel"
 	"github.com/ngpipe/ngpipe/stages/model"
 )
 
-// These keep the linear model to a fraction of a second.
-const (
-	mostLinearRows   = 50_000
-	mostLinearWidth  = 1000 // features and outputs
-	mostLinearValues = 20_000_000
-)
+// mostLinearRows keep the linear model to a fraction of a second.
+const mostLinearRows = 50_000
 
 // measureLinear fits a linear model to some sets of rows, and measures it on those of a trial.
 func measureLinear(sets []data.Rows, t model.Trial, cores int, out *pipeline.Output) {
@@ -29,8 +24,8 @@ func measureLinear(sets []data.Rows, t model.Trial, cores int, out *pipeline.Out
 	if t.Classes != nil {
 		rows.Targets[0] = rows.Targets[0].AsCategories()
 	}
-	m := fitLinear(rows)
-	if m == nil {
+	m, err := linear.Fit(data.Learn(&data.Dataset{Train: rows, Scale: true}), rows)
+	if err != nil { // it has too many features
 		return
 	}
 	rival, err := m.Try(t.Rows, cores)
@@ -54,38 +49,9 @@ func sampleOf(sets []data.Rows, most int) data.Rows {
 	}
 	samples := make([]data.Rows, len(sets))
 	for i, set := range sets {
-		picked := make([]int, set.Len()*most/total)
-		for k := range picked {
-			picked[k] = k * set.Len() / len(picked)
-		}
-		samples[i] = set.Select(picked)
+		samples[i] = set.Sample(set.Len() * most / total)
 	}
 	return data.Join(samples...)
-}
-
-// fitLinear gives nil for rows with too many features.
-func fitLinear(rows data.Rows) *model.Model {
-	e := data.Learn(&data.Dataset{Train: rows, Scale: true})
-	features, outputs := e.Inputs.Width(), e.Targets.Width()
-	if features+outputs > mostLinearWidth {
-		return nil
-	}
-	rows = sampleOf([]data.Rows{rows}, mostLinearValues/(features+outputs))
-	encoded := linear.Rows{
-		Features: kernel.View(rows.Len(), features+1, slices.Repeat([]float64{1}, rows.Len()*(features+1))),
-		Targets:  kernel.View(rows.Len(), outputs, data.Encode[float64](e.Targets, rows.Targets)),
-	}
-	data.EncodeInto(encoded.Features.Data, features+1, e.Inputs, rows.Inputs)
-	for row := range rows.Len() {
-		encoded.Weights = append(encoded.Weights, rows.Weight(row))
-	}
-	fit, activation := linear.LeastSquares, model.Linear
-	if e.Classes() != nil {
-		fit, activation = linear.Logistic, model.Softmax
-	}
-	weights, byUnit := fit(encoded), kernel.New[float64](outputs, features)
-	kernel.Transpose(byUnit, weights.RowRange(0, features))
-	return &model.Model{Encoding: e, Body: model.Network{{Inputs: features, Units: outputs, Activation: activation, Weights: byUnit.Data, Bias: weights.Row(features)}}}
 }
 
 // measureLastValue gives the error of repeating a series' latest known value, on the rows that have one.

@@ -43,6 +43,7 @@ func measureProbabilities(t model.Trial, target data.Field, out *pipeline.Output
 		}
 	}
 	out.Metric("brier", brier)
+	tabulateCurves(t, classes, out)
 	if aucs != nil {
 		out.Metric("auc", mean(aucs))
 		out.Metric("average_precision", mean(precisions))

@@ -42,10 +42,17 @@ func (s *study) evaluation(r *run) (section page.Section, err error) {
 	}
 	interval := stats.Interval{Low: r.value("rmse_low"), High: r.value("rmse_high")}
 	if confusion != nil && !confusion[2].IsText() {
-		section.Add(confusionBlocks(confusion)...)
+		curves, err := probabilityBlocks(r.Result)
+		if err != nil {
+			return section, err
+		}
+		section.Add(slices.Concat(confusionBlocks(confusion), curves)...)
 		interval = stats.Wilson(r.value("error"), r.value("rows"))
 	} else if predictions != nil && !predictions[1].IsText() && !predictions[2].IsText() {
 		section.Add(predictionBlocks(predictions, s.has("wrong_bits"), r.value("rows"))...)
+		if !s.has("wrong_bits") {
+			section.Add(residualBlocks(predictions)...)
+		}
 	}
 	if s.targets != nil && !math.IsNaN(r.value(baselineError)+r.value("rows")) {
 		section.Answers, err = s.evaluationAnswers(r, interval)

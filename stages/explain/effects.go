@@ -1,0 +1,109 @@
+package explain
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/model"
+)
+
+// An effect is the mean of one output over some rows, when all of them are given one value of a column
+// (the partial dependence of Friedman, "Greedy function approximation", 2001).
+type effect struct {
+	Column   string  `json:"column"`
+	Value    float64 `json:"value"` // NaN for a category
+	Category string  `json:"category"`
+	Output   string  `json:"output"` // a target, or p_CLASS
+	Effect   float64 `json:"effect"`
+}
+
+const (
+	mostValues  = 16
+	mostOutputs = 12
+)
+
+func (s study) effects(input, sample int) (effects []effect, err error) {
+	values := usualValues(s.model.Encoding.Inputs[input], s.rows.Inputs[input])
+	if values.Len() == 0 {
+		return nil, nil
+	}
+	background := s.rows.Sample(sample / mostValues)
+	var picks []int
+	for value := range values.Len() {
+		picks = append(picks, slices.Repeat([]int{value}, background.Len())...)
+	}
+	p, err := s.predictWith(repeated(background, values.Len()), input, values.Select(picks))
+	if err != nil {
+		return nil, err
+	}
+	for _, output := range shownOutputs(p) {
+		for value := range values.Len() {
+			own := output.Numbers[value*background.Len():]
+			e := effect{Column: values.Name, Value: math.NaN(), Output: output.Name}
+			e.Effect = model.Trial{Rows: background}.Mean(func(row int) float64 { return own[row] })
+			if values.Categorical {
+				e.Category = values.Text(value)
+			} else {
+				e.Value = values.Numbers[value]
+			}
+			effects = append(effects, e)
+		}
+	}
+	return effects, nil
+}
+
+// shownOutputs leaves out the first of two classes, which mirrors the second.
+func shownOutputs(p model.Prediction) []data.Column {
+	outputs := p.Targets
+	if p.Probabilities != nil {
+		outputs = p.Probabilities
+		for i := range outputs {
+			outputs[i].Name = "p_" + outputs[i].Name
+		}
+	}
+	if len(p.Probabilities) == 2 {
+		return outputs[1:]
+	}
+	return outputs[:min(len(outputs), mostOutputs)]
+}
+
+// usualValues gives the commonest categories in training, or a column's different numbers, or else quantiles of them.
+func usualValues(f data.Field, c data.Column) data.Column {
+	if !f.IsNumber() {
+		var places []int
+		for place, category := range f.Categories {
+			if category != "" {
+				places = append(places, place)
+			}
+		}
+		slices.SortStableFunc(places, func(a, b int) int { return cmp.Compare(f.Shares[b], f.Shares[a]) })
+		places = places[:min(len(places), mostValues)]
+		slices.Sort(places)
+		labels := make([]string, len(places))
+		for i, place := range places {
+			labels[i] = f.Categories[place]
+		}
+		return data.Categories(f.Name, labels)
+	}
+	sorted := slices.DeleteFunc(slices.Clone(c.Numbers), func(x float64) bool { return math.IsNaN(x) || f.Bounds().IsWild(x) })
+	slices.Sort(sorted)
+	distinct := slices.Compact(slices.Clone(sorted))
+	if len(distinct) <= mostValues {
+		return data.Numbers(f.Name, distinct)
+	}
+	values := quantiles(sorted)
+	if len(values) < mostValues/2 { // one value fills most rows
+		values = quantiles(distinct)
+	}
+	return data.Numbers(f.Name, values)
+}
+
+func quantiles(sorted []float64) []float64 {
+	values := make([]float64, mostValues)
+	for i := range values {
+		values[i] = sorted[(2*i+1)*len(sorted)/(2*mostValues)]
+	}
+	return slices.Compact(values)
+}

@@ -1,0 +1,107 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
+	"github.com/ngpipe/ngpipe/stages/report/internal/number"
+	"github.com/ngpipe/ngpipe/stages/report/internal/page"
+	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
+	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
+)
+
+const (
+	importanceTable = "importance"
+	mostImportances = 25
+	// The effects of the first openEffects columns are shown, and those up to mostEffects folded.
+	openEffects = 4
+	mostEffects = 12
+)
+
+// explanation draws how much each input matters and in what way, from the tables of explain, which list the weightiest first.
+func explanation(r *run) (section page.Section, err error) {
+	importance, err := tableOf(r.Result, importanceTable, "column", "importance")
+	if err != nil || importance == nil || importance[1].IsText() {
+		return section, err
+	}
+	columns := cellTexts(importance[0])
+	bars := figure.Rows{Axis: figure.Axis{Label: cmp.Or(r.notes["importance"], "importance"), Scaling: figure.Linear}}
+	var leading []string
+	for row, value := range importance[1].Numbers[:min(len(columns), mostImportances)] {
+		if !stats.Finite(value) {
+			continue
+		}
+		bars.Rows = append(bars.Rows, figure.Row{Label: columns[row], Color: scene.Series(0), Value: value, Interval: stats.Unknown()})
+		if len(leading) < 3 && value > importance[1].Numbers[0]/10 {
+			leading = append(leading, columns[row])
+		}
+	}
+	const caption = "How much worse the model does when a column is shuffled. Columns that say the same share their importance. "
+	if bars.Rows != nil {
+		section.Add(page.Block{
+			Name: "importance-bars", Title: "Importance", Figure: bars, CSV: csvOf(importance),
+			Caption: caption + leftOut(len(bars.Rows), len(columns), "column"),
+		})
+	}
+	if leading != nil {
+		section.Answers = []page.Answer{{
+			Question: "What does the model go by?", Value: number.List(leading),
+			Detail: "Shuffling these costs the most. That tells what the model uses, and not what causes the target.",
+		}}
+	}
+	effects, err := tableOf(r.Result, "effects", "column", "value", "category", "output", "effect")
+	if effects != nil && !effects[1].IsText() && !effects[4].IsText() {
+		section.Add(effectBlocks(effects)...)
+	}
+	return section, err
+}
+
+func effectBlocks(effects pipeline.Table) (blocks []page.Block) {
+	columns, categories, outputs := cellTexts(effects[0]), cellTexts(effects[2]), cellTexts(effects[3])
+	names, label := distinct(columns), "Mean prediction"
+	if len(distinct(outputs)) == 1 {
+		label = "Mean predicted " + outputs[0]
+	}
+	for i, name := range names[:min(len(names), mostEffects)] {
+		from := slices.Index(columns, name)
+		to := from + 1
+		for to < len(columns) && columns[to] == name {
+			to++
+		}
+		values, means := effects[1].Numbers[from:to], effects[4].Numbers[from:to]
+		if slices.ContainsFunc(means, func(x float64) bool { return !stats.Finite(x) }) {
+			continue
+		}
+		block := page.Block{Name: "effect-" + name, Title: "Effect of " + name, Folded: i >= openEffects}
+		block.Caption = "The mean prediction if every row had this value, and its other columns stayed as they are."
+		axis := figure.Axis{Label: label, Scaling: figure.Linear}
+		if stats.Finite(values[0]) {
+			block.Figure = figure.XY{X: figure.Axis{Label: name, Scaling: figure.Linear}, Y: axis, Series: seriesBy(outputs[from:to], values, means, figure.LineWithDots)}
+		} else {
+			block.Figure = categoryEffects(axis, categories[from:to], outputs[from:to], means)
+		}
+		blocks = append(blocks, block)
+	}
+	return blocks
+}
+
+// categoryEffects has a row for each category: with a dot for one output, and with a cell for each of several.
+func categoryEffects(axis figure.Axis, categories, outputs []string, means []float64) figure.Figure {
+	heat := figure.Heat{Rows: distinct(categories), Columns: distinct(outputs), Value: axis}
+	if len(heat.Columns) == 1 {
+		dots := figure.Rows{Axis: axis, Estimate: "mean prediction"}
+		for row, category := range categories {
+			dots.Rows = append(dots.Rows, figure.Row{Label: category, Color: scene.Series(0), Value: means[row], Interval: stats.Unknown()})
+		}
+		return dots
+	}
+	for range heat.Rows {
+		heat.Values = append(heat.Values, make([]float64, len(heat.Columns)))
+	}
+	for row, mean := range means {
+		heat.Values[slices.Index(heat.Rows, categories[row])][slices.Index(heat.Columns, outputs[row])] = mean
+	}
+	return heat
+}
