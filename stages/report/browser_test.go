@@ -123,7 +123,7 @@ func TestReportsInChromium(t *testing.T) {
 	}
 	b := openTab(t)
 	for name, overrides := range map[string][]string{
-		"ldpc":   {"fit.replicates=2", "exact.replicates=2", `fit.sweep.optimizer=["ogl", "sngl"]`, "networks.epochs=200"},
+		"ldpc":   {"fit.replicates=2", "exact.replicates=2", `fit.sweep.optimizer=["ogl", "sngl"]`, "fit.epochs=200"},
 		"ikeda":  {"data.replicates=6"},
 		"search": nil,
 		"fit":    {"data.path=table.csv", "data.target=y", "networks.epochs=20"},

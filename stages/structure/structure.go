@@ -23,7 +23,7 @@ func Kinds() []pipeline.Kind {
 			},
 		},
 		{
-			Name: "structure", Version: 2, Gives: gives, Inputs: []pipeline.InputSpec{parts.DataInput},
+			Name: "structure", Version: 3, Gives: gives, Inputs: []pipeline.InputSpec{parts.DataInput},
 			Doc: "A perceptron of one hidden layer to start a search from, for classes, a number or several numbers.",
 			New: func() pipeline.Stage { return &start{shape: shape{Hidden: 4, Connections: diagonal, Bias: true}} },
 		},
