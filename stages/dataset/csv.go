@@ -106,9 +106,11 @@ func (k *csv) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output
 	if k.Folds == 0 {
 		split.Validation = k.Validation.share
 	}
+	t.collectGarbage()
 	if err := split.Apply(d, node.Rand("split")); err != nil {
 		return t.reader.Fault(0, sheet.NoColumn, err.Error())
 	}
+	t.collectGarbage()
 	for _, other := range []struct {
 		key, path string
 		rows      *data.Rows

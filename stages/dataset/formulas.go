@@ -191,8 +191,8 @@ func (t *table) applyFilter() error {
 		return nil
 	}
 	verdicts, err := t.evaluate(t.filter, t.filterSources)
-	if err == nil && verdicts.Categorical {
-		err = fmt.Errorf("it gives a text, and not true or false; compare that, as in %s != ''", t.keys.Filter)
+	if err == nil {
+		verdicts, err = prepare.AsNumbers(verdicts)
 	}
 	if err != nil {
 		return keyFault("filter", "%v", err)

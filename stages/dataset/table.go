@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/data"
@@ -83,6 +84,15 @@ func (t *table) fault(line int, f *field, cause string, fixes ...sheet.Fix) erro
 		return t.reader.Fault(line, column, cause, fixes...)
 	}
 	return t.reader.Fault(0, sheet.NoColumn, fmt.Sprintf("column %q: %s", f.Name, cause), fixes...)
+}
+
+// collectGarbage lets the next phase use the memory of the last. Left alone, the collector waits until there is as
+// much garbage as there are values. A large table has few pointers, so this costs little beside reading it.
+func (t *table) collectGarbage() {
+	const largeTable = 1 << 20 // values
+	if t.rows*len(t.fields) > largeTable {
+		runtime.GC()
+	}
 }
 
 func (t *table) note(format string, args ...any) {

@@ -155,7 +155,7 @@ func (t *term) evaluate(columns map[string]data.Column) (data.Column, error) {
 			return chooseTexts(operands[0], operands[1], operands[2], rows), nil
 		}
 		var err error
-		if operands[i], err = asNumbers(operands[i]); err != nil {
+		if operands[i], err = AsNumbers(operands[i]); err != nil {
 			return data.Column{}, err
 		}
 	}
@@ -206,7 +206,8 @@ func LabelNumber(label string) (x float64, ok bool) {
 	return x, err == nil && math.Abs(x) <= math.MaxFloat64
 }
 
-func asNumbers(c data.Column) (data.Column, error) {
+// AsNumbers takes texts as the numbers that they stand for, and reports one that stands for none.
+func AsNumbers(c data.Column) (data.Column, error) {
 	if !c.Categorical {
 		return c, nil
 	}

@@ -175,7 +175,7 @@ func (l *Timeline) count(rows int, order string) (err error) {
 			l.counts[row] = met[l.group(int32(row))]
 		}
 	case l.Unit == numbered || l.Unit == "" && !l.time.Categorical:
-		l.time, err = asNumbers(l.time)
+		l.time, err = AsNumbers(l.time)
 		l.Unit, l.counts = numbered, l.time.Numbers
 	default:
 		l.time = l.time.AsCategories()

@@ -74,7 +74,7 @@ func (r *Reader) misshapen(row record) error {
 		return r.Fault(row.line, NoColumn, row.fault)
 	}
 	width := len(r.Names)
-	cause := fmt.Sprintf("the row has %s, but the table has %s (%s)", data.Count(len(row.cells), "cell"), data.Count(width, "column"), r.source)
+	cause := fmt.Sprintf("the row has %s, but the table has %s (%s)", data.Count(len(row.cells), "cell"), data.Count(width, "column"), r.form)
 	fixes := []Fix{{"the cells that it lacks are missing values at its end", "ragged", "true"}, {"the table ends above this line", "end", string(row.opening())}}
 	if len(row.cells) > width {
 		cause += fmt.Sprintf("; its last cell is %.60q", row.cells[row.used()-1])

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -182,4 +183,35 @@ func FuzzParquet(f *testing.F) {
 	f.Add(readFile(f, "codecs.parquet"))
 	f.Add(readFile(f, "spark.parquet"))
 	f.Fuzz(loadsOrIsRefused)
+}
+
+// BenchmarkFormats loads 100,000 rows of 20 numbers, which take 16 MB.
+func BenchmarkFormats(b *testing.B) {
+	const rows, width = 100_000, 20
+	random, values := rand.New(rand.NewPCG(1, 2)), make([]parquet.Row, rows)
+	var text strings.Builder
+	columns := parquet.Group{}
+	for i := range width {
+		fmt.Fprintf(&text, "x%02d ", i)
+		columns[fmt.Sprintf("x%02d", i)] = parquet.Leaf(parquet.DoubleType)
+	}
+	for i := range rows * width {
+		x := float64(random.IntN(1e7)) / 1e4
+		values[i/width] = append(values[i/width], parquet.DoubleValue(x).Level(0, 0, i%width))
+		fmt.Fprintf(&text, "%c%v", "\n "[min(i%width, 1)], x)
+	}
+	var packed bytes.Buffer
+	w := parquet.NewWriter(&packed, parquet.NewSchema("table", columns), parquet.Compression(&parquet.Snappy))
+	w.WriteRows(values)
+	w.Close()
+	for _, format := range [][2]string{{"text", text.String()}, {"xlsx", workbookOf(cellsOf(text.String()))}, {"Parquet", packed.String()}} {
+		b.Run(format[0], func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, columns, err := load(strings.NewReader(format[1]), Options{Size: int64(len(format[1]))}, Auto, 2); err != nil || columns[0].Len() != rows {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // batchCells of a Parquet file make a block, enough that waking the cores for its columns costs little.
-const batchCells = 1 << 18
+const batchCells = 1 << 17
 
 // A parquetFile is a source that states its names and types, and so has no layout to find.
 type parquetFile struct {
@@ -34,6 +34,7 @@ func (r *Reader) openParquet(in *io.SectionReader) error {
 		return r.Fault(0, NoColumn, fmt.Sprintf("it has %d columns, and a table has 1 to %d", len(columns), MaxColumns))
 	}
 	r.source, r.line, r.HasHeader = &parquetFile{columns: columns, spoiled: make([]bool, len(columns)), rows: rows}, "row", true
+	r.form = "Parquet"
 	for _, c := range columns {
 		r.Names = append(r.Names, cleanName(c.Name))
 	}
@@ -72,7 +73,6 @@ func parquetColumns(in *io.SectionReader) ([]*columnar.Column, int, error) {
 	return columns, int(max(rows, 0)), err
 }
 
-func (*parquetFile) String() string  { return "Parquet" }
 func (*parquetFile) startAt(int)     {}
 func (p *parquetFile) isShort() bool { return p.rows*len(p.columns) <= batchCells }
 

@@ -46,6 +46,7 @@ type Reader struct {
 
 	options    Options
 	source     source
+	form       string   // says in a few words how the file is written
 	line       string   // what messages call one
 	unusedKeys []string // of the format, and not to be advised
 	spelling   spelling
@@ -99,7 +100,7 @@ func (r *Reader) BeginsWithNumbers(column int) bool { return r.guesses[column] =
 
 // Layout says in a few words how the file is written.
 func (r *Reader) Layout() string {
-	words := []string{r.source.String()}
+	words := []string{r.form}
 	if r.spelling.mark == ',' {
 		words = append(words, "decimal commas")
 	}

@@ -1,14 +1,9 @@
 package sheet
 
-import (
-	"bytes"
-	"fmt"
-)
+import "bytes"
 
 // A source is a file of some format, as rows of cells.
 type source interface {
-	// String says in a few words how the file is written.
-	fmt.Stringer
 	// startAt passes over what lies above a line, which is among the first records or just below them.
 	startAt(line int)
 	// isShort reports that the rest is a single piece.

@@ -35,6 +35,7 @@ func (r *Reader) Stream(ctx context.Context, plan Plan, newConsumer func() Consu
 		plan.Cores = 1
 	}
 	crew.Each(plan.Cores, func(int) { s.work(ctx, plan, newConsumer()) })
+	r.source = nil // with its buffers
 	if err := <-s.turn; err != errEnded {
 		return err
 	}

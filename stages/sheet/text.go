@@ -43,6 +43,7 @@ func (r *Reader) openText(in io.Reader, isPacked bool) error {
 	}
 	s := r.chooseSeparator(sample, t.line)
 	t.dialect, r.source = newDialect(s.separator), t
+	r.form = t.String()
 	return r.findLayout(s)
 }
 

@@ -12,13 +12,12 @@ import (
 	"github.com/ngpipe/ngpipe/stages/sheet/internal/xlsx"
 )
 
-// pieceCells of a workbook are about as much as a chunk of text.
-const pieceCells = 1 << 14
+// pieceCells of a workbook keep its blocks small beside the numbers of all but the smallest.
+const pieceCells = 1 << 12
 
 // A workbook is a source of the rows of one sheet.
 type workbook struct {
 	table *Reader
-	name  string
 	rows  *xlsx.Rows
 	head  []xlsx.Row // have been read and not handed out
 	ended bool       // whether head is all that is left
@@ -38,8 +37,9 @@ func (r *Reader) openWorkbook(in *io.SectionReader) error {
 	if err != nil {
 		return err
 	}
-	w := &workbook{table: r, name: sheet.Name}
-	r.source, r.line = w, fmt.Sprintf("sheet %q, row", sheet.Name)
+	w := &workbook{table: r}
+	r.source, r.form = w, fmt.Sprintf("sheet %q", sheet.Name)
+	r.line = r.form + ", row"
 	if w.rows, err = book.Rows(sheet, true); err != nil {
 		return r.Fault(0, NoColumn, err.Error())
 	}
@@ -122,8 +122,7 @@ func listSheets(sheets []xlsx.Sheet) string {
 	return listNames(names)
 }
 
-func (w *workbook) String() string { return fmt.Sprintf("sheet %q", w.name) }
-func (w *workbook) isShort() bool  { return w.ended }
+func (w *workbook) isShort() bool { return w.ended }
 
 func (w *workbook) startAt(line int) {
 	w.head, w.line = slices.DeleteFunc(w.head, func(row xlsx.Row) bool { return row.Number < line }), line
@@ -142,7 +141,7 @@ func (w *workbook) read(row *xlsx.Row) (ok bool, err error) {
 }
 
 func (w *workbook) readHead() error {
-	for widest := 0; len(w.head) < mostSampleRows && (len(w.head) < leastSampleLines || widest*len(w.head) < 4*pieceCells); {
+	for widest := 0; len(w.head) < mostSampleRows && (len(w.head) < leastSampleLines || widest*len(w.head) < 8*pieceCells); {
 		var row xlsx.Row
 		if ok, err := w.read(&row); !ok {
 			return err

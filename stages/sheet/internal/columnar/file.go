@@ -24,9 +24,9 @@ type Column struct {
 	format formatter
 
 	// isPlain says that the stored values are the numbers themselves.
-	isPlain             bool
-	numbers, dictionary []float64
-	values              parquet.ValueReader
+	isPlain bool
+	decoded int // of the values that the page stores
+	values  parquet.ValueReader
 }
 
 // Open lists a file's columns, and counts its rows.
@@ -63,20 +63,20 @@ func recoverDamage(err *error) {
 	}
 }
 
-// nextPage moves to the next page that has rows.
+// nextPage moves to the next page that has rows, unless this one has some left.
 func (c *Column) nextPage() (err error) {
 	for c.left == 0 {
 		parquet.Release(c.page)
-		c.page, c.values, c.numbers = nil, nil, c.numbers[:0]
+		c.page, c.values, c.decoded = nil, nil, 0
 		if c.pages == nil {
 			if len(c.chunks) == 0 {
 				return io.ErrUnexpectedEOF
 			}
-			c.pages, c.chunks, c.dictionary = c.chunks[0].Pages(), c.chunks[1:], nil
+			c.pages, c.chunks = c.chunks[0].Pages(), c.chunks[1:]
 		}
 		switch c.page, err = c.pages.ReadPage(); err {
 		case nil:
-			c.left = int(c.page.NumValues())
+			c.left = max(int(c.page.NumValues()), 0)
 		case io.EOF:
 			c.pages.Close() // it only gives back buffers
 			c.pages = nil
@@ -94,14 +94,12 @@ func (c *Column) IsPlain() bool { return c.isPlain }
 func (c *Column) Numbers(into []float64) (err error) {
 	defer recoverDamage(&err)
 	for len(into) > 0 {
-		if c.left == 0 {
-			if err := c.nextPage(); err != nil {
-				return err
-			}
-			c.decodeNumbers()
+		if err := c.nextPage(); err != nil {
+			return err
 		}
-		n := copy(into, c.numbers[len(c.numbers)-c.left:])
-		into, c.left = into[n:], c.left-n
+		n := min(len(into), c.left)
+		c.decodeNumbers(into[:n])
+		into = into[n:]
 	}
 	return nil
 }

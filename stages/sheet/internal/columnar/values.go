@@ -1,12 +1,12 @@
 package columnar
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"math"
 	"math/big"
-	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -18,50 +18,49 @@ import (
 	"github.com/ngpipe/ngpipe/stages/data"
 )
 
-// decodeNumbers sets numbers to those of the page's rows.
-func (c *Column) decodeNumbers() {
-	stored := c.page.Data()
-	c.numbers = slices.Grow(c.numbers, c.left)
-	if dictionary := c.page.Dictionary(); dictionary == nil {
-		c.numbers = appendNumbers(c.numbers, stored)
-	} else {
-		if c.dictionary == nil {
-			c.dictionary = appendNumbers(nil, dictionary.Page().Data())
-		}
-		for _, index := range stored.Int32() {
-			c.numbers = append(c.numbers, c.dictionary[index])
-		}
+// decodeNumbers reads the page's next rows.
+func (c *Column) decodeNumbers(into []float64) {
+	present, levels := len(into), []byte(nil)
+	if c.page.NumNulls() > 0 {
+		levels = c.page.DefinitionLevels()[int(c.page.NumValues())-c.left:][:len(into)]
+		present -= bytes.Count(levels, []byte{0})
 	}
+	stored, indexes := c.page.Data(), []int32(nil)
+	if dictionary := c.page.Dictionary(); dictionary != nil {
+		stored, indexes = dictionary.Page().Data(), stored.Int32()[c.decoded:][:present]
+	}
+	switch stored.Kind() {
+	case encoding.Int32:
+		convert(into[:present], stored.Int32(), c.decoded, indexes)
+	case encoding.Int64:
+		convert(into[:present], stored.Int64(), c.decoded, indexes)
+	case encoding.Float:
+		convert(into[:present], stored.Float(), c.decoded, indexes)
+	default:
+		convert(into[:present], stored.Double(), c.decoded, indexes)
+	}
+	c.decoded, c.left = c.decoded+present, c.left-len(into)
 	// Nulls are not stored, so the values move back to their rows.
-	present, levels := len(c.numbers), c.page.DefinitionLevels()
-	c.numbers = c.numbers[:c.left]
-	for row := c.left - 1; present <= row; row-- {
+	for row := len(into) - 1; present <= row; row-- {
 		if levels[row] == 0 {
-			c.numbers[row] = math.NaN()
+			into[row] = math.NaN()
 			continue
 		}
 		present--
-		c.numbers[row] = c.numbers[present]
+		into[row] = into[present]
 	}
 }
 
-func appendNumbers(numbers []float64, values encoding.Values) []float64 {
-	switch values.Kind() {
-	case encoding.Int32:
-		return appendConverted(numbers, values.Int32())
-	case encoding.Int64:
-		return appendConverted(numbers, values.Int64())
-	case encoding.Float:
-		return appendConverted(numbers, values.Float())
+// convert takes the values at some indexes or, without those, from a place on.
+func convert[T int32 | int64 | float32 | float64](into []float64, values []T, from int, indexes []int32) {
+	if indexes == nil && len(into) > 0 {
+		for i, x := range values[from:][:len(into)] {
+			into[i] = float64(x)
+		}
 	}
-	return append(numbers, values.Double()...)
-}
-
-func appendConverted[T int32 | int64 | float32](numbers []float64, values []T) []float64 {
-	for _, x := range values {
-		numbers = append(numbers, float64(x))
+	for i, index := range indexes {
+		into[i] = float64(values[index])
 	}
-	return numbers
 }
 
 // A formatter appends a value that is not null as pandas would write it to CSV.

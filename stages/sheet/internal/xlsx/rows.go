@@ -43,10 +43,10 @@ type Row struct {
 // Rows reads a sheet from the top.
 type Rows struct {
 	*scanner
-	book    *Workbook
-	counted *io.LimitedReader
-	size    int64
-	number  int
+	book          *Workbook
+	counted       *io.LimitedReader
+	size          int64
+	number, width int // of the latest row
 	// Memory holds the texts of cells. Setting it to an earlier one gives that up for the rows that follow.
 	Memory []byte
 
@@ -138,7 +138,7 @@ func (r *Rows) Next(row *Row, firstDataRow int) error {
 }
 
 func (r *Rows) readRow(row *Row) error {
-	row.Number, row.Cells, row.Kinds = r.number, row.Cells[:0], row.Kinds[:0]
+	row.Number, row.Cells, row.Kinds = r.number, slices.Grow(row.Cells[:0], r.width), slices.Grow(row.Kinds[:0], r.width)
 	r.merging = slices.DeleteFunc(r.merging, func(m merge) bool { return m.lastRow < r.number })
 	column, start := -1, len(r.Memory)
 	for more := !r.empty; more && r.inside("row"); {
@@ -163,6 +163,7 @@ func (r *Rows) readRow(row *Row) error {
 	for _, m := range r.merging {
 		row.set(m.column, m.value, m.kind)
 	}
+	r.width = len(row.Cells)
 	return r.fault()
 }
 
