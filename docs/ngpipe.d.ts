@@ -28,6 +28,27 @@ export interface Call<Value, Input = Result> {
   memory: Record<string, any>;
 }
 
+export interface TuneShownTrial {
+  /** Its number. */
+  trial: number;
+  /** Its value of each range. */
+  settings: any;
+  /** Its figure of the metric, or null if it has failed or is under way. */
+  value: number | null;
+  /** Whether it is under way. */
+  pending: boolean;
+}
+
+export interface TuneHooks {
+  /** Gives the next trial's settings, under the keys of the ranges. A key that it leaves out keeps the sampler's value. */
+  propose(call: Call<Record<string, any>> & {
+    /** The number of the trial to propose, from 1. */
+    trial: number;
+    /** The earlier trials, in order. */
+    trials: ReadonlyArray<TuneShownTrial>;
+  }): Record<string, any>;
+}
+
 export interface AicRival {
   /** Summed over the training rows, without the prior. */
   logLikelihood: number;

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,10 +39,11 @@ type coordinator struct {
 	abort    context.CancelCauseFunc
 	run      *Run
 	steps    [][]*Step // by stage and point, outside loops
-	ready    []*Step   // all their inputs have ended
-	missed   []*Step   // not in the cache
-	parked   []*Step   // claimed by another process
-	started  int       // tasks that an executor has
+	searches map[searchPlace]*search
+	ready    []*Step // all their inputs have ended
+	missed   []*Step // not in the cache
+	parked   []*Step // claimed by another process
+	started  int     // tasks that an executor has
 	mayRetry bool
 	damaged  bool
 }
@@ -57,7 +59,7 @@ func (c *coordinator) pass(ctx context.Context, mayRetry bool) (*Run, error) {
 	c.ctx, c.abort = context.WithCancelCause(ctx)
 	defer c.abort(nil)
 	c.run, c.steps = &Run{Plan: c.plan, store: c.store}, make([][]*Step, len(c.plan.stages))
-	c.mayRetry, c.damaged = mayRetry, false
+	c.mayRetry, c.damaged, c.searches = mayRetry, false, map[searchPlace]*search{}
 	c.selectSteps()
 	for c.busy() {
 		// Looking up in short bursts keeps the executor fed while a large plan is gone through.
@@ -121,12 +123,22 @@ func (c *coordinator) resolve(step *Step) {
 		c.advance(step)
 		return
 	}
+	if step.act != nil {
+		step.act()
+		return
+	}
+	if step.stage.kind.View && c.awaitsSearches(step) {
+		return
+	}
+	step.leaveOutFailedTrials()
 	if lacking := step.lacking(); lacking != nil && (!step.stage.kind.View || c.mode != running || c.damaged) {
 		c.block(step, lacking)
 		return
 	}
 	if err := c.keys.assign(c.ctx, step); err != nil {
-		c.fail(step, c.outcomeOf(err))
+		outcome := c.outcomeOf(err)
+		_, outcome.Own = errors.AsType[*RecipeError](err) // the settings do not go together
+		c.fail(step, outcome)
 		return
 	}
 	if twins, taken := c.twins[step.Key]; taken {
@@ -136,7 +148,7 @@ func (c *coordinator) resolve(step *Step) {
 	earlier := c.done[step.Key]
 	if earlier != nil && earlier.Status == Failed {
 		step.entry = earlier.entry
-		c.fail(step, Outcome{Failure: earlier.Failure, Log: earlier.Log, Seconds: earlier.seconds})
+		c.fail(step, Outcome{Failure: earlier.Failure, Log: earlier.Log, Seconds: earlier.seconds, Own: earlier.ownFailure})
 		return
 	}
 	switch found := c.lookUp(step); {
@@ -144,6 +156,7 @@ func (c *coordinator) resolve(step *Step) {
 		c.end(step, Ran)
 	case found && (c.mode != verifying || !step.wanted || step.stage.kind.View):
 		c.end(step, Cached)
+	case !found && c.recallFailure(step):
 	case !found && c.mode != running:
 		step.lost = c.failedBefore(step)
 		c.end(step, Stale)
@@ -222,6 +235,7 @@ func (c *coordinator) finished(step *Step, outcome Outcome, stored func()) {
 		if outcome.Cause == "" {
 			c.done[step.Key] = step
 		}
+		c.noteFailure(step, outcome)
 		c.fail(step, outcome)
 	}
 }
@@ -258,8 +272,7 @@ func (c *coordinator) fail(step *Step, outcome Outcome) {
 		c.damaged = true
 		c.end(step, Blocked)
 	default:
-		step.lost = true
-		c.noteFailure(step)
+		step.lost, step.ownFailure = true, outcome.Own
 		c.end(step, Failed)
 	}
 }
@@ -269,7 +282,7 @@ func (c *coordinator) outcomeOf(err error) Outcome {
 }
 
 func (c *coordinator) block(step, cause *Step) {
-	step.Failure, step.lost = cause.blame(), cause.lost
+	step.Failure, step.lost, step.blockedBy = cause.blame(), cause.lost, cause.cause()
 	if c.mode == running {
 		c.end(step, Blocked)
 	} else {
@@ -279,10 +292,11 @@ func (c *coordinator) block(step, cause *Step) {
 
 func (c *coordinator) end(step *Step, status Status) {
 	step.takeStoredKey()
+	step.takeTrialInfluences()
 	if step.Status = status; status != Stale {
 		step.origin = nil
 	}
-	if step.loop == nil || status == Failed {
+	if step.loop == nil && step.act == nil || status == Failed {
 		c.emit(Event{Type: Ended, Step: step})
 	}
 	for _, dependent := range step.dependents {

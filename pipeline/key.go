@@ -29,6 +29,7 @@ type keyMaker struct {
 	facts     map[string]foundFact
 	setups    map[*variant]cache.Hash
 	inherited map[heir]*variant
+	tuned     map[trialVariant]*variant
 	scratch   []byte
 }
 
@@ -52,6 +53,7 @@ func newKeyMaker(plan *Plan, c *cache.Cache) *keyMaker {
 	return &keyMaker{
 		plan: plan, cache: c, checker: reads.NewChecker(c), heads: map[*variant]*head{}, files: map[string]cache.Fingerprint{},
 		facts: map[string]foundFact{}, setups: map[*variant]cache.Hash{}, inherited: map[heir]*variant{},
+		tuned: map[trialVariant]*variant{},
 	}
 }
 
@@ -83,16 +85,17 @@ func (k *keyMaker) assign(ctx context.Context, step *Step) (err error) {
 		origin = append(hex.AppendEncode(append(append(append(origin, "input "...), l.name...), '\t'), sum[:]), '\n')
 	}
 	if s.kind.View {
-		origin = k.plan.appendViewLines(origin, step)
+		origin = step.appendSearchLines(k.plan.appendViewLines(origin, step))
 	}
 	origin = k.appendScriptLines(origin, step)
 	step.files, step.origin, step.Key = h.files, origin, sha256.Sum256(origin)
 	return nil
 }
 
-func (k *keyMaker) variantOf(step *Step) (*variant, error) {
+// withInherited lays a variant over the setup that the step inherits, if any.
+func (k *keyMaker) withInherited(step *Step, v *variant) (*variant, error) {
 	s := step.stage
-	v, in := s.variantAt(step.point), s.inherited()
+	in := s.inherited()
 	if in == nil {
 		return v, nil
 	}
@@ -235,6 +238,9 @@ func (k *keyMaker) inputHash(l *link, sources []*Step, groups []Group, allLabels
 		if covers(groups, Settings) {
 			sum := k.setupHash(source.variant)
 			data = append(append(data, 's'), sum[:]...)
+			if tuned := source.Tuned(); tuned != nil {
+				data = appendText(append(data, 'u'), fmt.Sprint(*tuned))
+			}
 		}
 	}
 	k.scratch = data

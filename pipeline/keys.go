@@ -40,6 +40,7 @@ type Resources struct {
 type axisKeys struct {
 	Sweep      freeTable "toml:\"sweep\" type:\"table\" doc:\"For each axis, a list of values of the key of that name, or of tables of keys with a `name`.\""
 	Replicates *int      "toml:\"replicates\" min:\"1\" doc:\"Repeats each node with this many random streams, along the axis `replicate`.\""
+	Tune       tuneKeys  "toml:\"tune\" doc:\"Searches ranges of keys for the best setting.\""
 }
 
 // shapeKeys are the keys of every stage that say which nodes it has.
@@ -79,12 +80,12 @@ func CommonKeys() (recipe, stage, loop any) {
 	return &recipeDefaults, &struct {
 		shapeKeys
 		variantKeys
-	}{variantKeys: defaultVariantKeys}, &loopDefaults
+	}{shapeKeys{axisKeys: defaultLoopKeys.axisKeys}, defaultVariantKeys}, &loopDefaults
 }
 
 var (
 	defaultRecipeKeys  = recipeKeys{Seed: 1}
-	defaultLoopKeys    = loopKeys{MaxRounds: 100, Patience: 1, Beam: 1}
+	defaultLoopKeys    = loopKeys{MaxRounds: 100, Patience: 1, Beam: 1, axisKeys: axisKeys{Tune: defaultTuneKeys}}
 	defaultVariantKeys = variantKeys{CPUs: 1}
 
 	shapeKeyNames = settings.Names(reflect.TypeFor[shapeKeys]())

@@ -37,6 +37,11 @@ func (p *planner) layOut(final bool) bool {
 			return false
 		}
 	}
+	for _, s := range p.stages {
+		if final && s.tuner != nil {
+			l.layOutTrials(s.tuner)
+		}
+	}
 	return true
 }
 
@@ -78,6 +83,9 @@ func (l *layout) stage(s *stage, axes []axis) {
 	if s.replicates > 0 {
 		counted = append(counted, countedAxis{ReplicateAxis, s.replicates})
 	}
+	if s.tuner != nil {
+		counted = append(counted, countedAxis{TrialAxis, s.tuner.Trials})
+	}
 	if len(s.variants) > 0 && s.variants[0].kindAxis.count > 0 {
 		counted = append(counted, s.variants[0].kindAxis)
 	}
@@ -86,6 +94,9 @@ func (l *layout) stage(s *stage, axes []axis) {
 	}
 	for _, c := range counted {
 		at := s.keys.Nearest(c.name + "s")
+		if c.name == TrialAxis {
+			at = s.keys.Nearest("tune")
+		}
 		axes = l.join(s, axes, c.axis(s, at), at)
 	}
 	slices.SortFunc(axes, func(a, b axis) int { return compareAxes(a.Name, b.Name) })
@@ -149,6 +160,8 @@ func (l *layout) join(s *stage, axes []axis, a axis, at tree.Pos) []axis {
 	case a.Name == ReplicateAxis && known.declared != a.declared:
 		l.fail(s, at, "%s has %d replicates and %s has %d, so they cannot be paired; give both the same count, or gather one",
 			known.owner.name, known.declared, a.owner.name, a.declared)
+	case a.Name == TrialAxis && (known.owner != a.owner || known.at != a.at) && (known.owner.tuner != nil || a.owner.tuner != nil):
+		l.fail(s, at, "%s and %s each have an axis trial, and those cannot be paired; pick the winner of one with a best stage first", known.owner.name, a.owner.name)
 	case a.Name != ReplicateAxis && (known.owner != a.owner || known.at != a.at):
 		l.fail(s, at, "%s and %s each declare an axis %s, and pairing them would skip combinations. "+
 			"Rename one, as in sweep = { other_%[3]s = [{ name = \"a\", %[3]s = … }] }, or narrow it with `where`",

@@ -48,9 +48,16 @@ type state struct {
 
 // A branch is one round's steps from one state.
 type branch struct {
-	number int // from 1 in a beam, and else 0
-	from   state
-	steps  []*Step // each after those that it reads
+	number  int // from 1 in a beam, and else 0
+	from    state
+	steps   []*Step // each after those that it reads
+	byPlace map[place]*Step
+	trial   *trial // of the loop
+}
+
+type place struct {
+	stage *stage
+	point int
 }
 
 func (b *branch) stepsOf(s *stage) []*Step {
@@ -229,16 +236,7 @@ func (it *iteration) resultEntry() *cache.Entry {
 	if len(it.judged) == 0 || partsOf(entry.Parts, []Group{Model}) == nil {
 		return entry
 	}
-	out := newOutput(nil)
-	for _, part := range entry.Parts {
-		out.parts[part.Name] = part
-	}
-	for name, blob := range it.judged {
-		out.addInfluence(Model, name, blob)
-	}
-	chosen := *entry
-	chosen.Parts = slices.SortedFunc(maps.Values(out.parts), func(a, b cache.Part) int { return cmp.Compare(a.Name, b.Name) })
-	return &chosen
+	return influenced(entry, it.judged, Model)
 }
 
 // trail lists the loop's steps that its result rests on.

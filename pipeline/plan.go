@@ -48,6 +48,11 @@ type stage struct {
 	sweeps     []*sweep   // its own and its loop's
 	variants   []*variant // one for each point of its sweeps
 	grid
+
+	// tuner is its own, and tunedBy the one that sets keys of it: its own or its loop's.
+	tuner, tunedBy *tuner
+	// inTrial says that trials pass through it on the way to their metric.
+	inTrial bool
 }
 
 type loop struct {
@@ -111,6 +116,9 @@ func (p *planner) build(root *tree.Value) {
 	}
 	for _, s := range p.declared {
 		p.connect(s)
+		if s.tuner != nil {
+			p.connectJudge(s.tuner)
+		}
 	}
 	p.sort()
 	p.checkNames(root)
@@ -176,7 +184,7 @@ func (p *planner) declare(table *tree.Value, within *stage, read func(*stage)) {
 
 func (p *planner) declareStage(s *stage) {
 	var shape shapeKeys
-	sound := p.binder(s.name, s.keys.Keys()...).Bind(s.keys.Without("inputs", "sweep"), &shape)
+	sound := p.binder(s.name, s.keys.Keys()...).Bind(s.keys.Without("inputs", "sweep", "tune"), &shape)
 	s.kind, s.gather = p.kinds.Kind(shape.Kind), shape.Gather
 	switch at := s.keys.Child("kind"); {
 	case at == nil:
@@ -188,15 +196,17 @@ func (p *planner) declareStage(s *stage) {
 	}
 	s.broken = s.kind == nil || !sound
 	p.readAxes(s, shape.axisKeys)
+	p.readTune(s)
 }
 
 func (p *planner) declareLoop(s *stage) {
 	s.loop = &loop{loopKeys: defaultLoopKeys}
-	s.broken = !p.binder(s.name).Bind(s.keys.Without("stages", "sweep"), &s.loop.loopKeys)
+	s.broken = !p.binder(s.name).Bind(s.keys.Without("stages", "sweep", "tune"), &s.loop.loopKeys)
 	first := len(p.declared)
 	p.declare(s.keys.Child("stages"), s, p.declareStage)
 	s.loop.body = slices.Clone(p.declared[first:])
 	p.readAxes(s, s.loop.axisKeys)
+	p.readTune(s)
 }
 
 // checkNames checks the stages that the keys at the top name.

@@ -37,6 +37,8 @@ type Result struct {
 	Failure string
 	// Seconds is how long the node took when it ran. A reader of Times is told it.
 	Seconds float64
+	// Tuned is nil unless the result is of a trial. A reader of Settings is told it.
+	Tuned *Tuned
 
 	// Only views and commands are told these.
 	Stage  string
@@ -48,6 +50,7 @@ type Result struct {
 	Inputs []Input   // what the node was given; for a loop, the input "start"
 	Rounds []*Result // for a loop, whose parts are its final state's: the nodes of each round in turn
 	Trail  []*Result // those of Rounds that the loop's result rests on
+	Search *Search   // that the result is a trial of
 
 	store *partStore
 	parts []cache.Part // sorted by name

@@ -34,6 +34,8 @@ type Run struct {
 	// Steps are the nodes, in the plan's order. Loops are apart, each with its final state as its output.
 	Steps, Loops []*Step
 
+	// aides are the steps that serve searches: proposals, and the shorter nodes of pruned trials.
+	aides []*Step
 	store *partStore
 }
 
@@ -67,7 +69,9 @@ func (p *Plan) Run(ctx context.Context, options Options) (*Run, error) {
 
 // Inspect finds which nodes are cached, and runs none. It needs only Cache and Select of the options.
 func (p *Plan) Inspect(ctx context.Context, options Options) (*Run, error) {
-	return p.newCoordinator(options, inspecting).pass(ctx, false)
+	c := p.newCoordinator(options, inspecting)
+	defer c.worker.Close()
+	return c.pass(ctx, false)
 }
 
 // Verify computes the selected nodes that are cached once more, and stores nothing. A node that
@@ -101,14 +105,28 @@ func (r *Run) Selected() []*Step {
 	return selected
 }
 
-// Count is how many nodes ended with a status.
+// Count is how many nodes ended with a status. Those that are excused are left out.
 func (r *Run) Count(status Status) (count int) {
 	for _, step := range r.Steps {
-		if step.Status == status {
+		if step.Status == status && !step.Excused() {
 			count++
 		}
 	}
 	return count
+}
+
+// Keys lists those of all cache entries that the run used or made.
+func (r *Run) Keys() (keys []cache.Key) {
+	for _, step := range slices.Concat(r.Steps, r.aides) {
+		switch {
+		case step.Key == cache.Key{}:
+		case step.lost:
+			keys = append(keys, step.Key, FailureKey(step.Key))
+		default:
+			keys = append(keys, step.Key)
+		}
+	}
+	return keys
 }
 
 func compareSteps(a, b *Step) int {

@@ -23,19 +23,19 @@ type builtScript struct {
 }
 
 // script bundles a stage's hooks and checks their names. An empty `js` or `script` is none.
-func (p *Plan) script(c *Check, keys variantKeys) *scripting.Bundle {
+func (p *Plan) script(c *Check, keys variantKeys, hooks []string) *scripting.Bundle {
 	key := "js"
 	if keys.Script != "" {
 		key = "script"
 	}
-	switch kind := c.stage.kind; {
+	switch {
 	case keys.JS == "" && keys.Script == "":
 		return nil
 	case keys.JS != "" && keys.Script != "":
 		c.Fail(key, "a stage takes js or script, not both")
 		return nil
-	case len(kind.Hooks) == 0:
-		c.Fail(key, "the kind %s has no hooks", kind.Name)
+	case len(hooks) == 0:
+		c.Fail(key, "the kind %s has no hooks", c.stage.kind.Name)
 		return nil
 	}
 	site := scriptSite{c.keys.Nearest(key), keys.JS, keys.Script}
@@ -54,13 +54,14 @@ func (p *Plan) script(c *Check, keys variantKeys) *scripting.Bundle {
 		c.Fail(key, "script: %v", built.err)
 		return nil
 	}
-	hooks := c.stage.kind.hookNames()
 	if len(built.bundle.Exports) == 0 {
 		c.Fail(key, "the script exports no hook; write `export const %s = …`%s", hooks[0], Suggest("", hooks))
 	}
 	for _, name := range built.bundle.Exports {
 		if name == "default" {
 			c.Fail(key, "the script has a default export or module.exports; export each hook by name, as in `export const %s = …`", hooks[0])
+		} else if name == proposeHook && !slices.Contains(hooks, name) {
+			c.faults.AddText(site.at, built.bundle.Place(name), "%s: the hook propose would never be called: the stage has no tune", c.stage.name)
 		} else if !slices.Contains(hooks, name) {
 			c.faults.AddText(site.at, built.bundle.Place(name), "%s: unknown hook %q%s", c.stage.name, name, Suggest(name, hooks))
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/ngpipe/ngpipe/cache"
 )
@@ -57,6 +58,15 @@ type Step struct {
 	loop       *iteration
 	branch     *branch    // of a step inside a loop
 	memory     LoopMemory // that its script is shown
+
+	blockedBy *Step // the first cause
+	// ownFailure is as Outcome.Own, and recalled says that the failure is from the cache.
+	ownFailure, recalled bool
+	trial                *trial
+	rung                 *rung // of a step that runs a part of its trial's length
+	// act is the work of a step that is no node, but serves a search.
+	act    func()
+	search *search
 }
 
 // Stage is the name of the step's stage or loop.
@@ -122,12 +132,19 @@ func (s *Step) elapsed() (seconds float64) {
 
 // String names the step, as in "fit optimizer=sngl replicate=2".
 func (s *Step) String() string {
+	if s.search != nil {
+		return strings.TrimSpace("the tuning of " + s.stage.name + " " + s.search.point().String())
+	}
 	name := s.stage.name
 	if len(s.stage.axes) > 0 || s.beam() > 0 {
 		name += " " + s.Point().String()
 	}
 	if s.InLoop() {
 		name += " round=" + strconv.Itoa(s.Round)
+	}
+	if s.rung != nil && s.variant != nil {
+		length, _ := s.variant.length(s.stage.kind)
+		name += fmt.Sprintf(" (to %s = %d)", s.stage.kind.Length, length)
 	}
 	return name
 }
@@ -143,6 +160,7 @@ func (s *Step) HasMessages() bool {
 // Result returns all of the step's output. It is empty if the step has none.
 func (s *Step) Result() *Result {
 	r := &Result{Point: s.Point(), Stage: s.stage.name, Round: s.Round, Seconds: s.cost(), store: s.run.store, setup: s.Setup()}
+	r.Tuned, r.Search = s.Tuned(), s.searchSummary()
 	if s.variant != nil {
 		r.Stream = s.variant.stream
 	}

@@ -28,6 +28,8 @@ type Task struct {
 	// Fresh says to start from the beginning, whatever checkpoint there is.
 	Fresh   bool     `json:",omitempty"`
 	Lineage *Lineage `json:",omitempty"`
+	// Proposal is the work of a task that is no node.
+	Proposal *Proposal `json:"-"`
 
 	CPUs      int
 	Resources Resources
@@ -53,6 +55,7 @@ type TaskSource struct {
 	Point Point
 	Parts []cache.Part `json:",omitempty"`
 	Setup *Setup       `json:",omitempty"`
+	Tuned *Tuned       `json:",omitempty"`
 	// Failed is for an input that may fail, and Seconds for a reader of Times.
 	Failed  bool    `json:",omitempty"`
 	Seconds float64 `json:",omitempty"`
@@ -70,6 +73,8 @@ type Outcome struct {
 	Used *reads.Trace `json:",omitempty"`
 	// Cause says whether the failure is worth another try.
 	Cause Cause `json:",omitempty"`
+	// Own says that the stage itself failed, as it would again.
+	Own bool `json:",omitempty"`
 	// Log is the end of a failed node's log.
 	Log string `json:",omitempty"`
 	// ScriptReads says which lines of the key the result depends on.
@@ -146,7 +151,7 @@ func (s *Step) asSource(groups []Group, scripted bool) TaskSource {
 	}
 	source := TaskSource{Point: s.stage.point(s.point), Parts: partsOf(s.entry.Parts, groups)}
 	if covers(groups, Settings) {
-		source.Setup = s.variant.bare()
+		source.Setup, source.Tuned = s.variant.bare(), s.Tuned()
 	} else if scripted {
 		source.Setup = &Setup{Settings: s.variant.Settings, Args: s.variant.Args}
 	}

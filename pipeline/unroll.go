@@ -52,6 +52,7 @@ func (c *coordinator) newStep(s *stage, point, round int, b *branch, find func(l
 			step.after(step.inputs[i][j])
 		}
 	}
+	c.placeInTrial(step)
 	if s.loop == nil {
 		c.run.Steps = append(c.run.Steps, step)
 		c.emit(Event{Type: Planned, Step: step})
@@ -72,7 +73,7 @@ func (c *coordinator) unroll(loop *Step) {
 	it := loop.loop
 	it.branches = nil
 	for i, from := range it.starts(loop.stage.loop) {
-		b := &branch{from: from}
+		b := &branch{from: from, trial: loop.trial, byPlace: map[place]*Step{}}
 		if loop.stage.loop.Beam > 1 {
 			b.number = i + 1
 		}
@@ -82,16 +83,11 @@ func (c *coordinator) unroll(loop *Step) {
 }
 
 func (c *coordinator) unrollBranch(loop *Step, b *branch) {
-	type place struct {
-		stage *stage
-		point int
-	}
-	round := map[place]*Step{}
 	find := func(l *link, source int) *Step {
 		if l.from == loop.stage {
 			return b.from.step
 		} else if l.from.within != nil {
-			return round[place{l.from, source}]
+			return b.byPlace[place{l.from, source}]
 		}
 		return c.demand(l.from, source)
 	}
@@ -101,7 +97,7 @@ func (c *coordinator) unrollBranch(loop *Step, b *branch) {
 		for _, offset := range part.spread {
 			step := c.newStep(s, first+offset, loop.Round, b, find)
 			step.wanted = wanted && c.Select.allows(s, step.point) && c.Select.allowsInLoop(step)
-			round[place{s, step.point}], b.steps = step, append(b.steps, step)
+			b.byPlace[place{s, step.point}], b.steps = step, append(b.steps, step)
 			loop.after(step)
 		}
 	}

@@ -23,7 +23,9 @@ type variant struct {
 	kindAxis    countedAxis
 	environment string
 	alsoReads   []Group
-	// keys are kept if the stage inherits a setup, which they are laid over when that is known.
+	// proposer is the script that has the hook propose, if any.
+	proposer *scripting.Bundle
+	// keys are kept if the stage inherits a setup or is tuned, to be completed when that or the trial is known.
 	keys *tree.Value
 }
 
@@ -34,6 +36,7 @@ func (p *planner) spellOut(s *stage) {
 	}
 	p.checkSorts(s)
 	p.checkOverlaps(s)
+	p.checkUnswept(s)
 	p.checkInheritedInputs(s)
 	count := 1
 	for _, w := range s.sweeps {
@@ -41,7 +44,7 @@ func (p *planner) spellOut(s *stage) {
 	}
 	inherits := s.inherited() != nil
 	for i := range count {
-		v := p.bind(s, s.keysAt(i), nil, inherits, &p.faults)
+		v := p.bindTuned(s, s.keysAt(i), inherits)
 		if s.variants = append(s.variants, v); v.kindAxis != s.variants[0].kindAxis {
 			p.fail(s, s.keys.Nearest("sweep"), "a sweep cannot change the stage's own axis %s; write a stage for each", max(v.kindAxis.name, s.variants[0].kindAxis.name))
 		}
@@ -113,7 +116,7 @@ func (p *Plan) bind(s *stage, keys *tree.Value, script *scripting.Bundle, partia
 	}
 	if keys.Child("js") != nil || keys.Child("script") != nil {
 		before := faults.Count()
-		v.Script = p.script(c, common)
+		v.takeScript(p.script(c, common, s.hookNames()))
 		sound = sound && faults.Count() == before
 	}
 	if partial {

@@ -50,7 +50,7 @@ func (p *Plan) appendViewLines(origin []byte, step *Step) []byte {
 	text, _ := json.Marshal(p.provenance(step, steps)) // it holds only texts and numbers
 	records := sha256.New()
 	for _, s := range steps {
-		fmt.Fprintf(records, "%q %d %d %x %x %q\n", s.stage.name, s.point, s.Round, s.Key[:], math.Float64bits(s.Seconds()), s.Failure)
+		fmt.Fprintf(records, "%q %d %d %x %x %q\n", s.stage.name, s.point, s.Round, s.Key[:], math.Float64bits(s.cost()), s.Failure)
 		if s.entry != nil {
 			for _, part := range s.entry.Parts {
 				records.Write(part.Hash[:])

@@ -46,14 +46,14 @@ func (w *Worker) Run(ctx context.Context, task *Task, watcher Watcher) Outcome {
 	if err == nil {
 		out.spread(node)
 		outcome.Parts, err = out.finish(log)
-		outcome.Used = node.trace(start)
 	}
 	if err != nil {
 		outcome = failure(ctx, err, log)
 		if outcome.Cause == "" && !w.hasInputs(task) { // a script may have put the error into other words
-			outcome.Cause = InputDamaged
+			outcome.Cause, outcome.Own = InputDamaged, false
 		}
 	}
+	outcome.Used = node.trace(start)
 	if node.checkpoint != nil && outcome.Cause != Interrupted {
 		w.store.DropCheckpoint(task.Key)
 		outcome.Earlier = node.checkpoint.earlier
@@ -64,6 +64,7 @@ func (w *Worker) Run(ctx context.Context, task *Task, watcher Watcher) Outcome {
 
 func failure(ctx context.Context, err error, log []byte) Outcome {
 	outcome := Outcome{Failure: err.Error(), Cause: causeOf(ctx, err), Log: string(log[max(len(log)-failedLogBytes, 0):])}
+	outcome.Own = outcome.Cause == "" && isOwn(err)
 	if outcome.Cause == Interrupted {
 		outcome.Failure = string(Interrupted)
 	}
@@ -89,6 +90,9 @@ func (w *Worker) runStage(ctx context.Context, node *Node, out *Output) (err err
 		}
 	}()
 	task := node.task
+	if task.Proposal != nil {
+		return task.Proposal.run(ctx, node, out)
+	}
 	kind := w.kinds.Kind(task.Setup.Kind)
 	if kind == nil {
 		return fmt.Errorf("this binary lacks the kind %s", task.Setup.Kind)
@@ -136,7 +140,7 @@ func (n *Node) inputsAs(sees func(TaskInput) (groups []Group, allLabels bool)) [
 				r.Point = slices.DeleteFunc(slices.Clone(r.Point), func(c Coordinate) bool { return !slices.Contains(in.Gathered, c.Axis) })
 			}
 			if covers(groups, Settings) {
-				r.setup = source.Setup
+				r.setup, r.Tuned = source.Setup, source.Tuned
 			}
 			inputs[i].Results[j] = r
 		}

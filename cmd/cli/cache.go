@@ -136,15 +136,15 @@ func (a *app) liveKeys(ctx context.Context, c *cache.Cache, since time.Time) (ma
 				}
 			}
 		}
-		for _, step := range a.inspectAgain(ctx, c, run.Request) {
-			live[step.Key] = true
+		for _, key := range a.inspectAgain(ctx, c, run.Request) {
+			live[key] = true
 		}
 	}
 	return live, ctx.Err()
 }
 
-// inspectAgain finds the nodes of a past request as its recipe stands now, or none if that is gone or has faults.
-func (a *app) inspectAgain(ctx context.Context, c *cache.Cache, request history.Request) []*pipeline.Step {
+// inspectAgain finds the keys of a past request as its recipe stands now, or none if that is gone or has faults.
+func (a *app) inspectAgain(ctx context.Context, c *cache.Cache, request history.Request) []cache.Key {
 	here, err := os.Getwd()
 	if err != nil || os.Chdir(filepath.Join(c.Dir(), request.Folder)) != nil { // paths in --set are relative to it
 		return nil
@@ -162,7 +162,7 @@ func (a *app) inspectAgain(ctx context.Context, c *cache.Cache, request history.
 		return nil
 	}
 	run, _ := plan.Inspect(ctx, pipeline.Options{Cache: c}) // what it found before any error is kept
-	return run.Steps
+	return run.Keys()
 }
 
 func (a *app) verifyCommand() *cobra.Command {

@@ -38,7 +38,7 @@ func (c closing) results() error {
 	w := bufio.NewWriter(c.stdout)
 	byStage, order := map[string][]*pipeline.Step{}, []string{}
 	ended := map[string][]*pipeline.Step{} // with or without an output
-	for _, step := range c.run.Selected() {
+	for _, step := range slices.DeleteFunc(c.run.Selected(), (*pipeline.Step).Outdone) {
 		ended[step.Stage()] = append(ended[step.Stage()], step)
 		if step.HasOutput() && byStage[step.Stage()] == nil {
 			order = append(order, step.Stage())
@@ -53,6 +53,7 @@ func (c closing) results() error {
 	if err := c.messages(w); err != nil {
 		return err
 	}
+	c.searches(w)
 	for _, h := range c.headlines(order) {
 		if err := c.metrics(w, h, ended[h.stage]); err != nil {
 			return err
@@ -92,7 +93,7 @@ func (c closing) messages(w io.Writer) error {
 		}
 	}
 	for _, step := range c.run.Steps {
-		if !step.HasMessages() {
+		if !step.HasMessages() || step.Outdone() {
 			continue
 		}
 		messages, err := step.Result().Messages()
@@ -104,7 +105,7 @@ func (c closing) messages(w io.Writer) error {
 		}
 	}
 	for _, loop := range c.run.Loops {
-		if loop.HasOutput() && !loop.Settled() {
+		if loop.HasOutput() && !loop.Settled() && !loop.Outdone() {
 			say(loop.Stage(), fmt.Sprintf("stopped at max_rounds = %d, before its state had settled", loop.Round))
 		}
 	}
@@ -127,7 +128,7 @@ func (c closing) files(w io.Writer, steps []*pipeline.Step) {
 
 // tally counts the nodes, on standard error.
 func (c closing) tally() {
-	if i := slices.IndexFunc(c.run.Steps, func(s *pipeline.Step) bool { return s.Status == pipeline.Failed }); i >= 0 && c.run.Plan.Recipe.IsBuiltIn() {
+	if i := slices.IndexFunc(c.run.Steps, func(s *pipeline.Step) bool { return s.Status == pipeline.Failed && !s.Excused() }); i >= 0 && c.run.Plan.Recipe.IsBuiltIn() {
 		fmt.Fprintf(c.stderr, "To set a key of a built-in recipe, add --set %s.KEY=VALUE\n", c.run.Steps[i].Stage())
 	}
 	var counts []string
@@ -135,6 +136,9 @@ func (c closing) tally() {
 		if n := c.run.Count(status); n > 0 || status == pipeline.Ran || status == pipeline.Cached {
 			counts = append(counts, fmt.Sprint(n, " ", status))
 		}
+	}
+	if n := len(slices.DeleteFunc(slices.Clone(c.run.Steps), func(s *pipeline.Step) bool { return !s.Excused() })); n > 0 {
+		counts = append(counts, fmt.Sprint(n, " of failed trials"))
 	}
 	fmt.Fprintf(c.stderr, "%s in %s\n", strings.Join(counts, ", "), duration(c.seconds))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/term"
@@ -45,8 +46,14 @@ func (p *progress) follow(event pipeline.Event) {
 		p.planned, p.ended = 0, 0
 		p.print("a stored result was damaged; computing it again")
 	case pipeline.Ended:
-		if p.ended++; step.Status == pipeline.Failed {
+		p.ended++
+		switch {
+		case step.Status != pipeline.Failed || step.Recalled():
+		case !step.Excused():
 			p.print(p.failureText(step))
+		case p.bars == nil && p.lines < everyLine:
+			cause, _, _ := strings.Cut(step.Failure, "\n")
+			p.print(fmt.Sprintf("[%d/%d] %v  failed, and the search goes on: %s", p.ended, p.planned, step, cause))
 		}
 	}
 	switch quiet := time.Since(p.lastLine); {

@@ -124,7 +124,7 @@ func (a *app) current(ctx context.Context, recipe, stage string, f recipeFlags) 
 	for _, step := range selected {
 		if step.HasOutput() {
 			steps = append(steps, step)
-		} else if err == nil {
+		} else if err == nil && (!step.Excused() || !slices.ContainsFunc(selected, (*pipeline.Step).HasOutput)) {
 			reason := cmp.Or(step.Failure, "it is stale or has not run")
 			err = fmt.Errorf("%v has no current result (%s); get it with\n  %s", step, reason, commandLine(f, "run", recipe))
 		}

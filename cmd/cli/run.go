@@ -102,11 +102,11 @@ func (a *app) run(ctx context.Context, p *project, args []string, f runFlags) er
 
 func succeeded(run *pipeline.Run) bool {
 	for _, loop := range run.Loops {
-		if !loop.HasOutput() {
+		if !loop.HasOutput() && !loop.Excused() {
 			return false
 		}
 	}
-	return run.Count(pipeline.Failed)+run.Count(pipeline.Blocked) == 0
+	return run.Count(pipeline.Failed)+run.Count(pipeline.Blocked)+len(run.FailedSearches()) == 0
 }
 
 func requestOf(p *project, stages []string, f recipeFlags) history.Request {
@@ -125,6 +125,7 @@ func requestOf(p *project, stages []string, f recipeFlags) history.Request {
 type nodeJSON struct {
 	Stage   string            `json:"stage"`
 	Axes    pipeline.Point    `json:"axes"`
+	Tuned   pipeline.Point    `json:"tuned,omitempty"`
 	Round   int               `json:"round"`
 	Status  pipeline.Status   `json:"status"`
 	Seconds float64           `json:"seconds"`
@@ -138,6 +139,9 @@ func nodeJSONOf(step *pipeline.Step) (nodeJSON, error) {
 	metrics, err := step.RawMetrics()
 	notes, notesErr := step.Result().Notes()
 	node := nodeJSON{Stage: step.Stage(), Axes: step.Point(), Round: step.Round, Status: step.Status, Seconds: step.Seconds(), Metrics: metrics, Notes: notes}
+	if tuned := step.Tuned(); tuned != nil {
+		node.Tuned = tuned.Settings
+	}
 	if step.Status == pipeline.Failed {
 		node.Error = step.Failure
 	} else {

@@ -49,7 +49,9 @@ func Begin(store *cache.Store, request Request) (*Run, error) {
 func (r *Run) End(store *cache.Store, run *pipeline.Run, interrupted bool) (err error) {
 	r.Ended, r.Interrupted, r.Seconds, r.Counts = true, interrupted, time.Since(r.Start).Seconds(), map[pipeline.Status]int{}
 	for _, step := range run.Steps {
-		r.Counts[step.Status]++
+		if !step.Excused() {
+			r.Counts[step.Status]++
+		}
 	}
 	if r.Manifest, err = saveManifest(store, run); err != nil {
 		return err

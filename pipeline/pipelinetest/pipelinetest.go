@@ -108,11 +108,11 @@ type Run struct {
 	t testing.TB
 }
 
-// Failures has a line for each node that failed.
+// Failures has a line for each search and each node that failed, but for those that are excused.
 func (r *Run) Failures() string {
 	var lines []string
-	for _, step := range r.Steps {
-		if step.Status == pipeline.Failed {
+	for _, step := range append(r.FailedSearches(), r.Steps...) {
+		if step.Status == pipeline.Failed && !step.Excused() {
 			lines = append(lines, step.String()+": "+step.Failure)
 		}
 	}

@@ -32,7 +32,7 @@ func Pages(kinds *pipeline.Registry) []Page {
 	recipe, stage, loop := pipeline.CommonKeys()
 	pages := []Page{
 		{"Recipe", "The keys at the top of a recipe.", []Section{{"key", keyItems(recipe)}}},
-		{"Every stage", "The keys of each [stages.NAME], whatever its kind.", []Section{{"key", keyItems(stage)}}},
+		{"Every stage", "The keys of each [stages.NAME], whatever its kind.", []Section{{"key", keyItems(stage)}, {"hook", hookItems(&pipeline.Kind{Hooks: pipeline.TuneHooks()})}}},
 		{"Loop", "The keys of each [loops.NAME].", []Section{{"key", keyItems(loop)}}},
 	}
 	for _, name := range kinds.Names() {

@@ -47,12 +47,15 @@ export interface Call<Value, Input = Result> {
 func TypeScript(kinds *pipeline.Registry) string {
 	var text strings.Builder
 	text.WriteString(typeScriptHead)
+	declared := []*pipeline.Kind{{Name: "tune", Hooks: pipeline.TuneHooks()}}
 	for _, name := range kinds.Names() {
-		kind := kinds.Kind(name)
+		declared = append(declared, kinds.Kind(name))
+	}
+	for _, kind := range declared {
 		if kind.Hooks == nil {
 			continue
 		}
-		d := declarer{prefix: pascalCase(name), named: map[reflect.Type]string{}}
+		d := declarer{prefix: pascalCase(kind.Name), named: map[reflect.Type]string{}}
 		d.text.WriteString(kind.Library.Declarations)
 		var hooks strings.Builder
 		for _, hook := range kind.Hooks {

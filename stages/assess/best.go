@@ -71,6 +71,9 @@ func (b *best) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output)
 	}
 	several := slices.ContainsFunc(candidates, func(c candidate) bool { return c.Input != winner.Input })
 	out.Note("winner", winner.name(several))
+	if winner.tuned != nil {
+		out.Note("tuned", strings.Join(pipeline.Trial{Settings: winner.tuned}.TOML(), ", "))
+	}
 	out.Table("ranking", ranking(f.by.Name, candidates, picked, several))
 	nameFailures(f.by, candidates, several, out)
 	return nil
@@ -79,7 +82,7 @@ func (b *best) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output)
 func nameFailures(by metric.Metric, candidates []candidate, withInput bool, out *pipeline.Output) {
 	var names []string
 	for _, c := range candidates {
-		if c.failed > 0 {
+		if _, isTrial := c.point.Label(pipeline.TrialAxis); c.failed > 0 && !isTrial { // a search tells of its own
 			names = append(names, fmt.Sprintf("%s (%d of %d)", c.name(withInput), c.failed, c.Runs))
 		}
 	}

@@ -24,6 +24,7 @@ type candidate struct {
 	Runs     int                `json:"runs" doc:"How many runs there are."`
 
 	point   pipeline.Point
+	tuned   pipeline.Point // its values of the ranges, if it is a trial
 	results []*pipeline.Result
 	runs    []*metric.Run // one for each result
 	failed  int           // runs that failed, or lack the metric
@@ -75,7 +76,7 @@ func (b *best) readField(inputs []pipeline.Input, hooked bool) (f field, err err
 			return f, err
 		}
 	}
-	name := b.Metric
+	name, direction := b.judging(results)
 	if all := newField(slices.Concat(byInput...)); name == autoMetric {
 		if name = all.study.Leading(all.settings()); name == "" {
 			return f, fmt.Errorf("the runs have no usual error to choose by: set metric%s", pipeline.Suggest("", all.study.Names()))
@@ -94,8 +95,25 @@ func (b *best) readField(inputs []pipeline.Input, hooked bool) (f field, err err
 	if lacking != nil && (!f.study.Has(name) || !hooked && !f.areEvaluations()) {
 		return f, lacking
 	}
-	f.by, err = f.study.RankingBy(name, b.Goal)
+	f.by, err = f.study.RankingBy(name, direction)
 	return f, err
+}
+
+// judging gives the keys metric and goal. Where they are left open, trials are ranked as they were tuned.
+func (b *best) judging(results []*pipeline.Result) (name, goal string) {
+	name, goal = b.Metric, b.Goal
+	for _, r := range results {
+		if r.Tuned == nil || r.Tuned.Metric == "" {
+			continue
+		}
+		if name == autoMetric {
+			name = r.Tuned.Metric
+		}
+		if goal == autoGoal && name == r.Tuned.Metric {
+			goal = r.Tuned.Goal
+		}
+	}
+	return name, goal
 }
 
 func hasOutput(r *pipeline.Result) bool { return r.Failure == "" }
@@ -132,6 +150,9 @@ func group(input pipeline.Input, goal *float64) (candidates []candidate, err err
 		c.results, c.runs = append(c.results, result), append(c.runs, runs[i])
 		if hasOutput(result) {
 			c.Settings = result.Setup().Settings
+		}
+		if result.Tuned != nil {
+			c.tuned = result.Tuned.Settings
 		}
 	}
 	return candidates, nil

@@ -7,7 +7,7 @@ import (
 	"github.com/ngpipe/ngpipe/pipeline"
 )
 
-// ranking has a row for each candidate, with a column for each axis on which they lie.
+// ranking has a row for each candidate, with a column for each axis on which they lie and each key that was tuned.
 func ranking(name string, candidates []candidate, picked int, withInput bool) pipeline.Table {
 	numbers := func(name string, value func(i int, c candidate) float64) pipeline.Column {
 		column := pipeline.Numbers(name, make([]float64, len(candidates)))
@@ -34,7 +34,8 @@ func ranking(name string, candidates []candidate, picked int, withInput bool) pi
 			places[0].Texts = append(places[0].Texts, c.Input)
 		}
 	}
-	places = append(places, axisColumns(candidates)...)
+	places = append(places, labelColumns(candidates, func(c candidate) pipeline.Point { return c.point })...)
+	places = append(places, labelColumns(candidates, func(c candidate) pipeline.Point { return c.tuned })...)
 	table := slices.Concat(figures[:1], places, figures[1:])
 	taken := map[string]bool{}
 	for i := range table {
@@ -46,11 +47,11 @@ func ranking(name string, candidates []candidate, picked int, withInput bool) pi
 	return table
 }
 
-// axisColumns has the candidates' labels, as numbers on an axis that has only numbers.
-func axisColumns(candidates []candidate) (columns pipeline.Table) {
+// labelColumns has the labels of a point of each candidate, as numbers on an axis that has only numbers.
+func labelColumns(candidates []candidate, pointOf func(candidate) pipeline.Point) (columns pipeline.Table) {
 	axes := map[string]bool{}
 	for _, c := range candidates {
-		for _, coordinate := range c.point {
+		for _, coordinate := range pointOf(c) {
 			axes[coordinate.Axis] = true
 		}
 	}
@@ -58,7 +59,7 @@ func axisColumns(candidates []candidate) (columns pipeline.Table) {
 		var texts []string
 		var numbers []float64
 		for _, c := range candidates {
-			label, _ := c.point.Label(axis)
+			label, _ := pointOf(c).Label(axis)
 			texts = append(texts, label.String())
 			if x, isNumber := label.Number(); isNumber {
 				numbers = append(numbers, x)

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ngpipe/ngpipe/pipeline"
 )
 
 // exitPoll is how often to see whether a program has ended while its children hold its output open.
@@ -117,6 +119,9 @@ func copyOutput(output io.Writer, pipe int) bool {
 }
 
 func failureOf(status unix.WaitStatus) error {
+	if status.Signaled() && slices.Contains([]syscall.Signal{unix.SIGKILL, unix.SIGTERM, unix.SIGINT, unix.SIGHUP}, status.Signal()) {
+		return pipeline.Circumstance(errors.New("signal: " + status.Signal().String()))
+	}
 	if status.Signaled() {
 		return errors.New("signal: " + status.Signal().String())
 	}

@@ -63,6 +63,9 @@ func estimateOf(runs []*run, m rank.Measure, of func(*trace) float64) rank.Estim
 // contest ranks the settings by the recipe's metric, or else by the usual one. It is nil if the study has neither.
 func (s *study) contest() *rank.Ranking {
 	name := s.Metric
+	if search := s.runs[0].Search; !s.has(name) && search != nil && search.Judge == s.runs[0].Stage && s.has(search.Metric.Name) {
+		return s.rankBy(rank.MeasureOf(search.Metric))
+	}
 	if !s.has(name) {
 		name = s.figures.Leading(s.figuresBySetting())
 	}

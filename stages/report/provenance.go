@@ -60,7 +60,7 @@ type failureRow struct {
 func failures(nodes []*pipeline.Result) []page.Section {
 	var rows []failureRow
 	for _, node := range nodes {
-		if node.Failure == "" {
+		if node.Failure == "" || node.Search != nil && node.Search.Best >= 0 { // its search lists it
 			continue
 		}
 		place := node.Point.String()

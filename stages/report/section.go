@@ -41,15 +41,22 @@ func (s *study) section() (page.Section, error) {
 			section.Answers[0].Detail += " Ranking by the test rows makes the winner look a little too good."
 		}
 	}
+	trials := s.tournament()
+	if trials != nil {
+		section.Answers = trials.answers()
+		section.Add(trials.blocks()...)
+	}
 	if c != nil && len(s.runs) > 1 {
 		section.Add(s.rankingBlock(c))
 	}
 	if len(s.runs) > 1 && (c != nil || len(s.metrics) > 0) {
 		section.Add(s.comparisonBlock(c))
 	}
-	section.Add(s.sweeps(c)...)
+	if trials == nil {
+		section.Add(s.sweeps(c)...)
+	}
 	section.Add(s.curves(c)...)
-	if c != nil && len(s.settings) > 1 && s.repeats > 1 {
+	if c != nil && len(s.settings) > 1 && s.repeats > 1 && trials == nil {
 		section.Add(s.pairedBlock(c))
 	}
 	section.Add(s.referenceBlocks()...)

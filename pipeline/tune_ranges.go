@@ -1,0 +1,117 @@
+package pipeline
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/ngpipe/ngpipe/pipeline/internal/tree"
+	"github.com/ngpipe/ngpipe/pipeline/tuning"
+)
+
+const (
+	// maxRanges is far more than any search could explore.
+	maxRanges = 100
+	// maxWhole is the last whole number whose neighbours and their halves a float64 holds exactly.
+	maxWhole = 1 << 51
+)
+
+// rangesIn finds the ranges of a table by their dotted keys, which may be quoted or not.
+func (p *planner) rangesIn(s *stage, table *tree.Value, prefix string, found map[string]*tree.Value) {
+	isBound := func(v *tree.Value) bool { return v.Table == nil && v.List == nil }
+	for _, name := range table.Keys() {
+		switch key, value := prefix+name, table.Table[name]; {
+		case len(value.Table) > 0 && !slices.ContainsFunc(slices.Collect(maps.Values(value.Table)), isBound):
+			p.rangesIn(s, value, key+".", found)
+		case found[key] != nil:
+			p.fail(s, value.Pos, "%s has two ranges", key)
+		default:
+			found[key] = value
+		}
+	}
+}
+
+// readRanges sorts the ranges and their choices, so that the order in which they are written changes no trial.
+func (p *planner) readRanges(t *tuner) {
+	s, table, found := t.owner, t.table.Child("ranges"), map[string]*tree.Value{}
+	p.rangesIn(s, table, "", found)
+	if len(found) == 0 {
+		p.fail(s, table.Pos, "tune.ranges names no key; add one, as in ranges.learning_rate = { min = 0.001, max = 1.0, log = true }")
+	}
+	if len(found) > maxRanges {
+		p.fail(s, table.Pos, "tune has %d ranges, and the limit is %d", len(found), maxRanges)
+		return
+	}
+	for _, key := range slices.Sorted(maps.Keys(found)) {
+		value := found[key]
+		target, fault := s.assignment(key, value)
+		if fault != "" {
+			p.fail(s, value.Pos, "tune.ranges: %s", strings.NewReplacer("swept", "tuned", "sweeps", "tunes").Replace(fault))
+			continue
+		}
+		if target.key() == "js" {
+			p.fail(s, value.Pos, "a script cannot be tuned; sweep it, which gives each script a search of its own")
+		}
+		if i := slices.IndexFunc(t.space, func(r tuning.Range) bool { return overlaps(r.Key, key) }); i >= 0 {
+			p.fail(s, value.Pos, "%s and %s cannot both have a range", t.space[i].Key, key)
+		}
+		r := p.readRange(s, key, value)
+		// What --set or an including recipe gives a key holds over its range.
+		if set := target.stage.keys.Get(target.key()); set == nil || set.Pos.Layer() <= value.Pos.Layer() {
+			t.space, t.targets = append(t.space, r), append(t.targets, target)
+		}
+	}
+}
+
+func (p *planner) readRange(s *stage, key string, value *tree.Value) tuning.Range {
+	if value.Table != nil {
+		return p.readInterval(s, key, value)
+	}
+	r := tuning.Range{Key: key}
+	items, isList := value.Items()
+	if !isList {
+		p.fail(s, value.Pos, "the range of %s must be { min = …, max = … } or a list of choices, not %v", key, value)
+	} else if len(items) == 0 {
+		p.fail(s, value.Pos, "the range of %s is empty: it lists no choice", key)
+	}
+	seen := map[string]bool{}
+	for _, item := range items {
+		plain, err := item.JSON()
+		if err != nil {
+			p.fail(s, item.Pos, "the range of %s may hold only finite numbers", key)
+		} else if seen[string(plain)] {
+			p.fail(s, item.Pos, "the range of %s has %v twice", key, Label(plain))
+		}
+		typed, _ := item.TypedJSON()
+		seen[string(plain)], r.Choices = true, append(r.Choices, string(typed))
+	}
+	slices.SortFunc(r.Choices, func(a, b string) int { return Label(a).Compare(Label(b)) })
+	return r
+}
+
+func (p *planner) readInterval(s *stage, key string, table *tree.Value) tuning.Range {
+	var keys struct {
+		Min float64 `toml:"min"`
+		Max float64 `toml:"max"`
+		Log bool    `toml:"log"`
+	}
+	if !p.binder(s.name+": the range of "+key).Bind(table, &keys) {
+		return tuning.Range{Key: key}
+	}
+	ends := []*tree.Value{table.Child("min"), table.Child("max")}
+	if slices.Contains(ends, nil) {
+		p.fail(s, table.Pos, "the range of %s needs both min and max", key)
+		return tuning.Range{Key: key}
+	}
+	r := tuning.Range{Key: key, Min: keys.Min, Max: keys.Max, Log: keys.Log, Whole: tree.SharedType(ends) == tree.IntegerType}
+	switch {
+	case r.Min >= r.Max:
+		p.fail(s, table.Pos, "the range of %s is empty: min must be below max, but they are %v and %v", key, ends[0], ends[1])
+	case r.Log && r.Min <= 0:
+		p.fail(s, table.Pos, "the range of %s has log = true, so min must be above 0, not %v", key, ends[0])
+	case r.Whole && max(-r.Min, r.Max) > maxWhole || math.IsInf(r.Max-r.Min, 0):
+		p.fail(s, table.Pos, "the range of %s is too wide", key)
+	}
+	return r
+}
