@@ -21,6 +21,9 @@ const onnxVersion = 1
 // The metadata lists the columns and classes as JSON.
 func ONNX(out io.Writer, m *model.Model) error {
 	g := m.Graph()
+	if g.Fault != nil {
+		return g.Fault
+	}
 	if g.Overflow {
 		return errors.New("a column's scale lies outside the range of ONNX's 32-bit numbers: export as JSON, or change the column's unit")
 	}

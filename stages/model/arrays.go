@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"github.com/ngpipe/ngpipe/stages/data"
@@ -33,6 +34,8 @@ func (m *Model) Arrays(put PutArray) {
 	put("output_log", each(out.fields, takesLog))
 	put("input_low", each(in.fields, lowBound))
 	put("input_high", each(in.fields, highBound))
+	preparation, _ := json.Marshal(m.Encoding.Source.Preparation) // its numbers are finite
+	put("preparation", string(preparation))
 	put("input_forms", in.forms)
 	put("input_from", each(in.features, func(f data.Feature) float64 { return f.From }))
 	put("input_to", each(in.features, func(f data.Feature) float64 { return f.To }))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/internal/onnx"
+	"github.com/ngpipe/ngpipe/stages/prepare"
 )
 
 // A Graph is a model as ONNX operators, which go from raw values to predictions.
@@ -14,25 +15,24 @@ type Graph struct {
 	onnx.Graph
 	// Numbers and Categories name the columns of the inputs "numbers" and "categories".
 	Numbers, Categories []string
-	element             onnx.Element // of "numbers"
+	// Fault says why the model has no graph, if it has none.
+	Fault error
+
+	inputs  *prepare.Graph
+	element onnx.Element // of "numbers"
 }
 
 // Graph gives the model's graph. It computes in float32 where that is precise enough.
 func (m *Model) Graph() *Graph {
-	g := &Graph{element: precision(m.Encoding.Inputs)}
-	for _, f := range m.Encoding.Inputs {
-		if f.IsNumber() {
-			g.Numbers = append(g.Numbers, f.Name)
-		} else {
-			g.Categories = append(g.Categories, f.Name)
-		}
+	g := &Graph{}
+	program, err := prepare.Compile(m.Encoding.Source.Preparation)
+	if err == nil {
+		g.inputs, err = program.AddGraph(&g.Graph, m.Encoding.Inputs)
 	}
-	if g.Numbers != nil {
-		g.Input("numbers", g.element, len(g.Numbers))
+	if err != nil {
+		return &Graph{Fault: err}
 	}
-	if g.Categories != nil {
-		g.Input("categories", onnx.Text, len(g.Categories))
-	}
+	g.Numbers, g.Categories, g.element = g.inputs.Numbers, g.inputs.Categories, g.inputs.Element
 	outputs, classes := m.Body.graph(g, m.Encoding), m.Encoding.Classes()
 	if classes == nil {
 		element := precision(m.Encoding.Targets)
@@ -52,7 +52,7 @@ func (m *Model) Graph() *Graph {
 
 // precision is float64 if a column, such as a timestamp, varies only in digits that float32 lacks.
 func precision(fields data.Fields) onnx.Element {
-	if slices.ContainsFunc(fields, func(f data.Field) bool { return f.Spread > 0 && math.Abs(f.Center) > 1e4*f.Spread }) {
+	if slices.ContainsFunc(fields, data.Field.IsPrecise) {
 		return onnx.Float64
 	}
 	return onnx.Float32
@@ -119,7 +119,7 @@ func (g *Graph) features(fields data.Fields) string {
 
 // numberFeatures computes features of one form, each from the field beside it.
 func (g *Graph) numberFeatures(fields data.Fields, features []data.Feature) string {
-	form, x := features[0].Form, g.Columns("numbers", placesAmong(g.Numbers, fields.Names())...)
+	form, x := features[0].Form, g.inputs.NumbersOf(fields.Names())
 	if slices.ContainsFunc(fields, func(f data.Field) bool { return f.Trusted != nil }) {
 		bound := func(of func(data.Field) float64) string {
 			return g.Vector(g.element, each(fields, func(f data.Field) float64 { return min(max(of(f), -math.MaxFloat32), math.MaxFloat32) }))
@@ -149,9 +149,7 @@ func (g *Graph) numberFeatures(fields data.Fields, features []data.Feature) stri
 
 // categoryFeatures computes a field's features of one form.
 func (g *Graph) categoryFeatures(f data.Field, features []data.Feature) string {
-	unseen := len(f.Categories)
-	place := g.LookUp(g.Columns("categories", slices.Index(g.Categories, f.Name)),
-		onnx.Texts("keys_strings", f.Categories), onnx.Indexes("values_int64s", unseen), onnx.Int("default_int64", unseen))
+	unseen, place := len(f.Categories), g.inputs.PlaceOf(f)
 	var columns []string
 	var places []int
 	for _, feature := range features {

@@ -1,0 +1,111 @@
+package export
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/model"
+	"github.com/ngpipe/ngpipe/stages/prepare"
+)
+
+var rawRows = []data.Column{
+	data.Numbers("x", []float64{0, 1, -1, 2.5, -2.5, 0.1, 0.7, math.NaN()}),
+	data.Numbers("z", []float64{0, math.NaN(), 2, -0.5, 3, 0.1, -4, 1}),
+	data.Categories("site", []string{"a", "b", "", "a", "new", "b", "a", "b"}),
+	data.Categories("ok", []string{"True", "False", "True", "", "True", "False", "True", "True"}),
+}
+
+// modelOf answers with the exponential of a weighted sum of the features of one derived column.
+func modelOf(formula string, categories ...string) *model.Model {
+	field := data.Field{Name: "new", Type: data.Number, Spread: 4, Fill: -0.3}
+	if categories != nil {
+		field = data.Field{Name: "new", Type: data.OneHot, Categories: categories, Shares: []float64{0.5, 0.3, 0.2}}
+	}
+	return &model.Model{
+		Body: model.Network{{Inputs: field.Width(), Units: 1, Activation: model.Linear, Weights: []float64{1, 2, -1}[:field.Width()]}},
+		Encoding: data.Encoding{
+			Inputs: data.Fields{field}, Targets: data.Fields{{Name: "y", Type: data.Number, Spread: 1, Log: true}},
+			Source: data.Source{Preparation: data.Preparation{
+				Reads: []data.RawColumn{{Name: "x"}, {Name: "z"}, {Name: "site", Text: true}, {Name: "ok", Text: true, Labels: []string{"False", "True"}}},
+				Steps: []data.Step{{Name: "twice", Formula: "2 * x"}, prepare.Log("twice"), {Name: "new", Formula: formula}},
+			}},
+		},
+	}
+}
+
+func TestONNXRuntimeAgreesOnDerivedColumns(t *testing.T) {
+	if os.Getenv("NGPIPE_ONNXRUNTIME") == "" {
+		t.Skip("it needs NGPIPE_ONNXRUNTIME, as the test of all sorts of model does")
+	}
+	formulas := []string{"-x", "+x", "!x", "isNaN(x)", "x == 0.1", "row['log(twice)']", "site == 'a' ? x : z", "'' != site", "ok * 2", "Math.floor(x * 10)"}
+	for sign := range strings.FieldsSeq("+ - * / % ** < <= > >= == != && ||") {
+		formulas = append(formulas, "x "+sign+" z")
+	}
+	for name := range strings.FieldsSeq("abs sign floor ceil trunc round sqrt cbrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan tanh") {
+		formulas = append(formulas, "Math."+name+"(x)")
+	}
+	for name := range strings.FieldsSeq("atan2 pow hypot min max") {
+		formulas = append(formulas, "Math."+name+"(x, z)")
+	}
+	models := []*model.Model{modelOf("x > 0 ? 'up' : x < 0 ? site : ''", "up", "a", ""), modelOf("Math.sign(z) + 1", "0", "2", "")}
+	for _, formula := range formulas {
+		// A remainder makes the graph compute in float64.
+		models = append(models, modelOf(formula), modelOf("("+formula+") % 1000"))
+	}
+	var jobs []map[string]any
+	columns := prepare.NewRows(rawRows)
+	for i, m := range models {
+		var file bytes.Buffer
+		path, feeds, g := filepath.Join(t.TempDir(), fmt.Sprint(i, ".onnx")), map[string][][]string{}, m.Graph()
+		if err := errors.Join(ONNX(&file, m), os.WriteFile(path, file.Bytes(), 0o666)); err != nil {
+			t.Fatal(err)
+		}
+		for input, names := range map[string][]string{"numbers": g.Numbers, "categories": g.Categories} {
+			feeds[input] = make([][]string, columns.Len)
+			for row := range columns.Len {
+				for _, name := range names {
+					feeds[input][row] = append(feeds[input][row], columns.Columns[name].Text(row))
+				}
+			}
+		}
+		jobs = append(jobs, map[string]any{"file": path, "feeds": feeds})
+	}
+	request, _ := json.Marshal(jobs)
+	judge := exec.CommandContext(t.Context(), "node", "--liftoff-only", "testdata/judge.js")
+	judge.Stdin, judge.Stderr = bytes.NewReader(request), t.Output()
+	answer, err := judge.Output()
+	var results []struct{ Prediction []float64 }
+	if err := errors.Join(err, json.Unmarshal(answer, &results)); err != nil {
+		t.Fatal(err)
+	}
+	worst := 0.0
+	for i, m := range models {
+		want, err := m.Predict(rawRows)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for row, y := range want.Targets[0].Numbers {
+			difference := math.Abs(results[i].Prediction[row]/y - 1)
+			if worst = max(worst, difference); !(difference < 2e-5) {
+				t.Errorf("%s gives %v in row %d, not %v", m.Encoding.Source.Preparation.Steps[2].Formula, results[i].Prediction[row], row, y)
+			}
+		}
+	}
+	t.Logf("%d models differ by at most %.1e", len(models), worst)
+}
+
+func TestONNXRefusesWhatItCannotCompute(t *testing.T) {
+	if err := ONNX(io.Discard, modelOf("site < 'b'")); err == nil || !strings.Contains(err.Error(), `cannot compute "new"`) {
+		t.Error(err)
+	}
+}
