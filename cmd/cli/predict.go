@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strings"
 
@@ -17,6 +19,7 @@ func (a *app) predictCommand() *cobra.Command {
 	var f modelFlags
 	var options model.TableOptions
 	var prepared bool
+	var interval, threshold float64
 	command := &cobra.Command{
 		Use:   "predict {RECIPE STAGE | MODEL.json} FILE",
 		Short: "Predict the rows of a table",
@@ -39,14 +42,27 @@ func (a *app) predictCommand() *cobra.Command {
 				return misused("a js or command stage changed the rows that this model was trained on, so it would misread raw ones. " +
 					"Prepare the new rows in the same way and add --prepared, or make the change with derive and log in the csv stage, which a model repeats by itself")
 			}
+			if command.Flags().Changed("threshold") {
+				if m, err = m.WithThreshold(cmp.Or(threshold, math.SmallestNonzeroFloat64)); err != nil {
+					return misused("--threshold: %w", err)
+				}
+			}
+			predictor := m.Predictor()
+			if command.Flags().Changed("interval") {
+				if predictor, err = predictor.WithInterval(interval); err != nil {
+					return misused("--interval: %w", err)
+				}
+			}
 			return f.write(a, args, func(out io.Writer) error {
-				return a.predict(command, m, out, args[len(args)-1], options)
+				return a.predict(command, predictor, out, args[len(args)-1], options)
 			})
 		},
 	}
 	f.register(a, command)
 	flags := command.Flags()
 	flags.StringSliceVar(&options.Keep, "keep", nil, "copy these `columns` of the table into the result")
+	flags.Float64Var(&interval, "interval", 0, "add the columns TARGET_low and TARGET_high, between which this `share` of true values lies, such as 0.9")
+	flags.Float64Var(&threshold, "threshold", 0, "answer the second of two classes from this `probability` on (default: the model's own, or the likelier class)")
 	flags.IntVar(&options.Ahead, "ahead", 0, "predict this many next `steps` of a series, in place of the table's own rows")
 	flags.BoolVar(&prepared, "prepared", false, "the rows have been changed as a js or command stage changed the training rows")
 	flags.StringVar((*string)(&options.Sheet), "sheet", "", "a workbook's sheet, by `name` or number (default: the only one with a table)")
@@ -62,7 +78,7 @@ func (a *app) predictCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) predict(command *cobra.Command, m *model.Model, out io.Writer, path string, options model.TableOptions) (err error) {
+func (a *app) predict(command *cobra.Command, p *model.Predictor, out io.Writer, path string, options model.TableOptions) (err error) {
 	in := os.Stdin
 	if options.Name = "standard input"; path != "-" {
 		if in, err = os.Open(path); err != nil {
@@ -84,7 +100,7 @@ func (a *app) predict(command *cobra.Command, m *model.Model, out io.Writer, pat
 			return fmt.Sprintf("add --%s %s", flag.Name, shellWord(value))
 		}
 	}
-	notes, err := m.Predictor().PredictTable(command.Context(), out, in, options)
+	notes, err := p.PredictTable(command.Context(), out, in, options)
 	if _, isFault := errors.AsType[*sheet.Error](err); isFault {
 		return usageError{err}
 	}

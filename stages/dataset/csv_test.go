@@ -77,7 +77,7 @@ func TestDoubtfulTablesAreRefused(t *testing.T) {
 	}{
 		{rowsOf("x,y", 400, func(i int) string { return strings.Replace(fmt.Sprintf("%d.25,1", i), "300.25", "n.d.", 1) }), nil, `line 302, column 1 ("x"): "n.d." is not a number`},
 		{rowsOf("x,y", 400, func(i int) string { return []string{"not measured,1", "not measured,2", fmt.Sprint(i, ",1")}[i%3] }), nil, `set missing = ["not measured"]`},
-		{rowsOf("x,y", 900, func(i int) string { return fmt.Sprintf("town%d,1", i%300) }), nil, `300 different texts in 900 rows`},
+		{rowsOf("x,y", 900, func(i int) string { return fmt.Sprintf("%d,town%d", i, i%300) }), nil, `300 different texts in 900 rows`},
 		{rowsOf("x,y", 30, func(i int) string { return fmt.Sprintf("1,name%d", i) }), nil, `set categorical = ["y"]`},
 		{rowsOf("x,y", 10_001, func(i int) string { return fmt.Sprintf("%d,1", i) }), func(k *csv) { k.Categorical = columns{{name: "x"}} }, "limit of 10000 categories"},
 		{rowsOf("x,y", 30, func(i int) string { return fmt.Sprintf("P%d,1", i) }), nil, `no column to predict from; "x" has 30 different texts`},

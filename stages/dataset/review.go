@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// manyCategories is the most that a column gets without the recipe's word.
-	manyCategories = 100
+	// manyClasses is the most that a target gets without the recipe's word.
+	manyClasses = 100
 	// fewValues is the most distinct whole numbers that are pointed out as possible categories.
 	fewValues = 10
 )
@@ -126,7 +126,7 @@ func (t *table) reviewCategories(f *field) error {
 	case f.use == asTarget && len(t.targets) > 1:
 		return t.fault(0, f, "several targets must all be numbers, and this one has classes: predict it in a stage of its own")
 	case f.categorical:
-	case count > manyCategories || f.isUnique():
+	case f.use == asTarget && count > manyClasses || f.isUnique():
 		return t.fault(0, f, fmt.Sprintf("it has %d different texts in %d rows, such as %.40q and %.40q",
 			count, f.Len(), f.Labels[0], f.Labels[1]), fixes...)
 	default:

@@ -194,8 +194,11 @@ func (j *tableJob) notes() []string {
 		}
 		// Long tails have a few such values in any table.
 		if 20*gap.Far > j.rows {
-			notes = append(notes, fmt.Sprintf("%q lies over %d standard deviations from its training mean, %.4g, in %s; is it in the same unit?",
+			notes = append(notes, fmt.Sprintf("%q lies over %d standard deviations from its usual value in training, %.4g, in %s; is it in the same unit?",
 				f.Name, data.FarDeviations, f.Center, data.Count(gap.Far, "row")))
+		}
+		if gap.Wild > 0 {
+			notes = append(notes, gap.WildNote(f.Name))
 		}
 		if gap.Unseen > 0 {
 			notes = append(notes, gap.UnseenNote(f.Name))
