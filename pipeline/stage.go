@@ -1,5 +1,3 @@
-// Package pipeline turns a recipe into a plan of nodes and runs those that the cache lacks.
-// It also holds the interface that every kind of stage is written against: see [Kind].
 package pipeline
 
 import (

@@ -81,7 +81,7 @@ func (h headline) read(steps []*pipeline.Step) (all *settings, names []string, e
 		all.add(result.Point, runs[i], notes)
 	}
 	if h.metrics == nil {
-		return all, all.figures().Names(), nil
+		return all, metric.Main(all.figures().Names()), nil
 	}
 	return all, slices.DeleteFunc(slices.Clone(h.metrics), func(name string) bool { return !all.figures().Has(name) }), nil
 }

@@ -39,8 +39,9 @@ func TestExamplesInTheDocsRun(t *testing.T) {
 		t.Skip("the examples need a POSIX shell, and some seconds")
 	}
 	clone, _ := filepath.Abs(root)
-	eachPage(t, func(f folder, _, text string) {
+	eachPage(t, func(f folder, path, text string) {
 		blocks := fencedBlock.FindAllStringSubmatch(text, -1)
+		printed := ""
 		for _, block := range blocks {
 			language, body := block[1], block[2]
 			if name := fileComment.FindStringSubmatch(body); name != nil && language == "csv" {
@@ -54,8 +55,12 @@ func TestExamplesInTheDocsRun(t *testing.T) {
 			for line := range strings.Lines(strings.ReplaceAll(body, "\\\n", "")) {
 				// A block that starts a Go module is run whole.
 				if language == "sh" && (strings.HasPrefix(line, "ngpipe ") || strings.HasPrefix(body, "go mod init")) {
-					f.run("env", "NGPIPE="+clone, "sh", "-c", line)
+					printed, _ = f.run("env", "NGPIPE="+clone, "sh", "-c", line)
 				}
+			}
+			// The first page shows real output, whose figures are those of x86-64.
+			if language == "text" && filepath.Base(path) == "start.md" && runtime.GOARCH == "amd64" && !strings.Contains(printed, body) {
+				f.t.Errorf("the page shows\n%sbut the command printed\n%s", body, printed)
 			}
 		}
 		f.checkTypes()
