@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -111,7 +112,7 @@ func writeTable(w io.Writer, header []string, rows [][]string) {
 			if i == len(columns) {
 				columns = append(columns, table.ColumnConfig{Number: i + 1, Align: text.AlignRight, AlignHeader: text.AlignRight})
 			}
-			if _, err := strconv.ParseFloat(cell, 64); err != nil && cell != "" {
+			if _, err := strconv.ParseFloat(cell, 64); err != nil && !slices.Contains([]string{"", "missed", "failed"}, cell) {
 				columns[i].Align, columns[i].AlignHeader = text.AlignLeft, text.AlignLeft
 			}
 		}
