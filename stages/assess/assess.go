@@ -21,7 +21,7 @@ func Kinds() []pipeline.Kind {
 				{Name: "model", Doc: "A model of any sort.", Needs: parts.Model.Group},
 				{
 					Name: "data", Doc: "A dataset with the model's columns.", Needs: parts.Dataset.Group,
-					Reads: []pipeline.Group{parts.Test.Group}, Gathers: []string{parts.FoldAxis},
+					Gathers: []string{parts.FoldAxis},
 				},
 			},
 		},
@@ -38,5 +38,12 @@ func Kinds() []pipeline.Kind {
 				Arg: reflect.TypeFor[selectArg](), Returns: "Candidate",
 			}},
 		},
+	}
+}
+
+// Check asks for the test rows only where they may be measured, since all that is chosen by a result bears the trace of what it read.
+func (e *evaluate) Check(c *pipeline.Check) {
+	if e.Rows != trainRows && e.Rows != validationRows {
+		c.ReadAlso(parts.Test.Group)
 	}
 }

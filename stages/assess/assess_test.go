@@ -154,6 +154,25 @@ func TestBestOfEvaluationsGivesTheirModel(t *testing.T) {
 	}
 }
 
+func TestAChoiceByValidationRowsLeavesTheTestRowsUnseen(t *testing.T) {
+	const tested = choosing + `
+[stages.final]
+kind = "evaluate"
+inputs = { data = "data", model = "best" }
+`
+	rows := "x,y\n"
+	for i := range 50 {
+		rows += fmt.Sprintf("%g,%d\n", math.Sqrt(float64(i)), i)
+	}
+	for _, which := range []string{validationRows, trainRows} {
+		run := project(t, rows, "").Run(tested, "data.validation=0.2", "data.test=0.2",
+			"test.inputs.model=trials", "test.rows="+which, "best.inputs.scores=test", "best.metric=mae")
+		if notes, _ := run.Result("final").Notes(); notes["seen"] != "none" {
+			t.Errorf("after a choice by the %s rows: %v", which, notes)
+		}
+	}
+}
+
 func TestBestRefuses(t *testing.T) {
 	p := project(t, "x,y\n0,1\n9,3\n", "x,y\n1,2\n")
 	for want, overrides := range map[string][]string{
