@@ -133,6 +133,36 @@ func TestRowsWithFewValuesAreSplitOneByOne(t *testing.T) {
 	}
 }
 
+func TestManyColumnsOfFewValuesTellRepeatsFromChance(t *testing.T) {
+	for name, c := range map[string]struct {
+		columns, drawn, times int
+		value                 func(random *rand.Rand) string
+		together              bool
+	}{
+		"bits":      {30, 100, 3, func(r *rand.Rand) string { return fmt.Sprint(r.IntN(2)) }, true},
+		"bases":     {12, 100, 3, func(r *rand.Rand) string { return string("ACGT"[r.IntN(4)]) }, true},
+		"few bits":  {8, 500, 1, func(r *rand.Rand) string { return fmt.Sprint(r.IntN(2)) }, false},
+		"rare bits": {40, 500, 1, func(r *rand.Rand) string { return fmt.Sprint(r.IntN(25) / 24) }, false},
+		"products":  {30, 30, 40, func(r *rand.Rand) string { return fmt.Sprint(r.IntN(2)) }, false},
+	} {
+		random, columns := rand.New(rand.NewPCG(1, 2)), make([]Column, c.columns)
+		for i := range columns {
+			values := make([]string, c.drawn)
+			for row := range values {
+				values[row] = c.value(random)
+			}
+			columns[i] = Categories(fmt.Sprint("x", i), slices.Repeat(values, c.times))
+		}
+		d := mustNew(t, append(columns, Numbers("y", make([]float64, c.drawn*c.times)))...)
+		if err := splits[0].Apply(d, random); err != nil {
+			t.Fatal(err)
+		}
+		if copies := CountCopies(d.Test, d.Train, d.Validation); c.together && copies > 0 || !c.together && copies < d.Test.Len()/4 {
+			t.Errorf("%s: %d of %d test rows have a copy", name, copies, d.Test.Len())
+		}
+	}
+}
+
 func TestATraceKnowsItsRowsAgain(t *testing.T) {
 	matches := func(rows Rows, trace Trace) (counts [3]int) {
 		for _, match := range NewMatcher(rows, 1).Match(trace) {

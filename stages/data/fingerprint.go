@@ -135,10 +135,13 @@ const (
 	commonRepeats = 10
 	// judgedRows show how fine a column is.
 	judgedRows = 2000
+	// Two rows are neighbours if they differ within only one of this many runs of columns. A run keeps together the
+	// columns that must change together, such as the flags of one category.
+	columnRuns = 4
 )
 
 // distinctive reports, for each row, whether another row with the same inputs would be a repeat of the same
-// measurement. That is so where some inputs are too fine to agree by chance. The inputs are those of the first rows.
+// measurement. That is so where the inputs are too fine or too many to agree by chance. The inputs are those of the first rows.
 func distinctive(inputs []Column, x *printIndex) []bool {
 	var sample []int
 	for row := 0; row < inputs[0].Len() && len(sample) < judgedRows; row++ {
@@ -152,6 +155,10 @@ func distinctive(inputs []Column, x *printIndex) []bool {
 			combinations *= possibleValues(numbers.Numbers)
 		}
 	}
+	// A few rows that each stand many times are sorts of things, however many columns describe them.
+	if combinations < needed && len(inputs) >= columnRuns && len(sample) > fewNumbers && len(x.first) <= commonRepeats*x.distinct {
+		combinations = possibleRows(inputs, sample)
+	}
 	marks := slices.Repeat([]bool{combinations >= needed}, len(x.first))
 	if combinations < needed || x.distinct == len(x.first) {
 		return marks
@@ -164,6 +171,25 @@ func distinctive(inputs []Column, x *printIndex) []bool {
 		marks[row] = int(repeats[first])*x.distinct <= commonRepeats*len(x.first)
 	}
 	return marks
+}
+
+// possibleRows estimates among how many rows a new one falls, by how seldom two of some different rows are neighbours.
+// Where chance makes equal rows, it makes more that are nearly equal.
+func possibleRows(inputs []Column, sample []int) float64 {
+	sampled := make([]Column, len(inputs))
+	for i, c := range inputs {
+		sampled[i] = c.Select(sample)
+	}
+	neighbours := 0
+	for run := range columnRuns {
+		others := slices.Concat(sampled[:run*len(inputs)/columnRuns], sampled[(run+1)*len(inputs)/columnRuns:])
+		earlier := make([]int, len(sample))
+		for _, first := range indexPrints(Fingerprints(others, 1)).first {
+			neighbours += earlier[first]
+			earlier[first]++
+		}
+	}
+	return float64(len(sample)*(len(sample)-1)/2) / float64(neighbours+1)
 }
 
 // possibleValues estimates among how many values a new row's falls: by how seldom two rows agree, and at most
