@@ -24,8 +24,9 @@ const (
 )
 
 const (
-	entriesBucket = "entries"
-	stampsBucket  = "stamps"
+	entriesBucket  = "entries"
+	outlinesBucket = "outlines"
+	stampsBucket   = "stamps"
 )
 
 // A record names one value of the index.

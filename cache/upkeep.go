@@ -126,17 +126,19 @@ func (c *Cache) Collect(live func() (map[Key]bool, error)) error {
 	if err != nil {
 		return err
 	}
-	err = c.index.each(entriesBucket, func(key, value []byte) {
-		if value == nil || !keep[Key(key)] {
-			drop[record{entriesBucket, string(key)}] = nil
-			return
+	for _, bucket := range []string{entriesBucket, outlinesBucket} {
+		err = c.index.each(bucket, func(key, value []byte) {
+			if value == nil || !keep[Key(key)] {
+				drop[record{bucket, string(key)}] = nil
+				return
+			}
+			for _, hash := range fileHashes(value) {
+				needed[c.blobPath(hash)] = true
+			}
+		})
+		if err != nil {
+			return err
 		}
-		for _, hash := range fileHashes(value) {
-			needed[c.blobPath(hash)] = true
-		}
-	})
-	if err != nil {
-		return err
 	}
 	// Files go first: on a full disk that makes room for the index's transaction.
 	os.Remove(c.index.path + damagedSuffix)

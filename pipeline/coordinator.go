@@ -22,6 +22,7 @@ const (
 // All its state belongs to one goroutine.
 type coordinator struct {
 	Options
+	sharing
 	mode   mode
 	plan   *Plan
 	store  *partStore
@@ -60,6 +61,7 @@ func (c *coordinator) pass(ctx context.Context, mayRetry bool) (*Run, error) {
 	defer c.abort(nil)
 	c.run, c.steps = &Run{Plan: c.plan, store: c.store}, make([][]*Step, len(c.plan.stages))
 	c.mayRetry, c.damaged, c.searches = mayRetry, false, map[searchPlace]*search{}
+	c.startFetches()
 	c.selectSteps()
 	for c.busy() {
 		// Looking up in short bursts keeps the executor fed while a large plan is gone through.
@@ -81,6 +83,7 @@ func (c *coordinator) pass(ctx context.Context, mayRetry bool) (*Run, error) {
 	}
 	slices.SortFunc(c.run.Steps, compareSteps)
 	slices.SortFunc(c.run.Loops, compareSteps)
+	c.run.Fetched = c.fetched
 	return c.run, context.Cause(c.ctx)
 }
 
@@ -157,6 +160,7 @@ func (c *coordinator) resolve(step *Step) {
 	case found && (c.mode != verifying || !step.wanted || step.stage.kind.View):
 		c.end(step, Cached)
 	case !found && c.recallFailure(step):
+	case !found && (c.awaitsResult(step) || c.awaitsParts(step)):
 	case !found && c.mode != running:
 		step.lost = c.failedBefore(step)
 		c.end(step, Stale)
@@ -177,9 +181,12 @@ func (c *coordinator) lookUp(step *Step) (found bool) {
 	return step.entry != nil
 }
 
-// forces reports whether a step must run even if it is cached. To force a loop is to force its stages.
-func (c *coordinator) forces(step *Step) bool {
-	return c.Force && (step.wanted || step.InLoop() && c.steps[step.stage.within.order][step.stage.pointOfLoop(step.point)].wanted)
+// forces reports whether a step must run even if it is cached.
+func (c *coordinator) forces(step *Step) bool { return c.Force && c.selects(step) }
+
+// selects reports whether a step was asked for. To ask for a loop is to ask for its stages.
+func (c *coordinator) selects(step *Step) bool {
+	return step.wanted || step.InLoop() && c.steps[step.stage.within.order][step.stage.pointOfLoop(step.point)].wanted
 }
 
 // dispatch hands a step to an executor, unless another process is running it or has just done so.

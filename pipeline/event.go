@@ -13,6 +13,8 @@ const (
 	Ended
 	// Replanned says that a stored part proved damaged, and that all nodes will be planned again.
 	Replanned
+	// Warned tells in Detail of trouble that the run has got round. It has no Step.
+	Warned
 )
 
 // An Event tells of a run as it goes.

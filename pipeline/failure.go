@@ -56,6 +56,7 @@ func (c *coordinator) failedBefore(step *Step) bool {
 	if err != nil {
 		c.abort(err)
 	}
+	c.noteFound(FailureKey(step.Key), entry)
 	return entry != nil
 }
 
@@ -80,6 +81,7 @@ func (c *coordinator) recallFailure(step *Step) bool {
 		return false
 	}
 	step.recalled = true
+	c.noteFound(FailureKey(step.Key), entry)
 	c.fail(step, outcome)
 	return true
 }

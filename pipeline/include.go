@@ -2,13 +2,13 @@ package pipeline
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline/internal/tree"
-	"github.com/ngpipe/ngpipe/recipes"
 )
 
 // This file finds the recipes that a recipe includes. Each is read once, and laid over those before it.
@@ -34,7 +34,7 @@ type includer struct {
 // parse reads the plan's recipe with those that it includes, as one document. It returns nil if one cannot be read.
 func (p *planner) parse() *tree.Value {
 	own := *p.Recipe
-	p.Recipe, own.Included = &own, nil
+	p.Recipe, own.Included, own.reached = &own, nil, map[string]bool{}
 	in := includer{planner: p, byIdentity: map[string]*layer{}}
 	in.read(&own)
 	if p.faults.Count() > 0 {
@@ -56,8 +56,7 @@ func (r *Recipe) identity() string {
 	if r.IsBuiltIn() {
 		return r.Name
 	}
-	resolved, _ := filepath.EvalSymlinks(r.Path()) // one that is in no file cannot be included
-	return resolved
+	return withoutLinks(r.Path())
 }
 
 func (in *includer) read(r *Recipe) *layer {
@@ -100,6 +99,7 @@ func (in *includer) readList(from *Recipe, list *tree.Value) (layers []*layer) {
 			in.faults.Add(at, "include: %v", err)
 			continue
 		}
+		r.includedAs, r.fixed, r.reached = name, from.fixed || isRooted(name), from.reached
 		switch known := in.byIdentity[r.identity()]; {
 		case known == nil && len(in.byIdentity) > maxIncluded:
 			in.faults.Add(at, "a recipe may include at most %d others", maxIncluded)
@@ -124,17 +124,17 @@ func (in *includer) cycle(start *layer) string {
 
 // load takes a built-in recipe's name for that recipe, whatever files there are, and any other for a path.
 func (in *includer) load(from *Recipe, name string) (*Recipe, error) {
-	if slices.Contains(recipes.Names(), name) {
-		r, err := BuiltInRecipe(name, recipes.Files(name))
+	if files := in.kinds.recipes[name]; files != nil {
+		r, err := BuiltInRecipe(name, files)
 		if err == nil {
-			r.File, r.Dir, r.includedAs = "built-in "+r.File, from.Dir, name
+			r.File, r.Dir = "built-in "+r.File, from.Dir
 		}
 		return r, err
 	}
 	named, err := from.namedFile(tree.Pos{}, name)
 	in.watched[named.Path] = true
 	if _, missing := os.Stat(named.Path); missing != nil && filepath.Ext(name) == "" && filepath.Base(name) == name {
-		return nil, fmt.Errorf("%q is neither a file nor a built-in recipe%s", name, Suggest(name, append(recipesIn(from.Dir), recipes.Names()...)))
+		return nil, fmt.Errorf("%q is neither a file nor a built-in recipe%s", name, Suggest(name, append(recipesIn(from.Dir), slices.Sorted(maps.Keys(in.kinds.recipes))...)))
 	}
 	if err != nil {
 		return nil, err
@@ -143,7 +143,6 @@ func (in *includer) load(from *Recipe, name string) (*Recipe, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", named.Path, err)
 	}
-	r.includedAs = name
 	if !isRooted(name) {
 		r.File = filepath.Join(filepath.Dir(from.File), name)
 	}

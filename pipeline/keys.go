@@ -17,6 +17,7 @@ func (freeTable) MarshalJSON() ([]byte, error) { return []byte("null"), nil }
 
 // recipeKeys stand at the top of a recipe.
 type recipeKeys struct {
+	Include  []string  `toml:"include" doc:"Recipes to take in and change key by key: files, or the names of built-in ones."`
 	Seed     int64     `toml:"seed" doc:"Where all random numbers come from."`
 	Title    string    `toml:"title" doc:"A title for the results."`
 	Headline []string  "toml:\"headline\" doc:\"The stages whose metrics end a run, each as STAGE, STAGE.METRIC or, for a stage of one node, STAGE.TABLE; by default the last ones that have any.\""

@@ -42,6 +42,10 @@ type Recipe struct {
 
 	builtIn    fs.FS
 	includedAs string
+	// fixed says that an absolute path has led to it.
+	fixed bool
+	// reached holds each path that a plan has resolved, and whether that went by relative paths alone.
+	reached map[string]bool
 }
 
 // LoadRecipe reads a recipe from a file.
@@ -93,8 +97,18 @@ func (r *Recipe) embedded(at tree.Pos) bool { return r.builtIn != nil && !at.IsF
 // isRooted reports whether a path means the same wherever it is written.
 func isRooted(name string) bool { return filepath.IsAbs(name) || strings.HasPrefix(name, "~/") }
 
-// resolve makes absolute a path that is written at a place.
+// resolve makes absolute a path that is written at a place, and notes that it was reached.
 func (r *Recipe) resolve(at tree.Pos, name string) string {
+	path := r.absolute(at, name)
+	movable := !isRooted(name) && (at.IsFlag() || !r.fixed)
+	r.reached[path] = r.reached[path] || movable
+	if movable && at.IsFlag() {
+		r.reached[r.absolute(at, ".")] = true
+	}
+	return path
+}
+
+func (r *Recipe) absolute(at tree.Pos, name string) string {
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(name, "~/") {
 		return filepath.Join(home, name[2:])
 	}

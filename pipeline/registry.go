@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"reflect"
@@ -15,16 +16,17 @@ import (
 	"github.com/ngpipe/ngpipe/pipeline/internal/settings"
 )
 
-// A Registry is the kinds that a binary knows.
+// A Registry is the kinds and the recipes that a binary knows.
 type Registry struct {
-	kinds map[string]*Kind
+	kinds   map[string]*Kind
+	recipes map[string]fs.FS
 	// isolates says that the binary can serve as its own child: see IsolateScripts.
 	isolates bool
 }
 
 // NewRegistry checks kinds and indexes them by name.
 func NewRegistry(kinds ...Kind) (*Registry, error) {
-	r := &Registry{kinds: map[string]*Kind{}}
+	r := &Registry{kinds: map[string]*Kind{}, recipes: map[string]fs.FS{}}
 	for _, kind := range kinds {
 		if r.kinds[kind.Name] != nil {
 			return nil, fmt.Errorf("two kinds are named %q", kind.Name)
@@ -44,6 +46,9 @@ func NewRegistry(kinds ...Kind) (*Registry, error) {
 	}
 	return r, nil
 }
+
+// AddRecipe lets recipes include a built-in one by its name. Files are as for [BuiltInRecipe].
+func (r *Registry) AddRecipe(name string, files fs.FS) { r.recipes[name] = files }
 
 // Names lists the kinds, sorted.
 func (r *Registry) Names() []string { return slices.Sorted(maps.Keys(r.kinds)) }

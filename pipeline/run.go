@@ -19,6 +19,8 @@ type Options struct {
 	Jobs int
 	// Executor runs the nodes, if not this process. Views always run here.
 	Executor Executor
+	// Remote, which may be nil, is asked for a result before it is computed. Nothing is written to it.
+	Remote cache.Remote
 	// Force reruns the selected nodes even if they are cached.
 	Force bool
 	// Events, which may be nil, is called from one goroutine.
@@ -33,9 +35,12 @@ type Run struct {
 	Plan *Plan
 	// Steps are the nodes, in the plan's order. Loops are apart, each with its final state as its output.
 	Steps, Loops []*Step
+	// Fetched is how many results came from the remote.
+	Fetched int
 
 	// aides are the steps that serve searches: proposals, and the shorter nodes of pruned trials.
 	aides []*Step
+	found map[cache.Key]*cache.Entry
 	store *partStore
 }
 

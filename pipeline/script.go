@@ -121,9 +121,12 @@ func (p *Plan) readScript(path string) (string, error) {
 	return readText(os.Open(path))
 }
 
+// importExtensions are what the path of an import may leave out.
+var importExtensions = []string{"", ".js", ".ts"}
+
 // watchImport notes the files that an import may mean, so that one is noticed when it appears or its link is pointed elsewhere.
 func (p *Plan) watchImport(path string) {
-	for _, extension := range []string{"", ".js", ".ts"} {
+	for _, extension := range importExtensions {
 		if path != "" {
 			p.watched[path+extension] = true
 		}

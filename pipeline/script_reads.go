@@ -72,13 +72,27 @@ func (s *Step) originAfter(read ScriptReads) ([]byte, cache.Key) {
 	return origin, sha256.Sum256(origin)
 }
 
-// findEntry looks under each key that a step's result may have.
-func (c *coordinator) findEntry(step *Step) (entry *cache.Entry, err error) {
-	for read := 0; read <= len(step.narrowOrigins) && entry == nil && err == nil; read++ {
-		_, key := step.originAfter(ScriptReads(read))
-		entry, err = c.currentEntry(step, key)
+// storedKeys lists the keys that a step's result may have.
+func (s *Step) storedKeys() []cache.Key {
+	keys := make([]cache.Key, len(s.narrowOrigins)+1)
+	for read := range keys {
+		_, keys[read] = s.originAfter(ScriptReads(read))
 	}
-	return entry, err
+	return keys
+}
+
+// findEntry looks under each of those.
+func (c *coordinator) findEntry(step *Step) (*cache.Entry, error) {
+	for _, key := range step.storedKeys() {
+		if entry, err := c.currentEntry(step, key); entry != nil || err != nil {
+			c.noteFound(key, entry)
+			return entry, err
+		}
+	}
+	if c.outlineWillDo(step) {
+		return c.findOutline(step)
+	}
+	return nil, nil
 }
 
 // addEntry stores a step's result. Its claim is given up once that is on disk, and stored, if any, is called.

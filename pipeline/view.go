@@ -86,13 +86,16 @@ func (p *Plan) provenance(step *Step, ancestors []*Step) *Provenance {
 
 // scriptFiles lists the files of a bundle, named so that neither the current folder nor the recipe's shows.
 func (p *Plan) scriptFiles(bundle *scripting.Bundle) (files []scripting.Source) {
+	imports := importPaths(bundle)
 	for i, source := range bundle.Sources {
 		if source.Line > 0 { // it stands in the recipe
 			continue
-		} else if i == 0 {
-			source.Name = filepath.Base(source.Name)
 		}
-		if name, err := filepath.Rel(p.Recipe.Dir, filepath.Join(source.Dir, source.Name)); err == nil && source.Dir != "" {
+		path := filepath.Join(source.Dir, filepath.Base(source.Name))
+		if i > 0 {
+			path = imports[i-1][0]
+		}
+		if name, err := filepath.Rel(p.Recipe.Dir, path); err == nil && source.Dir != "" {
 			source.Name = name
 		}
 		files = append(files, scripting.Source{Name: filepath.ToSlash(source.Name), Text: source.Text})

@@ -166,7 +166,7 @@ func (s Source) place(name string, line, column int) string {
 
 // At returns the bundle of the same text at another place in its file.
 func (b *Bundle) At(line, column int) *Bundle {
-	moved := &Bundle{Code: b.Code, Exports: b.Exports, Sources: slices.Clone(b.Sources), SourceMap: b.SourceMap}
+	moved := &Bundle{Code: b.Code, Exports: b.Exports, Sources: slices.Clone(b.Sources), SourceMap: b.SourceMap, Imported: b.Imported}
 	moved.Sources[0].Line, moved.Sources[0].Column = line, column
 	return moved
 }

@@ -20,10 +20,10 @@ import (
 
 func (a *app) cacheCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "cache", Short: "Measure, shrink or check the cache", Args: cobra.NoArgs,
+		Use: "cache", Short: "Measure, shrink, check or share the cache", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(a.statsCommand(), a.gcCommand(), a.verifyCommand())
+	command.AddCommand(a.statsCommand(), a.gcCommand(), a.verifyCommand(), a.pushCommand())
 	return command
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/recipes"
 	"github.com/ngpipe/ngpipe/stages"
 )
 
@@ -60,6 +61,9 @@ func Main(kinds ...pipeline.Kind) {
 	var err error
 	if a.kinds, err = pipeline.NewRegistry(append(builtIn, kinds...)...); err == nil {
 		a.kinds.IsolateScripts()
+		for _, name := range recipes.Names() {
+			a.kinds.AddRecipe(name, recipes.Files(name))
+		}
 		ballast := make([]byte, ballastBytes)
 		err = a.execute(ctx)
 		runtime.KeepAlive(ballast)
@@ -78,7 +82,7 @@ func (a *app) execute(ctx context.Context) error {
 	}
 	root.AddCommand(
 		a.runCommand(), a.statusCommand(), a.showCommand(), a.predictCommand(), a.exportCommand(),
-		a.historyCommand(), a.diffCommand(),
+		a.historyCommand(), a.diffCommand(), a.packCommand(), a.unpackCommand(),
 		a.initCommand(), a.kindsCommand(), a.graphCommand(), a.schemaCommand(), a.cacheCommand(), a.slurmWorkerCommand(),
 	)
 	// Whatever goes wrong before a command starts is a wrong call.

@@ -44,7 +44,9 @@ func (p *progress) follow(event pipeline.Event) {
 		p.planned++
 	case pipeline.Replanned:
 		p.planned, p.ended = 0, 0
-		p.print("a stored result was damaged; computing it again")
+		p.print("a stored result is damaged or not here; computing it again")
+	case pipeline.Warned:
+		p.print("warning: " + event.Detail)
 	case pipeline.Ended:
 		p.ended++
 		switch {

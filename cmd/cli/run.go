@@ -5,11 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ngpipe/ngpipe/cache"
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/pipeline/history"
 	"github.com/ngpipe/ngpipe/pipeline/outdir"
@@ -19,12 +21,14 @@ type runFlags struct {
 	recipeFlags
 	executor           executorFlags
 	out                string
+	remote             cache.Remote
 	jobs               int
 	force, watch, json bool
 }
 
 func (a *app) runCommand() *cobra.Command {
 	var f runFlags
+	var address string
 	command := &cobra.Command{
 		Use:   "run RECIPE [STAGE...]",
 		Short: "Run the nodes that are stale",
@@ -36,6 +40,13 @@ func (a *app) runCommand() *cobra.Command {
 			}
 			if err := f.executor.check(); err != nil {
 				return err
+			}
+			if address != "" {
+				remote, err := openRemote(address)
+				if err != nil {
+					return err
+				}
+				f.remote = remote
 			}
 			if f.watch {
 				return a.watch(command.Context(), args, f)
@@ -51,6 +62,7 @@ func (a *app) runCommand() *cobra.Command {
 	f.executor.register(command)
 	flags := command.Flags()
 	flags.StringVar(&f.out, "out", "", "the `folder` to copy files to, below the recipe's name (default out beside the recipe)")
+	flags.StringVar(&address, "remote", "", "take results from this `URL` before computing them: a folder, or s3://BUCKET/PREFIX")
 	flags.IntVarP(&f.jobs, "jobs", "j", 0, "how many cores to use (default all); with Slurm, how many jobs at a time (default 500)")
 	flags.BoolVar(&f.force, "force", false, "rerun the stages named, or all, even if they are cached")
 	flags.BoolVarP(&f.watch, "watch", "w", false, "run again whenever the recipe or a file that it names changes")
@@ -71,7 +83,7 @@ func (a *app) run(ctx context.Context, p *project, args []string, f runFlags) er
 	out := outdir.Dir{Path: filepath.Join(cmp.Or(f.out, shortPath(filepath.Join(recipe.Dir, "out"))), recipe.Name), Store: p.Cache.Store}
 	out.Warn = func(message string) { warnings = append(warnings, message) }
 	progress := newProgress(a.stderr)
-	p.Jobs, p.Force, p.Events = f.jobs, f.force, progress.follow
+	p.Jobs, p.Force, p.Remote, p.Events = f.jobs, f.force, f.remote, progress.follow
 	p.Deliver = func(run *pipeline.Run) error {
 		return out.Publish(run, len(f.where) == 0, len(f.where) == 0 && len(args) == 1)
 	}
@@ -92,6 +104,9 @@ func (a *app) run(ctx context.Context, p *project, args []string, f runFlags) er
 	}
 	for _, message := range warnings {
 		a.warn(message)
+	}
+	if run.Fetched > 0 {
+		fmt.Fprintf(a.stderr, "fetched %s from the remote\n", count(run.Fetched, "result"))
 	}
 	closing.tally()
 	if err == nil && !succeeded(run) {
