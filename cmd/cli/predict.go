@@ -101,7 +101,7 @@ func (a *app) predict(command *cobra.Command, p *model.Predictor, out io.Writer,
 		}
 	}
 	notes, err := p.PredictTable(command.Context(), out, in, options)
-	if _, isFault := errors.AsType[*sheet.Error](err); isFault {
+	if _, isFault := errors.AsType[*sheet.Error](err); isFault || errors.Is(err, model.ErrNoSeries) {
 		return usageError{err}
 	}
 	for _, note := range notes[:min(len(notes), mostMessages)] {

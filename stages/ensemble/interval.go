@@ -41,7 +41,7 @@ func (h *heldOut) interval(ctx context.Context, mean matrix, node *pipeline.Node
 	var faults [2]error
 	crew.Each(2, func(half int) {
 		own, other := halves[half], halves[1-half]
-		few := min(len(other), mostScaleRows/2)
+		few := min(len(own), len(other), mostScaleRows/2)
 		d := &data.Dataset{Train: rows.Select(own[:few]), Validation: rows.Select(other[:few]), Scale: true}
 		scales[half], _, faults[half] = settings.Fit(ctx, d, node.Rand(pipeline.Weights), nil)
 		if faults[half] == nil {

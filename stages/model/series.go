@@ -10,6 +10,9 @@ import (
 	"github.com/ngpipe/ngpipe/stages/sheet"
 )
 
+// ErrNoSeries reports a forecast that is asked of a model without lags.
+var ErrNoSeries = errors.New("this model is not of a series, so it has no next steps: give its csv stage a time and a horizon")
+
 // isSeries reports whether a row's inputs come from other rows too.
 func (m *Model) isSeries() bool { return m.Encoding.Source.Preparation.Series != nil }
 
@@ -144,7 +147,7 @@ func filled(c data.Column, rows []int32, values data.Column) data.Column {
 // and times too. Rows that follow that target are the first steps, and give the inputs that are known in advance.
 func (p *Predictor) Forecast(columns []data.Column, steps int) (places []data.Column, _ Prediction, err error) {
 	if !p.model.isSeries() {
-		return nil, Prediction{}, errors.New("this model is not of a series, so it has no next steps: give its csv stage a time and a horizon")
+		return nil, Prediction{}, ErrNoSeries
 	}
 	rows, err := p.order(columns)
 	if err != nil {

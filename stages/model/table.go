@@ -31,6 +31,9 @@ func (m *Model) PredictTable(ctx context.Context, out io.Writer, in io.Reader, o
 // PredictTable reads a table and writes CSV with a row for each of its rows: the columns to keep, the targets, any bounds,
 // and for each class a column p_CLASS. The notes tell people what was passed over or filled in. Only a series is held whole.
 func (p *Predictor) PredictTable(ctx context.Context, out io.Writer, in io.Reader, options TableOptions) (notes []string, err error) {
+	if options.Ahead > 0 && !p.model.isSeries() {
+		return nil, ErrNoSeries
+	}
 	job := &tableJob{predictor: p, out: out, gaps: make([]data.Gap, len(p.model.Encoding.Inputs))}
 	if err := job.open(in, options); err != nil {
 		return nil, err
@@ -38,7 +41,7 @@ func (p *Predictor) PredictTable(ctx context.Context, out io.Writer, in io.Reade
 	for _, class := range p.model.Encoding.Classes() {
 		job.classes = append(job.classes, sheet.AppendText(nil, class))
 	}
-	if p.model.isSeries() || options.Ahead > 0 {
+	if p.model.isSeries() {
 		err = job.predictSeries(ctx, options.Ahead)
 	} else {
 		err = job.reader.Stream(ctx, job.plan, func() sheet.Consumer { return &tableWorker{tableJob: job} })
