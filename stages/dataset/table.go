@@ -56,7 +56,7 @@ func (k *csv) load(ctx context.Context, files []file, cores int) (*table, error)
 		for i, c := range loaded {
 			t.fields[i].Column = c
 			// Another file may lack a column of row numbers, or have none that is empty.
-			t.fields[i].optional = t.fields[i].nameless && t.fields[i].use == asInput
+			t.fields[i].optional = t.fields[i].nameless && t.fields[i].use == asInput && types[i] == sheet.Auto
 		}
 		t.notes = r.Notes()
 		return err
@@ -239,6 +239,10 @@ func (t *table) loadLike(ctx context.Context, files []file) (rows data.Rows, err
 	}
 	isGrouped := t.splitsByGroup() && !other.group.Abandoned && other.group.Len() > 0
 	if isGrouped {
+		if !other.group.Categorical { // since it is an input too
+			other.group = &field{Column: sheet.Column{Column: other.group.AsCategories()}, use: asGroup}
+			other.group.Lines, other.fields = make([]int, len(other.group.Labels)), append(other.fields, other.group)
+		}
 		if err := t.checkGroups(other); err != nil {
 			return rows, err
 		}
