@@ -56,7 +56,7 @@ func (l *ledger) set(name string, r record) {
 
 func (l *ledger) update(w *wanted) error {
 	for name := range l.records {
-		if w.excludes(name) {
+		if w.excludes(name) && !w.isInput(l.pathOf(name)) {
 			l.remove(name)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gofrs/flock"
 
@@ -63,7 +64,9 @@ func (d Dir) Publish(run *pipeline.Run, wholeStages, wholeRecipe bool) error {
 		}
 	}
 	var failures []error
+	inputs := sync.OnceValue(run.Plan.Files)
 	for stage, w := range stages {
+		w.inputs = inputs
 		failures = append(failures, openLedger(d, stage).update(w))
 	}
 	return errors.Join(failures...)
@@ -76,6 +79,14 @@ type wanted struct {
 	within map[string]bool
 	// spared are the folders of reports that could not be drawn, whose last pages stay.
 	spared []string
+	// inputs lists, in order, the files that the recipe names. One of them may be an earlier result.
+	inputs func() []string
+}
+
+func (w *wanted) isInput(path string) bool {
+	path, _ = filepath.Abs(path) // it fails only if the current folder is gone
+	_, found := slices.BinarySearch(w.inputs(), path)
+	return found
 }
 
 func (w *wanted) add(folder string, files []cache.Part, limit bool) {
