@@ -42,6 +42,13 @@ func TestSetKeepsTheRecipesTypeWhereverItStands(t *testing.T) {
 	expect(t, run.With(pipeline.Ran)[1:2], "step step.args.v=3.10 round=1")
 }
 
+func TestANumberInASetTableDoesNotReplaceAText(t *testing.T) {
+	faults := newProject(t).Faults(oneStage+"js = 'export const score = () => 1'\nargs.v = '2.0'", "one.args={ v = 3.10 }")
+	if !strings.Contains(faults, "give it TOML's quotes") {
+		t.Error(faults)
+	}
+}
+
 func TestAKeyIsAValueOrATableButNotBoth(t *testing.T) {
 	p := newProject(t)
 	const stage = oneStage + "js = 'export const score = () => 1'\n"

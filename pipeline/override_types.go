@@ -82,6 +82,9 @@ func (p *planner) like(old []*tree.Value, value *tree.Value) *tree.Value {
 		if text, ok := value.Text(); ok && value.Scalar != nil {
 			return &tree.Value{Scalar: text, Pos: value.Pos, Raw: value.Raw}
 		}
+		if _, isNumber := value.Number(); isNumber { // within a table, its spelling is lost
+			p.faults.Add(value.Pos, "the recipe has the text %v there, and this is a number; give it TOML's quotes", old[0])
+		}
 	case bare:
 		p.faults.Add(value.Pos, "the recipe has %v there, and this is a text; if you mean one, give it TOML's quotes", old[0])
 	case shared == tree.FloatType:
