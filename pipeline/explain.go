@@ -18,6 +18,9 @@ func (s *Step) Explain(earlier *cache.Entry) string {
 	if before["kind"] != now["kind"] {
 		return change("kind", before["kind"], now["kind"])
 	}
+	if before["version"] != now["version"] { // its keys may have changed too, through no act of the user's
+		return "the code of the kind " + now["kind"] + " changed"
+	}
 	var reasons []string
 	for _, label := range changedKeys(before, now) {
 		sort, name, _ := strings.Cut(label, " ")
@@ -29,8 +32,6 @@ func (s *Step) Explain(earlier *cache.Entry) string {
 			reasons = append(reasons, SettingChanges("", []byte(old), []byte(fresh))...)
 		case label == "args":
 			reasons = append(reasons, SettingChanges("args.", []byte(old), []byte(fresh))...)
-		case label == "version":
-			reasons = append(reasons, "the code of the kind "+now["kind"]+" changed")
 		case label == "recipe":
 			reasons = append(reasons, "the text of the recipe or a script changed")
 		case label == "records":
