@@ -85,6 +85,9 @@ func (r *Reader) Find(name string) (column int, found bool) {
 	return NoColumn, false
 }
 
+// SameName reports whether Find would take one name for the other.
+func SameName(a, b string) bool { return nameGist(a) == nameGist(b) }
+
 var wordBreaks = strings.NewReplacer(" ", "", "_", "", "-", "", ".", "", "#", "")
 
 func nameGist(name string) string {
