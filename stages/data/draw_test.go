@@ -141,6 +141,7 @@ func TestManyColumnsOfFewValuesTellRepeatsFromChance(t *testing.T) {
 	}{
 		"bits":      {30, 100, 3, func(r *rand.Rand) string { return fmt.Sprint(r.IntN(2)) }, true},
 		"bases":     {12, 100, 3, func(r *rand.Rand) string { return string("ACGT"[r.IntN(4)]) }, true},
+		"a dozen":   {3, 12, 3, func(r *rand.Rand) string { return fmt.Sprint(r.Float64()) }, true},
 		"few bits":  {8, 500, 1, func(r *rand.Rand) string { return fmt.Sprint(r.IntN(2)) }, false},
 		"rare bits": {40, 500, 1, func(r *rand.Rand) string { return fmt.Sprint(r.IntN(25) / 24) }, false},
 		"products":  {30, 30, 40, func(r *rand.Rand) string { return fmt.Sprint(r.IntN(2)) }, false},

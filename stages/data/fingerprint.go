@@ -138,6 +138,8 @@ const (
 	// Two rows are neighbours if they differ within only one of this many runs of columns. A run keeps together the
 	// columns that must change together, such as the flags of one category.
 	columnRuns = 4
+	// So few columns may be one setting, written in several ways.
+	fewColumns = 2
 )
 
 // distinctive reports, for each row, whether another row with the same inputs would be a repeat of the same
@@ -156,7 +158,7 @@ func distinctive(inputs []Column, x *printIndex) []bool {
 		}
 	}
 	// A few rows that each stand many times are sorts of things, however many columns describe them.
-	if combinations < needed && len(inputs) >= columnRuns && len(sample) > fewNumbers && len(x.first) <= commonRepeats*x.distinct {
+	if combinations < needed && len(inputs) > fewColumns && len(x.first) <= commonRepeats*x.distinct {
 		combinations = possibleRows(inputs, sample)
 	}
 	marks := slices.Repeat([]bool{combinations >= needed}, len(x.first))

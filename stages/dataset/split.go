@@ -75,7 +75,7 @@ func (t *table) noticeSeries(rows data.Rows) []float64 {
 	}
 	if persistence(rows, inOrderOf(rowNumbers(min(rows.Len(), mostJudgedRows)))) > seriesCorrelation && !isSorted(rows.Targets[0]) {
 		t.notes = append(t.notes, "neighbouring rows have similar targets, as in a series, and a random split then gives too low an error for later rows; "+
-			"if the rows are in time order, set shuffle = false or name the column in time, and else set shuffle = true")
+			"if the rows are in time order, set shuffle = false or name the column in time; if they are repeats of one sample, name its column in group; else set shuffle = true")
 	}
 	return nil
 }
