@@ -164,6 +164,20 @@ func TestManyColumnsOfFewValuesTellRepeatsFromChance(t *testing.T) {
 	}
 }
 
+func TestAListOfWordsIsOnlyAlikeAnother(t *testing.T) {
+	random, columns := rand.New(rand.NewPCG(1, 2)), make([]Column, 31)
+	for i := range columns {
+		columns[i] = Numbers(fmt.Sprint("c", i), make([]float64, 32))
+		for row := range columns[i].Numbers {
+			columns[i].Numbers[row] = float64(random.IntN(2))
+		}
+	}
+	d := mustNew(t, columns...)
+	if got := NewMatcher(d.Train, 1).Match(d.Traces(1)[0]); slices.Max(got) != Alike {
+		t.Error(got)
+	}
+}
+
 func TestATraceKnowsItsRowsAgain(t *testing.T) {
 	matches := func(rows Rows, trace Trace) (counts [3]int) {
 		for _, match := range NewMatcher(rows, 1).Match(trace) {

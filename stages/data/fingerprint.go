@@ -157,8 +157,9 @@ func distinctive(inputs []Column, x *printIndex) []bool {
 			combinations *= possibleValues(numbers.Numbers)
 		}
 	}
-	// A few rows that each stand many times are sorts of things, however many columns describe them.
-	if combinations < needed && len(inputs) > fewColumns && len(x.first) <= commonRepeats*x.distinct {
+	// Rows that each stand many times are sorts of things, and rows that each stand once may list all there are, as a code's words do.
+	repeatsAFewTimes := x.distinct < len(x.first) && len(x.first) <= commonRepeats*x.distinct
+	if combinations < needed && len(inputs) > fewColumns && repeatsAFewTimes {
 		combinations = possibleRows(inputs, sample)
 	}
 	marks := slices.Repeat([]bool{combinations >= needed}, len(x.first))
