@@ -55,6 +55,9 @@ func (r returnedOutput) readDataset(value scripting.Value) error {
 		}
 	}
 	d, split, err := buildDataset(value)
+	if err == nil && split.Test > 0 {
+		err = checkRandomTest(r.node.Inputs())
+	}
 	if err == nil {
 		err = split.Apply(d, r.node.Rand("split"))
 	}
@@ -62,6 +65,27 @@ func (r returnedOutput) readDataset(value scripting.Value) error {
 		return err
 	}
 	return dataset.Finish(r.node, r.out, d, r.noise)
+}
+
+// checkRandomTest refuses to draw test rows from those of groups, which a script's rows no longer show.
+func checkRandomTest(inputs []pipeline.Input) error {
+	for _, input := range inputs {
+		for _, result := range input.Results {
+			if !result.Has(parts.Dataset.Group) {
+				continue
+			}
+			d, err := parts.Dataset.Get(result)
+			if err != nil {
+				return err
+			}
+			// Only the rows of a group share an ID.
+			if ids := d.Train.Origin.IDs; len(slices.Compact(slices.Sorted(slices.Values(ids)))) < len(ids) {
+				return fmt.Errorf("dataset.test is a share, which would put the groups of the input %q on both sides: "+
+					"set test on that stage, and return rows made from its test rows", input.Name)
+			}
+		}
+	}
+	return nil
 }
 
 func buildDataset(value scripting.Value) (d *data.Dataset, split data.Split, err error) {

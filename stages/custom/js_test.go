@@ -45,6 +45,17 @@ const lineData = `{ dataset: { train: Array.from({ length: 40 }, (_, x) => ({ x,
 
 const lineFit = "[stages.fit]\nkind = 'train'\ninputs.data = 'data'\nhidden = []\noptimizer = 'lm'\n"
 
+func TestAScriptDrawsNoTestRowsFromGroups(t *testing.T) {
+	p := newProject(t)
+	p.Write("t.csv", "patient,x,y\na,1,1\na,2,2\nb,3,3\nb,4,4\nc,5,5\nc,6,6\n")
+	recipe := jsStage("data", "raw = 'raw'", `{ dataset: { train: inputs.raw.dataset.train, target: "y", test: 0.3 } }`) +
+		"[stages.raw]\nkind = 'csv'\npath = 't.csv'\ntarget = 'y'\nvalidation = 0\n"
+	p.Run(recipe)
+	if got := p.Try(t.Context(), recipe, "raw.group=patient").Failures(); !strings.Contains(got, "on both sides") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestScriptMakesADatasetAndReadsAModel(t *testing.T) {
 	run := newProject(t).Run(jsStage("raw", "", lineData) +
 		jsStage("data", "raw = 'raw'", `{ dataset: { ...inputs.raw.dataset, train: inputs.raw.dataset.train.slice(10) } }`) + lineFit +
