@@ -58,6 +58,8 @@ var known = []Metric{
 	{Name: "distance", Label: "Connections unlike the teacher's", Goal: Min},
 	{Name: "wrong_bits", Label: "Wrong bits", Goal: Min, Unit: Fraction},
 	{Name: "wrong_words", Label: "Wrong words", Goal: Min, Unit: Fraction},
+	{Name: "ml_wrong_bits", Label: "Maximum likelihood's wrong bits", Unit: Fraction},
+	{Name: "ml_wrong_words", Label: "Maximum likelihood's wrong words", Unit: Fraction},
 	{Name: "average_precision", Label: "Average precision", Goal: Max, Additive: true},
 	{Name: "brier", Label: "Brier score", Goal: Min},
 	{Name: "rmse", Label: "RMSE", Goal: Min},

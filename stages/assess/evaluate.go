@@ -42,7 +42,7 @@ func (e *evaluate) Run(_ context.Context, node *pipeline.Node, out *pipeline.Out
 	if rows.Len() == 0 {
 		return fmt.Errorf("the dataset has no %s rows: give its stage the key %[1]s", which)
 	}
-	seen, err := exposureOf(node.Input("model"), rows, node.Cores())
+	seen, err := exposureOf(node.Input("model"), rows, d.Coding.IsFresh(), node.Cores())
 	if err != nil {
 		return err
 	}
@@ -71,6 +71,7 @@ func (e *evaluate) Run(_ context.Context, node *pipeline.Node, out *pipeline.Out
 		measureClasses(trial, m.Encoding.Targets[0], out)
 	} else {
 		measureNumbers(trial, m.Encoding.Targets, out)
+		measureBits(trial, d.Coding, node.Cores(), out)
 	}
 	// On its own training rows, a linear model is a fair rival only to a model that has seen them too.
 	if which == testRows {

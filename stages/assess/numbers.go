@@ -53,7 +53,6 @@ func measureNumbers(t model.Trial, targets data.Fields, out *pipeline.Output) {
 		out.Metric("rmse_high", high)
 	}
 	measureLastValue(t, out)
-	measureBits(t, out)
 	out.Table("predictions", predictions(t))
 }
 
@@ -75,31 +74,6 @@ func errorsOf(t model.Trial, target int, guess func(row int) float64) (rmse, mae
 		r2 = math.NaN()
 	}
 	return rmse, mae, r2
-}
-
-// measureBits rounds the predictions, if all targets are bits written as -1 and 1, or as 0 and 1.
-func measureBits(t model.Trial, out *pipeline.Output) {
-	allOf := func(low float64) bool {
-		return !slices.ContainsFunc(t.Actual, func(c data.Column) bool {
-			return slices.ContainsFunc(c.Numbers, func(x float64) bool { return x != low && x != 1 })
-		})
-	}
-	threshold := 0.0
-	if !allOf(-1) {
-		if threshold = 0.5; !allOf(0) {
-			return
-		}
-	}
-	wrongBits := func(row int) (wrong float64) {
-		for i, actual := range t.Actual {
-			if t.Targets[i].Numbers[row] > threshold != (actual.Numbers[row] == 1) {
-				wrong++
-			}
-		}
-		return wrong
-	}
-	out.Metric("wrong_bits", t.Mean(wrongBits)/float64(len(t.Actual)))
-	out.Metric("wrong_words", t.Mean(func(row int) float64 { return min(wrongBits(row), 1) }))
 }
 
 // predictions sets predicted against actual values, for evenly spaced rows.

@@ -17,12 +17,13 @@ type exposure struct {
 	unknown bool
 }
 
-func exposureOf(result *pipeline.Result, rows data.Rows, cores int) (*exposure, error) {
+func exposureOf(result *pipeline.Result, rows data.Rows, fresh bool, cores int) (*exposure, error) {
 	influences, err := result.Influences(pipeline.Model)
 	if err != nil {
 		return nil, err
 	}
 	e, matcher := &exposure{matches: make([]data.Match, rows.Len()), unknown: influences == nil}, data.NewMatcher(rows, cores)
+	matcher.Fresh = fresh
 	for _, influence := range influences {
 		trace, err := data.UnmarshalTrace(influence.Record)
 		if err != nil {

@@ -10,18 +10,21 @@ import (
 )
 
 // The second format adds each set's last values and origin at the end. A dataset whose Source has more than the first
-// held gets the third, which then adds that.
+// held gets the third, which then adds that. That of a code gets the fourth, which adds its Coding too.
 const (
 	firstDatasetFormat = "ngpipe dataset 1"
 	datasetFormat      = "ngpipe dataset 2"
 	sourceFormat       = "ngpipe dataset 3"
+	codingFormat       = "ngpipe dataset 4"
 )
 
 // WriteTo writes the dataset's binary form.
 func (d *Dataset) WriteTo(out io.Writer) (int64, error) {
 	var w wire.Writer
 	format := sourceFormat
-	if reflect.DeepEqual(d.Source, Source{Unnamed: d.Source.Unnamed, Missing: d.Source.Missing}) {
+	if d.Coding != nil {
+		format = codingFormat
+	} else if reflect.DeepEqual(d.Source, Source{Unnamed: d.Source.Unnamed, Missing: d.Source.Missing}) {
 		format = datasetFormat
 	}
 	w.Text(format)
@@ -42,8 +45,13 @@ func (d *Dataset) WriteTo(out io.Writer) (int64, error) {
 		wire.PutArray(&w, rows.Last)
 		rows.Origin.put(&w)
 	}
-	if format == sourceFormat {
+	if format >= sourceFormat {
 		if err := wire.PutJSON(&w, &d.Source); err != nil {
+			return 0, err
+		}
+	}
+	if format >= codingFormat {
+		if err := wire.PutJSON(&w, d.Coding); err != nil {
 			return 0, err
 		}
 	}
@@ -54,7 +62,7 @@ func (d *Dataset) WriteTo(out io.Writer) (int64, error) {
 func Unmarshal(raw []byte) (*Dataset, error) {
 	r, d := wire.NewReader(raw), &Dataset{}
 	format := r.Text()
-	if format != sourceFormat && format != datasetFormat && format != firstDatasetFormat {
+	if format != codingFormat && format != sourceFormat && format != datasetFormat && format != firstDatasetFormat {
 		return nil, wire.ErrDamaged
 	}
 	for _, rows := range []*Rows{&d.Train, &d.Validation, &d.Test} {
@@ -69,8 +77,11 @@ func Unmarshal(raw []byte) (*Dataset, error) {
 			rows.Last, rows.Origin = wire.Array[float64](r), takeOrigin(r)
 		}
 	}
-	if format == sourceFormat {
+	if format >= sourceFormat {
 		d.Source = *cmp.Or(wire.JSON[Source](r), &d.Source)
+	}
+	if format >= codingFormat {
+		d.Coding = wire.JSON[Coding](r)
 	}
 	return d, r.Close()
 }

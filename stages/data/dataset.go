@@ -19,6 +19,7 @@ type Dataset struct {
 	Noise      Noise
 	Source     Source
 	Truth      *smlp.Perceptron // the teacher that made the rows, if one did
+	Coding     *Coding          // the code that made them, if one did
 }
 
 // Rows are examples, stored by column. Targets are one column of classes or any number of numbers,

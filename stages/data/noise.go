@@ -10,7 +10,7 @@ import (
 
 // Noise is the noise keys of a dataset kind, which embeds it and ends its work with Apply.
 type Noise struct {
-	BitErrorRate float64 `toml:"bit_error_rate" min:"0" max:"1" doc:"Chance that a value in a column of two values flips to the other. Training draws new flips each epoch and measures its errors on the clean rows."`
+	BitErrorRate float64 `toml:"bit_error_rate" min:"0" max:"1" doc:"Chance that a value in a column of two values flips to the other. Training draws new flips each epoch."`
 	Flip         string  `toml:"flip" enum:"inputs,targets,both" doc:"Which columns the noise flips."`
 	Copies       int     `toml:"copies" min:"0" max:"1000000" doc:"Replace each row by this many noisy copies, drawn once, instead of drawing each epoch. Evaluating on them tests robustness."`
 }
@@ -29,11 +29,19 @@ func (n Noise) FlipsTargets() bool { return n.Flip == "targets" || n.Flip == "bo
 
 // Apply leaves the noise with the dataset for training to draw, or with Copies draws it now.
 func (n Noise) Apply(d *Dataset, random *rand.Rand) error {
+	columns := d.Train.Columns()
+	if cells := (d.Train.Len() + d.Validation.Len() + d.Test.Len()) * len(columns); n.Copies > 0 && cells > MaxCells/n.Copies {
+		return fmt.Errorf("%d copies of %d values pass the limit of %d values in a dataset", n.Copies, cells, MaxCells)
+	}
+	if d.Coding != nil && !d.Coding.Received {
+		n.applyToCode(d, random)
+		return nil
+	}
 	if n.BitErrorRate == 0 && n.Copies == 0 {
 		d.Noise = n
 		return nil
 	}
-	columns := d.Train.Columns()
+	d.Coding = nil // words that go through a second channel are a table like any other
 	binary := make([]bool, len(columns))
 	for i, c := range columns {
 		isInput := i < len(d.Train.Inputs)
@@ -46,15 +54,8 @@ func (n Noise) Apply(d *Dataset, random *rand.Rand) error {
 		d.Noise = n
 		return nil
 	}
-	if cells := (d.Train.Len() + d.Validation.Len() + d.Test.Len()) * len(columns); cells > MaxCells/n.Copies {
-		return fmt.Errorf("%d copies of %d values pass the limit of %d values in a dataset", n.Copies, cells, MaxCells)
-	}
 	for _, rows := range []*Rows{&d.Train, &d.Validation, &d.Test} {
-		repeats := make([]int, rows.Len()*n.Copies)
-		for i := range repeats {
-			repeats[i] = i / n.Copies
-		}
-		*rows = rows.Select(repeats).withColumns(func(i int, c Column) Column {
+		*rows = rows.Repeated(n.Copies).withColumns(func(i int, c Column) Column {
 			if !binary[i] {
 				return c
 			}
@@ -63,6 +64,15 @@ func (n Noise) Apply(d *Dataset, random *rand.Rand) error {
 	}
 	d.Noise = Noise{Flip: n.Flip}
 	return nil
+}
+
+// Repeated copies the rows, with each so many times in a row.
+func (r Rows) Repeated(times int) Rows {
+	repeats := make([]int, r.Len()*times)
+	for i := range repeats {
+		repeats[i] = i / times
+	}
+	return r.Select(repeats)
 }
 
 // TwoValues gives a column's numbers, if it has exactly two.

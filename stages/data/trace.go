@@ -108,6 +108,9 @@ const (
 
 // A Matcher holds some rows against traces.
 type Matcher struct {
+	// Fresh says that the rows are new draws from a channel, so that only a copy of one can have shaped a model.
+	Fresh bool
+
 	rows    Rows
 	cores   int
 	ids     *printIndex
@@ -131,7 +134,7 @@ func (m *Matcher) Match(t Trace) []Match {
 		}
 	}
 	sameTable := t.origin.IDs != nil && t.origin.Table == m.rows.Origin.Table
-	if (!sameTable || t.origin.Copied) && m.fingerprint(t.columns) {
+	if (!sameTable && !m.Fresh || t.origin.Copied) && m.fingerprint(t.columns) {
 		mark(m.prints.among(t.common), Alike)
 		mark(m.prints.among(t.distinctive), Same)
 	}

@@ -5,130 +5,198 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/bits"
 	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/stages/codes"
 	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/parts"
 )
 
-// The limits of a code, whose rows number 2 to the power of its message bits.
+// The limits of a code's rows, which without the key messages number 2 to the power of its message bits.
 const (
-	maxMessageBits = 20
-	maxCodeCells   = 1 << 26
+	maxListedBits = 20
+	maxCodeCells  = 1 << 26
 )
 
-// namedGenerators has eq. 46 of Bastian, Gunther and Moon, "A Simplified Natural Gradient Learning Algorithm".
-var namedGenerators = map[string]generator{
-	"ldpc": {"00111", "10011", "01101", "11010", "11100", "10000", "01000", "00100", "00010", "00001"},
-	"xor":  {"11"},
-}
+const codeInput = "code"
 
 type code struct {
-	Generator generator `toml:"generator" type:"name or rows of bits" doc:"\"ldpc\" (5 bits to 10), \"xor\" (2 bits to 1), or a row for each code bit with a 1 at each message bit that it sums, as in [[1, 0], [1, 1]] or [\"10\", \"11\"]."`
-	Direction string    `toml:"direction" enum:"encode,decode" doc:"Whether to predict the code word from the message, or the message from the code word."`
+	Generator   *matrix  `toml:"generator" type:"name or rows of bits" doc:"A name such as \"hamming(7,4)\", \"bch(15,7)\", \"golay(23,12)\", \"repetition(3)\", \"polar(16,8)\", \"random(16,8)\", \"xor\" (2 bits to 1) or \"ldpc\" (5 bits to 10), which is the default. Or a row for each code bit with a 1 at each message bit that it sums, as in [[1, 0], [1, 1]] or [\"10\", \"11\"]."`
+	ParityCheck *matrix  `toml:"parity_check" type:"path or rows of bits" doc:"In place of generator: an alist file, or a row for each check with a 1 at each code bit that it sums."`
+	Direction   string   `toml:"direction" enum:"encode,decode" doc:"Whether to predict the code word from the message, or the message from the code word."`
+	Messages    *int     `toml:"messages" min:"1" doc:"How many messages to draw at random, in place of each one once. None comes again before all have come."`
+	EbN0        *float64 `toml:"ebn0_db" min:"-50" max:"50" doc:"Add Gaussian noise to the code words in place of flips, at this Eb/N0 in decibels."`
 	data.Noise
 }
 
-func newCode() pipeline.Stage {
-	return &code{Generator: namedGenerators["ldpc"], Direction: "encode", Noise: data.NoNoise}
+func newCode() pipeline.Stage { return &code{Direction: "encode", Noise: data.NoNoise} }
+
+// A matrix is rows of bits, or a name or path that stands for them.
+type matrix struct {
+	name string
+	rows []string
 }
 
-// A generator is a matrix over GF(2), as rows of the digits 0 and 1.
-type generator []string
+func (m matrix) MarshalJSON() ([]byte, error) {
+	if m.rows == nil {
+		return json.Marshal(m.name)
+	}
+	return json.Marshal(m.rows)
+}
 
-func (g generator) MarshalJSON() ([]byte, error) { return json.Marshal([]string(g)) }
-
-func (g *generator) UnmarshalJSON(text []byte) error {
-	var name string
-	if json.Unmarshal(text, &name) == nil {
-		if *g = namedGenerators[name]; *g == nil {
-			return fmt.Errorf(`there is no generator %q: write "ldpc", "xor" or rows of bits`, name)
-		}
+func (m *matrix) UnmarshalJSON(text []byte) error {
+	*m = matrix{}
+	if json.Unmarshal(text, &m.name) == nil {
 		return nil
 	}
 	var rows []json.RawMessage
 	if json.Unmarshal(text, &rows) != nil || len(rows) == 0 {
-		return errors.New(`write "ldpc", "xor" or rows of bits, as in [[1, 0], [1, 1]]`)
+		return errors.New("write a text, or rows of bits as in [[1, 0], [1, 1]]")
 	}
-	*g = make(generator, len(rows))
+	m.rows = make([]string, len(rows))
 	for i, row := range rows {
 		var list []float64
 		if json.Unmarshal(row, &list) == nil {
-			for _, bit := range list {
-				(*g)[i] += map[float64]string{0: "0", 1: "1"}[bit]
-			}
-		} else if json.Unmarshal(row, &(*g)[i]) == nil {
-			(*g)[i] = strings.ReplaceAll((*g)[i], " ", "")
-		}
-		switch digits := (*g)[i]; {
-		case digits == "" || strings.Trim(digits, "01") != "" || len(digits) < len(list):
-			return fmt.Errorf(`row %d must be bits, as in [1, 0, 1] or "101"`, i+1)
-		case len(digits) != len((*g)[0]):
-			return fmt.Errorf("row %d has %d bits, but row 1 has %d", i+1, len(digits), len((*g)[0]))
+			m.rows[i] = bitDigits(list)
+		} else if json.Unmarshal(row, &m.rows[i]) == nil {
+			m.rows[i] = strings.ReplaceAll(m.rows[i], " ", "")
 		}
 	}
-	return nil
+	bits, err := codes.ParseRows(m.rows)
+	if err == nil && len(bits[0]) > codes.MaxLength {
+		return fmt.Errorf("a row has %d bits, and the limit is %d", len(bits[0]), codes.MaxLength)
+	}
+	return err
 }
 
-// masks has each row as a number whose highest bit is the first message bit's.
-func (g generator) masks() []uint {
-	masks := make([]uint, len(g))
-	for i, row := range g {
-		for _, digit := range row {
-			masks[i] = masks[i]<<1 | uint(digit-'0')
+// bitDigits gives "" unless all the numbers are bits.
+func bitDigits(numbers []float64) string {
+	digits := make([]byte, len(numbers))
+	for i, x := range numbers {
+		if x != 0 && x != 1 {
+			return ""
 		}
+		digits[i] = '0' + byte(x)
 	}
-	return masks
+	return string(digits)
 }
 
-func (g generator) rank() int {
-	var basis []uint
-	for _, mask := range g.masks() {
-		for _, vector := range basis {
-			mask = min(mask, mask^vector)
-		}
-		if mask != 0 {
-			basis = append(basis, mask)
-		}
-	}
-	return len(basis)
-}
+func (c *code) decodes() bool { return c.Direction == "decode" }
 
 func (c *code) Check(check *pipeline.Check) {
-	switch messageBits := len(c.Generator[0]); {
-	case messageBits > maxMessageBits:
-		check.Fail("generator", "the generator has %d message bits, and the limit is %d", messageBits, maxMessageBits)
-	case (messageBits+len(c.Generator))<<messageBits > maxCodeCells:
-		check.Fail("generator", "%d messages with %d code bits each pass the limit of %d values", 1<<messageBits, len(c.Generator), maxCodeCells)
-	case c.Direction == "decode" && c.Generator.rank() < messageBits:
-		check.Fail("direction", "this code cannot be decoded, since different messages share a code word: "+
-			"the generator needs a row for each code bit, and a rank equal to the %d bits in a row", messageBits)
+	switch {
+	case c.EbN0 == nil:
+	case c.BitErrorRate > 0:
+		check.Fail("ebn0_db", "ebn0_db and bit_error_rate are two channels: leave one out, or set bit_error_rate = 0")
+	case !c.decodes() || c.Flip != data.NoNoise.Flip:
+		check.Fail("ebn0_db", `Gaussian noise falls on the code words that a decoder is given, so ebn0_db needs direction = "decode" and no flip`)
 	}
+	switch {
+	case c.Generator != nil && c.ParityCheck != nil:
+		check.Fail("parity_check", "generator and parity_check are two ways to give the code: leave one out")
+	case c.ParityCheck != nil && c.ParityCheck.rows == nil:
+		check.File("parity_check", c.ParityCheck.name)
+	case c.Generator != nil || c.ParityCheck != nil || !check.HasInput(codeInput):
+		key := "generator"
+		if c.ParityCheck != nil {
+			key = "parity_check"
+		}
+		code, err := c.written()
+		if err == nil {
+			_, err = c.countRows(code)
+		}
+		if err != nil {
+			check.Fail(key, "%v", err)
+		}
+	}
+}
+
+// written gives the code that stands in the recipe itself.
+func (c *code) written() (codes.Code, error) {
+	switch {
+	case c.ParityCheck != nil:
+		checks, _ := codes.ParseRows(c.ParityCheck.rows) // as UnmarshalJSON has
+		return codes.FromChecks(checks)
+	case c.Generator == nil:
+		return codes.Named("ldpc")
+	case c.Generator.rows == nil:
+		return codes.Named(c.Generator.name)
+	}
+	rows, err := codes.ParseRows(c.Generator.rows)
+	return codes.Code(rows), err
+}
+
+// load gives the code, wherever it is.
+func (c *code) load(node *pipeline.Node) (codes.Code, error) {
+	if c.ParityCheck != nil && c.ParityCheck.rows == nil {
+		return readAlist(node, c.ParityCheck.name)
+	}
+	input := node.Input(codeInput)
+	if input == nil || c.Generator != nil || c.ParityCheck != nil {
+		return c.written()
+	}
+	d, err := parts.Dataset.Get(input)
+	if err != nil {
+		return nil, err
+	}
+	if d.Coding == nil {
+		return nil, errors.New("the input code must be a stage of the kind code")
+	}
+	return d.Coding.Code, nil
+}
+
+func readAlist(node *pipeline.Node, path string) (codes.Code, error) {
+	file, err := node.Open("parity_check", path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	checks, err := codes.ReadAlist(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot be read as an alist file: %w", path, err)
+	}
+	code, err := codes.FromChecks(checks)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w, and an alist file begins with the number of columns", path, err)
+	}
+	return code, nil
+}
+
+// countRows gives the number of messages, or says why the code does not suit the other keys.
+func (c *code) countRows(code codes.Code) (rows int, err error) {
+	n, k := code.Length(), code.MessageBits()
+	if c.decodes() && n < k {
+		return 0, fmt.Errorf("this code cannot be decoded, since it turns %d message bits into %d code bits: "+
+			"the generator needs a row for each code bit, so transpose one that has a row for each message bit", k, n)
+	}
+	if c.decodes() && code.Rank() < k {
+		return 0, fmt.Errorf("this code cannot be decoded, since different messages share a code word: "+
+			"the generator has the rank %d, and needs a rank equal to the %d bits in a row", code.Rank(), k)
+	}
+	most := maxCodeCells / (n + k)
+	switch {
+	case c.Messages == nil && (k > maxListedBits || 1<<k > most):
+		return 0, fmt.Errorf("a code of %d message bits and %d code bits has too many messages to list: draw some, as with messages = %d", k, n, min(most, 100_000))
+	case c.Messages == nil:
+		return 1 << k, nil
+	case *c.Messages > most:
+		return 0, fmt.Errorf("%d messages of %d bits with their %d code bits pass the limit of %d values: set messages to at most %d", *c.Messages, k, n, maxCodeCells, most)
+	}
+	return *c.Messages, nil
 }
 
 func (c *code) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output) error {
-	return Finish(node, out, c.dataset(), c.Noise)
-}
-
-func (c *code) dataset() *data.Dataset {
-	messageBits := len(c.Generator[0])
-	parity := func(name string, number int, mask uint) data.Column {
-		values := make([]float64, 1<<messageBits)
-		for message := range values {
-			values[message] = float64(2*(bits.OnesCount(uint(message)&mask)%2) - 1)
-		}
-		return data.Numbers(fmt.Sprint(name, number), values)
+	code, err := c.load(node)
+	if err != nil {
+		return err
 	}
-	var rows data.Rows
-	for i := range messageBits {
-		rows.Inputs = append(rows.Inputs, parity("m", i+1, 1<<(messageBits-1-i)))
+	rows, err := c.countRows(code)
+	if err != nil {
+		return err
 	}
-	for i, mask := range c.Generator.masks() {
-		rows.Targets = append(rows.Targets, parity("c", i+1, mask))
-	}
-	if c.Direction == "decode" {
-		rows.Inputs, rows.Targets = rows.Targets, rows.Inputs
-	}
-	return &data.Dataset{Train: rows}
+	coding := &data.Coding{Code: code, Decodes: c.decodes(), Channel: codes.Channel{EbN0: c.EbN0}}
+	out.Metric("code_bits", float64(code.Length()))
+	out.Metric("message_bits", float64(code.MessageBits()))
+	return record(node, out, &data.Dataset{Train: coding.Rows(rows, node.Rand("messages")), Coding: coding}, c.Noise)
 }

@@ -30,8 +30,12 @@ func Kinds() []pipeline.Kind {
 			},
 		},
 		{
-			Name: "code", Version: 3, Gives: gives, New: newCode,
-			Doc: "Every message of a linear code over GF(2) with its code word. A bit 0 is -1, and a bit 1 is +1.",
+			Name: "code", Version: 4, Gives: gives, New: newCode,
+			Doc: "The messages of a linear code over GF(2) with their code words. A bit 0 is -1, and a bit 1 is +1.",
+			Inputs: []pipeline.InputSpec{{
+				Name: codeInput, Needs: parts.Dataset.Group, Optional: true,
+				Doc: "Another code stage, whose code this one takes unless it sets generator or parity_check.",
+			}},
 		},
 		{
 			Name: "mackey_glass", Version: 3, Gives: gives, New: newMackeyGlass,
@@ -45,6 +49,11 @@ func Finish(node *pipeline.Node, out *pipeline.Output, d *data.Dataset, noise da
 	if err := parts.MarkDerived(node, d); err != nil {
 		return err
 	}
+	return record(node, out, d, noise)
+}
+
+// record is Finish for a dataset whose rows come from no other stage.
+func record(node *pipeline.Node, out *pipeline.Output, d *data.Dataset, noise data.Noise) error {
 	if err := noise.Apply(d, node.Rand(pipeline.Noise)); err != nil {
 		return err
 	}

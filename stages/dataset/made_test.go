@@ -20,11 +20,15 @@ func bitsOf(columns []data.Column, row int) (bits string) {
 
 func TestCodesByHand(t *testing.T) {
 	p := project(t)
+	p.Write("three.alist", "3 2\n2 2\n2 1 1\n2 2\n1 2\n1 0\n2 0\n1 2\n1 3\n")
 	for keys, want := range map[string]map[string]string{
 		// A message of one bit picks a column of the paper's eq. 46, and others add columns.
-		"generator = 'ldpc'": {"00000": "0000000000", "10000": "0101110000", "00001": "1110000001", "10001": "1011110001"},
-		"generator = 'xor'":  {"00": "0", "01": "1", "10": "1", "11": "0"},
-		"generator = [[1, 0], '1 1']\ndirection = 'decode'": {"11": "10", "01": "01", "10": "11"},
+		"generator = 'ldpc'":         {"00000": "0000000000", "10000": "0101110000", "00001": "1110000001", "10001": "1011110001"},
+		"generator = 'hamming(7,4)'": {"1000": "1000101", "0001": "0001011"},
+		"parity_check = ['1101100', '1011010', '0111001', '0110110']": {"1000": "1000110", "0001": "0001111"},
+		"parity_check = 'three.alist'":                                {"0": "000", "1": "111"},
+		"generator = 'xor'":                                           {"00": "0", "01": "1", "10": "1", "11": "0"},
+		"generator = [[1, 0], '1 1']\ndirection = 'decode'":           {"11": "10", "01": "01", "10": "11"},
 	} {
 		rows, words := get(t, p.Run(codeRecipe+keys).Result("data")).Train, map[string]string{}
 		for row := range rows.Len() {
@@ -41,11 +45,19 @@ func TestCodesByHand(t *testing.T) {
 func TestWrongCodes(t *testing.T) {
 	p := project(t)
 	for keys, want := range map[string]string{
-		"generator = 'hamming'":                           `"ldpc", "xor" or rows`,
-		"generator = [[1, 2]]":                            "row 1 must be bits",
-		"generator = ['10', '1']":                         "row 2 has 1 bits",
-		"generator = 'xor'\ndirection = 'decode'":         "cannot be decoded",
-		"generator = ['" + strings.Repeat("1", 70) + "']": "the limit is 20",
+		"generator = 'hamming'":                                `"hamming(7,4)"`,
+		"generator = 'bch(15,8)'":                              "11, 7, 5, 1",
+		"generator = [[1, 2]]":                                 "row 1 must be bits",
+		"generator = ['10', '1']":                              "row 2 has 1 bits",
+		"generator = 'xor'\ndirection = 'decode'":              "transpose",
+		"generator = ['11', '11', '00']\ndirection = 'decode'": "the rank 1",
+		"generator = 'hamming(31,26)'":                         "messages = 100000",
+		"messages = 100_000_000":                               "at most 4473924",
+		"parity_check = ['10', '01', '11']":                    "a rank below the number of columns",
+		"parity_check = ['11']\ngenerator = 'ldpc'":            "leave one out",
+		"parity_check = 'absent.alist'":                        "absent.alist",
+		"ebn0_db = 3":                                          `direction = "decode"`,
+		"ebn0_db = 3\nbit_error_rate = 0.1":                    "two channels",
 	} {
 		if got := p.Faults(codeRecipe + keys); !strings.Contains(got, want) {
 			t.Errorf("%s gave %s", keys, got)

@@ -71,6 +71,36 @@ func TestLossesAndTheirGradients(t *testing.T) {
 	}
 }
 
+func TestTheWordLossAndItsGradient(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for output, low := range map[mlp.Activation]float64{mlp.Logistic: 0, mlp.Tanh: -1} {
+		p := lossCase{loss: learn.Word, output: output}.problem(r)
+		p.Prior = 0
+		for i, bit := range p.Rows.Targets.Data {
+			p.Rows.Targets.Data[i] = low + bit*(1-low)
+		}
+		cost := func(weights []float64) (sum float64) {
+			logs := make([]float64, p.Rows.Len())
+			for i, y := range mlp.NewPass[float64](p.Net).Forward(weights, p.Rows.Inputs).Data {
+				logs[i/3] += bitLoss((y-low)/(1-low), (p.Rows.Targets.Data[i]-low)/(1-low))
+			}
+			for row, loss := range logs {
+				sum += p.Rows.Counts[row] * (2*(1-math.Exp(-loss/2)) + loss/20)
+			}
+			return sum
+		}
+		weights := p.Net.Uniform(r, 1)
+		want := fd.Gradient(nil, cost, weights, &fd.Settings{Formula: fd.Central})
+		floats.Scale(-1, want)
+		if got := learn.NewScore(p, nil).Of(weights, p.Rows); !floats.EqualApprox(got, want, 1e-7) {
+			t.Errorf("on %s the score is %v, want %v", output, got, want)
+		}
+		if got := p.Measure(weights, p.Rows).Loss; math.Abs(got-cost(weights)) > 1e-12 {
+			t.Errorf("on %s the loss is %v, want %v", output, got, cost(weights))
+		}
+	}
+}
+
 // Where the targets are the outputs, the Fisher matrix is the Hessian of the loss.
 func TestFisherMatricesAreHessiansAtAPerfectFit(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))

@@ -20,7 +20,7 @@ func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{{
 		Name:    "report",
 		Doc:     "Writes report.html, which says what won, by how much and how sure that is, with each figure and table as a file beside it.",
-		Version: 3,
+		Version: 4,
 		New:     func() pipeline.Stage { return &report{} },
 		AnyInput: &pipeline.InputSpec{
 			Doc: "A stage or loop to show.", Many: true, Reads: []pipeline.Group{pipeline.Everything, pipeline.Settings},
@@ -121,6 +121,9 @@ func (r *report) sections(studies []*study) ([]page.Section, error) {
 	var sections []page.Section
 	for _, s := range slices.SortedStableFunc(slices.Values(studies), func(a, b *study) int { return weight(a) - weight(b) }) {
 		section, err := s.section()
+		if err == nil {
+			err = s.addDecoding(&section)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%w (in %s)", err, s.title)
 		}

@@ -64,6 +64,9 @@ func (s *stage) choose(j *job) (unused []string) {
 		Smooth:      j.loss.Name != quantileLoss,
 		Squared:     j.encoding.Classes() == nil && j.loss.Name == learn.Squared.Name,
 	}
+	if s.holdsOutWords(j) && s.Patience == nil {
+		wish.Stopping.Stalls = decoderStalls
+	}
 	override(&wish.Stopping.Epochs, s.Epochs)
 	override(&wish.Stopping.Patience, s.Patience)
 	override(&wish.Stopping.Stalls, s.Stalls)
@@ -71,6 +74,9 @@ func (s *stage) choose(j *job) (unused []string) {
 	j.choice = auto.Choose(shape, wish)
 
 	settings := &j.choice.Settings
+	if s.holdsOutWords(j) {
+		settings.Batch = min(settings.Batch, decoderBatch)
+	}
 	j.defaultRate = settings.Rate
 	for _, key := range s.methodKeys() {
 		if key.isSet && j.choice.Method.Uses(key.needs) {
@@ -88,7 +94,7 @@ func (s *stage) choose(j *job) (unused []string) {
 		}
 	}
 	override(&settings.Prior, s.Prior)
-	settings.Shrinks = settings.Shrinks && s.AdaptPrior
+	settings.Shrinks = settings.Shrinks && s.AdaptPrior && !j.decodes // which never sees a row twice
 	settings.Seed = j.node.Source(pipeline.Batches).Uint64()
 	j.effectiveRate = s.EffectiveRate && j.choice.Method.Uses(learn.EffectiveRate)
 	return unused

@@ -13,7 +13,7 @@ const huberLoss, quantileLoss = "huber", "quantile"
 
 // losses lists those that the key loss can name.
 func (s *stage) losses() []learn.Loss {
-	return append([]learn.Loss{learn.Squared, learn.Huber(s.HuberDelta), learn.Quantile(s.Quantile), learn.Log}, s.own.Losses...)
+	return append([]learn.Loss{learn.Squared, learn.Huber(s.HuberDelta), learn.Quantile(s.Quantile), learn.Log, learn.Word}, s.own.Losses...)
 }
 
 // namedLoss gives the loss that the recipe names, or nil for auto.
@@ -25,6 +25,8 @@ func (s *stage) namedLoss() *learn.Loss {
 	return nil
 }
 
+func needsProbabilities(loss string) bool { return loss == learn.Log.Name || loss == learn.Word.Name }
+
 // output settles the output units' function.
 func (s *stage) output(j *job) mlp.Activation {
 	isNegative := func(c data.Column) bool { return slices.Min(c.Numbers) < 0 }
@@ -33,7 +35,9 @@ func (s *stage) output(j *job) mlp.Activation {
 		return s.Output
 	case j.encoding.Classes() != nil:
 		return mlp.Softmax
-	case s.Loss != learn.Log.Name:
+	case s.Loss == automatic && j.decodes && s.Weights == nil:
+		return mlp.Tanh
+	case !needsProbabilities(s.Loss):
 		return mlp.Linear
 	case slices.ContainsFunc(j.data.Train.Targets, isNegative):
 		return mlp.Tanh
@@ -47,12 +51,16 @@ func (s *stage) loss(j *job) (loss learn.Loss, err error) {
 	switch {
 	case named == nil && output == mlp.Softmax:
 		return learn.Log, nil
+	case named == nil && output == mlp.Tanh && j.decodes:
+		return j.decoderLoss(), nil
 	case named == nil:
 		return learn.Squared, nil
+	case named.Name == learn.Word.Name && output != mlp.Logistic && output != mlp.Tanh:
+		return loss, fmt.Errorf("loss = \"word\" needs a probability for each bit, which %s outputs do not give: use logistic or tanh ones", output)
 	case named.Name == learn.Log.Name && (output == mlp.Linear || output == mlp.ReLU):
 		return loss, fmt.Errorf("loss = \"log\" needs probabilities, which %s outputs do not give: use softmax, logistic or tanh ones", output)
-	case named.Name == learn.Log.Name && outOfReach(j.data, output) != "":
-		return loss, fmt.Errorf("loss = \"log\" needs targets within the outputs' range, but %s", outOfReach(j.data, output))
+	case needsProbabilities(named.Name) && outOfReach(j.data, output) != "":
+		return loss, fmt.Errorf("loss = %q needs targets within the outputs' range, but %s", named.Name, outOfReach(j.data, output))
 	case (named.Name == huberLoss || named.Name == quantileLoss) && j.encoding.Classes() != nil:
 		return loss, fmt.Errorf("loss = %q is for numbers, but the target %q holds classes", named.Name, j.encoding.Targets[0].Name)
 	}

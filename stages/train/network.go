@@ -16,13 +16,13 @@ import (
 const maxWeights = 20_000_000
 
 // network gives the layers that lie between an encoding's inputs and its targets.
-func (s *stage) network(e data.Encoding, output mlp.Activation) (net mlp.Network, err error) {
+func (s *stage) network(e data.Encoding, hidden, output mlp.Activation) (net mlp.Network, err error) {
 	if output == mlp.Softmax && e.Classes() == nil {
 		return nil, fmt.Errorf("output = \"softmax\" needs classes, but the target %q holds numbers: list it under the dataset's categorical, or leave output out", e.Targets[0].Name)
 	}
 	inputs := e.Inputs.Width()
 	for _, units := range s.hidden() {
-		net, inputs = append(net, mlp.Layer{Inputs: inputs, Units: units, Activation: s.Activation, Bias: true}), units
+		net, inputs = append(net, mlp.Layer{Inputs: inputs, Units: units, Activation: hidden, Bias: true}), units
 	}
 	bias := s.OutputBias && (s.Weights == nil || len(s.Weights[len(net)][0]) != inputs)
 	net = append(net, mlp.Layer{Inputs: inputs, Units: e.Targets.Width(), Activation: output, Bias: bias})
@@ -30,6 +30,17 @@ func (s *stage) network(e data.Encoding, output mlp.Activation) (net mlp.Network
 		return nil, fmt.Errorf("the network has %d weights, and the limit is %d: make hidden smaller", net.Size(), maxWeights)
 	}
 	return net, nil
+}
+
+// activation settles the hidden units' function.
+func (s *stage) activation(j *job) mlp.Activation {
+	switch {
+	case s.Activation != automatic:
+		return s.Activation
+	case j.decodes && s.Weights == nil:
+		return mlp.ReLU
+	}
+	return mlp.Tanh
 }
 
 // hidden gives the hidden layers' sizes, which are those of the starting weights if there are any.

@@ -33,6 +33,7 @@ type job struct {
 	probes        []string
 	defaultRate   float64
 	noise         *noise
+	decodes       bool // whether the defaults of a decoder hold
 	crew          learn.Crew
 	began         time.Time
 }
@@ -61,6 +62,10 @@ func (s *stage) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 func (s *stage) prepare(j *job, out *pipeline.Output) (err error) {
 	if j.data, err = parts.GetDataset(j.node.Gathered(parts.DataInput.Name)...); err != nil {
 		return err
+	}
+	j.decodes = s.decodes(j)
+	if s.holdsOutWords(j) {
+		j.holdOutWords()
 	}
 	j.claimCores()
 	if input := j.node.Input(modelInput); input != nil {

@@ -24,7 +24,7 @@ func (s *stage) startAnew(j *job, out *pipeline.Output) (err error) {
 		}
 	}
 	j.encoding = data.LearnAs(j.data, s.Encoding, &j.crew)
-	if j.net, err = s.network(j.encoding, s.output(j)); err != nil {
+	if j.net, err = s.network(j.encoding, s.activation(j), s.output(j)); err != nil {
 		return err
 	}
 	fitTargets(j.encoding, j.data, j.net.Output())
@@ -38,6 +38,9 @@ func (s *stage) startAnew(j *job, out *pipeline.Output) (err error) {
 		kernel.Scale(j.reach, 1/target, sizes)
 	}
 	j.start, err = s.start(j.net, sizes, j.node.Rand(pipeline.Weights))
+	if j.decodes && s.Weights == nil && s.InitRange == nil {
+		j.startAsDetectors()
+	}
 	return err
 }
 

@@ -3,11 +3,8 @@ package train
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"math/rand/v2"
 
-	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/kernel"
 	"github.com/ngpipe/ngpipe/stages/learn"
@@ -60,11 +57,7 @@ func (j *job) units() (units []float64) {
 func newTask[T kernel.Float](j *job, train, validation rowSet) (task learn.Task[T], err error) {
 	task = learn.Task[T]{Net: j.net, Loss: j.loss, Units: j.units(), Reach: j.reach, Train: encode[T](j, train)}
 	if j.noise != nil {
-		task.Corrupt = func(rows learn.Rows[T], at learn.Controls) {
-			j.noise.source.Seed(j.noise.seed, uint64(at.Epoch))
-			flip(rows.Inputs, j.noise.inputs, at.BitErrorRate, j.noise.random)
-			flip(rows.Targets, j.noise.targets, at.BitErrorRate, j.noise.random)
-		}
+		task.Corrupt = func(rows learn.Rows[T], at learn.Controls) { corrupt(j.noise, rows, at) }
 	}
 	if validation.Len() > 0 {
 		task.Validation, err = newValidator(j, validation)
@@ -102,41 +95,4 @@ func encode[T kernel.Float](j *job, raw rowSet) (rows learn.Rows[T]) {
 		kernel.Convert(rows.Counts, raw.Weights)
 	}
 	return rows
-}
-
-// noise is the bit flips of training. Each epoch has a stream of its own, so a checkpoint needs none of this.
-type noise struct {
-	inputs, targets []data.Bit
-	seed            uint64
-	source          rand.PCG
-	random          *rand.Rand
-}
-
-// newNoise returns nil if neither the dataset nor a hook asks for noise.
-func newNoise(node *pipeline.Node, d *data.Dataset, e data.Encoding) (*noise, error) {
-	if d.Noise.BitErrorRate == 0 && node.Hook(bitErrorRateHook) == nil {
-		return nil, nil
-	}
-	n := &noise{seed: node.Source(pipeline.Noise).Uint64()}
-	n.random = rand.New(&n.source)
-	if d.Noise.FlipsInputs() {
-		n.inputs = e.Inputs.Bits(d.Train.Inputs)
-	}
-	if d.Noise.FlipsTargets() {
-		n.targets = e.Targets.Bits(d.Train.Targets)
-	}
-	if n.inputs == nil && n.targets == nil {
-		return nil, errors.New("the bit error rate has nothing to flip: none of the columns that the dataset's flip names has exactly two values")
-	}
-	return n, nil
-}
-
-func flip[T kernel.Float](rows kernel.Matrix[T], bits []data.Bit, rate float64, random *rand.Rand) {
-	for r := range rows.Rows {
-		for _, bit := range bits {
-			if random.Float64() < rate {
-				data.FlipBit(rows.Row(r), bit)
-			}
-		}
-	}
 }

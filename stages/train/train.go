@@ -26,7 +26,7 @@ func Kind(own Extensions) pipeline.Kind {
 		Name: "train",
 		Doc: "Trains a multilayer perceptron. Gives the model, the table `curve`, a table for each probe, and the metrics `sse`, `min_sse`, `epochs`, " +
 			"`best_epoch`, `reached`, `parameters`, `optimizer_bytes`, `validation_error`, and `validation_log_loss` for classes or `validation_loss` for another loss than the squared error.",
-		Version: 5,
+		Version: 6,
 		New:     func() pipeline.Stage { return newStage(own) },
 		Inputs: []pipeline.InputSpec{parts.DataInput, {
 			Name: "settings", Doc: "A `best` stage, whose winner's keys apply wherever this stage sets none.",
@@ -44,7 +44,7 @@ func Kind(own Extensions) pipeline.Kind {
 
 func newStage(own Extensions) *stage {
 	return &stage{
-		Hidden: []int{32}, Activation: mlp.Tanh, Output: automatic, OutputBias: true, Encoding: data.Plain,
+		Hidden: []int{32}, Activation: automatic, Output: automatic, OutputBias: true, Encoding: data.Plain,
 		Loss: automatic, HuberDelta: 1, Quantile: 0.5, Optimizer: automatic, AdaptPrior: true, Form: automatic, own: own,
 	}
 }
@@ -53,14 +53,14 @@ const automatic = "auto"
 
 type stage struct {
 	Hidden     []int          `toml:"hidden" min:"1" max:"65536" doc:"The number of units in each hidden layer; [] for none."`
-	Activation mlp.Activation `toml:"activation" enum:"tanh,logistic,relu,linear" doc:"The hidden units' function."`
-	Output     mlp.Activation `toml:"output" enum:"auto,linear,tanh,logistic,relu,softmax" doc:"The output units' function: by default softmax for classes and linear for numbers. With the log loss, numbers get logistic, or tanh if some are negative."`
+	Activation mlp.Activation `toml:"activation" enum:"auto,tanh,logistic,relu,linear" doc:"The hidden units' function: by default tanh, or relu for a decoder under noise."`
+	Output     mlp.Activation `toml:"output" enum:"auto,linear,tanh,logistic,relu,softmax" doc:"The output units' function: by default softmax for classes and linear for numbers. With the log or the word loss, numbers get logistic, or tanh if some are negative."`
 	OutputBias bool           `toml:"output_bias" doc:"Whether the output units have a bias. They have none either if weights gives none."`
 	Weights    [][][]float64  `toml:"weights" doc:"The weights to start from: a list of layers, each a list of units, each its input weights and then its bias. They set hidden too."`
 	InitRange  *float64       `toml:"init_range" above:"0" doc:"Draw the starting weights uniformly within ± this, instead of in a range that suits each layer."`
 	Encoding   data.Style     `toml:"encoding" enum:"standard,robust,piecewise" doc:"How inputs become features: by mean and deviation; by median and quartiles, squashed, with many categories looked up and wild targets left out; or that with ramps between quantiles."`
 
-	Loss       string  `toml:"loss" enum:"auto" doc:"What training lowers. auto is log for softmax outputs, and else squared."`
+	Loss       string  `toml:"loss" enum:"auto" doc:"What training lowers. auto is log for softmax outputs, word for a decoder under flips, log for one under Gaussian noise, and else squared."`
 	HuberDelta float64 `toml:"huber_delta" above:"0" doc:"The miss, in the scaled target, beyond which the huber loss grows in a straight line."`
 	Quantile   float64 `toml:"quantile" above:"0" below:"1" doc:"The share of the targets that the quantile loss puts below the prediction."`
 
