@@ -102,6 +102,10 @@ func (k *csv) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output
 	if err != nil {
 		return err
 	}
+	aloud := node.Position() <= 1 // every fold would say the same
+	if aloud {
+		t.noteWildCells()
+	}
 	split.Test, split.Folds, split.Fold = k.Test.share, k.Folds, node.Position()
 	if k.Folds == 0 {
 		split.Validation = k.Validation.share
@@ -141,6 +145,6 @@ func (k *csv) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output
 	if t.history != nil {
 		history.Put(out, &data.Dataset{Train: data.Rows{Inputs: t.history}})
 	}
-	t.tell(d, out, node.Position() <= 1)
+	t.tell(d, out, aloud)
 	return Finish(node, out, d, k.Noise)
 }

@@ -17,6 +17,8 @@ type columnRow struct {
 	Type       string  `json:"type"`
 	Categories float64 `json:"categories"`
 	Missing    float64 `json:"missing"`
+	Min        float64 `json:"min"`
+	Max        float64 `json:"max"`
 	Remark     string  `json:"remark"`
 }
 
@@ -26,7 +28,8 @@ func (t *table) tell(d *data.Dataset, out *pipeline.Output, aloud bool) {
 	var rows []columnRow
 	var gaps, few []string
 	for i, f := range t.fields {
-		row := columnRow{i + 1, f.Name, string(f.use), "number", math.NaN(), float64(f.missing), f.remark}
+		low, high := extremes(f.Numbers)
+		row := columnRow{i + 1, f.Name, string(f.use), "number", math.NaN(), float64(f.missing), low, high, f.remark}
 		inUse := f.use == asInput || f.use == asTarget
 		switch count := fewWholeNumbers(f.Numbers); {
 		case f.use == ignored || f.use == leftOut && f.Len() == 0 && !f.Abandoned:

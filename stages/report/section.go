@@ -94,6 +94,8 @@ func (s *study) closeUp(c *rank.Ranking) (closeUp page.Section, err error) {
 		}
 	case s.isEvaluation():
 		closeUp, err = s.evaluation(r)
+	case slices.Contains(s.tables, importanceTable):
+		closeUp, err = explanation(r)
 	default:
 		closeUp, err = s.structure(r)
 	}

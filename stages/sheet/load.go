@@ -18,12 +18,14 @@ type Column struct {
 	// read. It then has no rows, and may have some labels.
 	Abandoned bool
 
-	codes map[string]int32 // of the labels, while files are appended
+	rowLines rowLines
+	codes    map[string]int32 // of the labels, while files are appended
 }
 
 // Drop removes the marked rows in place, and the labels that only they had.
 func (c *Column) Drop(rows []bool) {
 	c.Numbers, c.Codes, c.codes = compact(c.Numbers, rows), compact(c.Codes, rows), nil
+	c.rowLines = c.rowLines.without(rows)
 	if len(c.Codes) == 0 {
 		return
 	}
@@ -54,6 +56,10 @@ func (c *Column) Append(later Column, offset int) {
 	if c.Abandoned || later.Abandoned || c.Categorical != later.Categorical {
 		c.Abandoned, c.Numbers, c.Codes = true, nil, nil
 		return
+	}
+	c.rowLines = slices.Clip(c.rowLines) // the columns of a file share theirs
+	for _, start := range later.rowLines {
+		c.rowLines.add(c.Len()+start.row, offset+start.line)
 	}
 	c.Numbers = append(c.Numbers, later.Numbers...)
 	if c.codes == nil {
@@ -112,6 +118,11 @@ func (r *Reader) Load(ctx context.Context, types []Type, cores int) ([]Column, e
 	if err := r.Stream(ctx, Plan{Types: types, Cores: cores}, func() Consumer { return c }); err != nil {
 		return nil, err
 	}
+	for i := range c.columns {
+		if len(c.columns[i].Numbers) > 0 {
+			c.columns[i].rowLines = c.lines
+		}
+	}
 	if err := r.dropTotals(c.columns, c.claims); err != nil {
 		return nil, err
 	}
@@ -138,6 +149,7 @@ type collector struct {
 	codes   []map[string]int32
 	recode  []int32
 	claims  []claim
+	lines   rowLines
 	asked   []Type
 	width   int // columns that are not skipped
 	rows    int
@@ -151,6 +163,9 @@ func (c *collector) Commit(b *Block) error {
 	for _, claim := range b.claims {
 		claim.row += c.rows
 		c.claims = append(c.claims, claim)
+	}
+	for row, line := range b.Lines {
+		c.lines.add(c.rows+row, line)
 	}
 	c.rows, c.share = c.rows+len(b.Lines), c.share+b.share
 	if c.rows > c.room {
