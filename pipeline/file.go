@@ -61,6 +61,9 @@ func (n *Node) Open(key, path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	if info.Size() > largeBytes {
+		collectSooner()
+	}
 	f.SectionReader = io.NewSectionReader(file, 0, info.Size())
 	return f, nil
 }

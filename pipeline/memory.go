@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"sync"
@@ -20,6 +21,17 @@ var reserved = sync.OnceValue(func() *semaphore.Weighted {
 
 // limitGarbage has Go collect sooner as the heap nears the limit, which it does not know of by itself.
 func limitGarbage() { debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), nodeMemory())) }
+
+// largeBytes is the size from which a part or a file makes the heap large.
+const largeBytes = 32 << 20
+
+// collectSooner keeps garbage to a fifth of the live heap, where Go would let it double. Large parts are arrays
+// without pointers, which cost next to nothing to collect. A user's own GOGC holds.
+var collectSooner = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(20)
+	}
+})
 
 // nodeMemory leaves a tenth of what the process may have to the rest of the program.
 func nodeMemory() int64 { return memory.Limit() / 10 * 9 }

@@ -48,7 +48,7 @@ func (t PartType[T]) Get(from *Result) (value T, err error) {
 }
 
 // memoBytes bounds the decoded parts that are kept, besides the largest one.
-const memoBytes = 256 << 20
+const memoBytes = 128 << 20
 
 // partStore is a store that remembers the parts last decoded, so that a sweep loads its dataset once.
 type partStore struct {
@@ -75,6 +75,9 @@ func (s *partStore) decoded(blob cache.Blob, decode func() (any, error)) (any, e
 	if element == nil {
 		element = s.recent.PushFront(&memo{blob, sync.OnceValues(decode)})
 		s.memos[blob.Hash] = element
+		if blob.Size > largeBytes {
+			collectSooner()
+		}
 		s.bytes, s.largest = s.bytes+blob.Size, max(s.largest, blob.Size)
 		for s.bytes > memoBytes+s.largest {
 			s.forget(s.recent.Back())

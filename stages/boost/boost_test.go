@@ -38,7 +38,7 @@ func TestOneWholeStepGivesEachSideItsWeightedMean(t *testing.T) {
 		data.Numbers("idle", []float64{1, 2, 1, 2, 1, 2}), data.Numbers("x", []float64{1, 2, 3, 4, 5, 6}), data.Numbers("y", []float64{1, 2, 3, 4, 20, 30}),
 	}, "y")
 	d.Train.Weights = []float64{1, 1, 1, 2, 3, 1}
-	s := Settings{Trees: 1, Depth: 1, LearningRate: 1, Prior: 1e-9, FeatureShare: 1, RowShare: 1}
+	s := Settings{Trees: 1, Rows: 10, Depth: 1, LearningRate: 1, Prior: 1e-9, Tries: 2, RowShare: 1}
 	m, _, err := s.Fit(t.Context(), d, rand.New(rand.NewPCG(1, 1)), nil)
 	if err != nil {
 		t.Fatal(err)

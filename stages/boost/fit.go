@@ -14,20 +14,22 @@ import (
 // Settings are the keys of the kind boost.
 type Settings struct {
 	Trees        int     `toml:"trees" min:"1" max:"100000" doc:"The most trees to grow. With validation rows, growing ends once they stop gaining, and the best number is kept."`
+	Rows         int     `toml:"rows" min:"10" doc:"The most training rows to use. Those of a longer table are evenly spaced."`
 	Depth        int     `toml:"depth" min:"1" max:"8" doc:"How many questions a tree asks."`
 	LearningRate float64 `toml:"learning_rate" above:"0" max:"1" doc:"The share of each tree's Newton step that is taken. By default it suits the number of rows."`
 	Prior        float64 `toml:"prior" above:"0" doc:"What is added to each leaf's curvature, which for numbers is its number of rows."`
-	FeatureShare float64 `toml:"feature_share" above:"0" max:"1" doc:"The share of the features that is tried for each question. By default it suits their number."`
+	Slack        float64 `toml:"slack" min:"0" max:"1" doc:"Keep further trees as long as the validation loss is within this share of its lowest. A mean of several models gains by a little overfitting."`
+	Tries        float64 `toml:"tries" above:"0" doc:"How many random features are tried for each question, as a multiple of the root of their number."`
 	RowShare     float64 `toml:"row_share" above:"0" max:"1" doc:"The share of the rows that picks a tree's questions, though at most 32,768 do. All rows set its leaves."`
 }
 
-// Defaults are the settings that suit most tables.
-func Defaults() Settings { return Settings{Trees: 1500, Depth: 6, Prior: 3, RowShare: 0.6} }
+// Defaults gave CatBoost's error on average over 14 real tables. Tries of 0.9 or 1.5, a prior of 1, or a depth of 8
+// changed it by under half a percent.
+func Defaults() Settings {
+	return Settings{Trees: 1500, Rows: 250_000, Depth: 6, Prior: 3, Tries: 1.3, RowShare: 0.6}
+}
 
-// On sixteen real tables, these constants and the defaults gave CatBoost's error. Trying 0.9 or 1.5 features for each
-// root of their number, a prior of 1, or a depth of 8 changed it by under half a percent.
 const (
-	triedPerRoot = 1.3
 	// The learning rate grows as the fourth root of the rows.
 	thousandRowsRate = 0.06
 	mostRate         = 0.3
@@ -37,6 +39,8 @@ const (
 	// Growing ends once so many trees, and a quarter of those before, have not lowered the validation loss by leastProgress.
 	leastPatience = 40
 	leastProgress = 0.001
+	// With slack, it goes on to so many trees as long as the loss stays within that.
+	slackTrees = 600
 )
 
 // A Reading is the validation loss after some trees.
@@ -57,6 +61,11 @@ type booster struct {
 // Fit grows trees on a dataset's training rows by Newton boosting, and gives them with the validation loss along the way.
 // It calls progress, which may be nil, with the share of Trees that has been grown.
 func (s Settings) Fit(ctx context.Context, d *data.Dataset, random *rand.Rand, progress func(float64)) (*model.Model, []Reading, error) {
+	if d.Train.Len() > s.Rows {
+		fewer := *d
+		fewer.Train, fewer.Validation = d.Train.Sample(s.Rows), d.Validation.Sample(s.Rows/4)
+		d = &fewer
+	}
 	e := data.LearnAs(d, data.Ordered, new(crew.Crew))
 	b, err := s.newBooster(e, d, random)
 	if err != nil {
@@ -74,12 +83,14 @@ func (s Settings) Fit(ctx context.Context, d *data.Dataset, random *rand.Rand, p
 		}
 		loss := b.validationLoss()
 		curve = append(curve, Reading{grown, loss})
-		if loss < best || grown == 1 {
-			kept, best = grown, loss
+		best = min(best, loss)
+		if loss <= best*(1+s.Slack) || grown == 1 {
+			kept = grown
 		}
+		hasSlack := s.Slack > 0 && kept == grown && grown < slackTrees
 		if loss < progressLoss*(1-leastProgress) {
 			progressAt, progressLoss = grown, loss
-		} else if grown-progressAt >= leastPatience+progressAt/4 {
+		} else if grown-progressAt >= leastPatience+progressAt/4 && !hasSlack {
 			break
 		}
 		if progress != nil {
@@ -106,10 +117,7 @@ func (s Settings) newBooster(e data.Encoding, d *data.Dataset, random *rand.Rand
 		b.features = []feature{{thresholds: []float64{math.MaxFloat32}, bins: make([]uint8, len(b.leaves))}}
 	}
 	count := float64(len(b.features))
-	b.tried = int(math.Ceil(s.FeatureShare * count))
-	if s.FeatureShare == 0 {
-		b.tried = int(min(count, math.Ceil(triedPerRoot*math.Sqrt(count))))
-	}
+	b.tried = int(min(count, math.Ceil(s.Tries*math.Sqrt(count))))
 	if s.LearningRate == 0 {
 		b.LearningRate = min(thousandRowsRate*math.Sqrt(math.Sqrt(float64(rows)/1000)), mostRate)
 	}
