@@ -46,6 +46,13 @@ var options = map[string][]string{
 	"loop":     {"", "max_rounds = 2", "patience = 2", "sweep.step.text = ['p', 'q']"},
 	"step":     {"most = 3", "most = 1", "most = 3\nscript = 'hook.js'"},
 
+	"search": {
+		"trials = 7", "trials = 9", "trials = 9\nparallel = 3", "trials = 8\nsampler = 'quasi'", "trials = 7\nranges.mode = ['plain', 'fail']",
+		"trials = 7\njs = 'export const propose = ({ trials }) => ({ rate: trials.at(-1)?.value > 0.5 ? 0.2 : 0.9 })'",
+	},
+	"judge":  {"inputs.tuned.metrics.score", "inputs.tuned.metrics.score > 0.6 ? NaN : Math.random()"},
+	"pruned": {"trials = 5", "trials = 5\nprune = true", "trials = 6\nprune = true"},
+
 	// The command declares none of these. An empty one is not there.
 	"command":    {`cat "$PROJECT/notes"`, "tool", `ls "$PROJECT/data"`, `cat "$PROJECT/data/a" || tool`, `(cd "$PROJECT/data" && cat *) | sort`, `cat "$(cat "$PROJECT/where")"`},
 	"notes":      {"one", "two", ""},
@@ -115,6 +122,11 @@ func (e *experiment) write(p *pipelinetest.Project) string {
 		"[stages.winner]\nkind = 'pick'\ninputs.runs = "+last, "[stages.again]\nkind = 'add'\ninputs = { settings = 'winner', a = 'go' }",
 		"[stages.data]\nkind = 'csv'\npath = 'data.csv'\ntarget = 'y'",
 		"[stages.fit]\nkind = 'train'\ninputs.data = 'data'\nhidden = [2]\noptimizer = 'ogl'", e.choices["fit"],
+		"[stages.tuned]\nkind = 'add'\ninputs.a = 's0'\n[stages.tuned.tune]\nmetric = 'judge.score'\ngoal = 'max'\nranges.rate = { min = 0.1, max = 1.0 }", e.choices["search"],
+		"[stages.judge]\nkind = 'add'\ninputs.tuned = 'tuned'\njs = 'export const score = ({ inputs }) => "+e.choices["judge"]+"'",
+		"[stages.chosen]\nkind = 'pick'\ninputs.runs = 'judge'",
+		"[stages.pruned]\nkind = 'train'\ninputs.data = 'data'\nhidden = [2]\noptimizer = 'ogl'\nepochs = 9",
+		"[stages.pruned.tune]\nmetric = 'sse'\nranges.learning_rate = { min = 0.001, max = 0.1, log = true }", e.choices["pruned"],
 		"[stages.sum]\nkind = 'js'\ninputs = { fit = 'fit', again = 'again' }",
 		"js = 'export const run = ({ inputs }) => ({ metrics: { sum: inputs.fit.metrics.sse + inputs.again.metrics.score } })'",
 	), "\n")

@@ -57,11 +57,18 @@ func (p *planner) readRanges(t *tuner) {
 			p.fail(s, value.Pos, "%s and %s cannot both have a range", t.space[i].Key, key)
 		}
 		r := p.readRange(s, key, value)
-		// What --set or an including recipe gives a key holds over its range.
-		if set := target.stage.keys.Get(target.key()); set == nil || set.Pos.Layer() <= value.Pos.Layer() {
+		if !target.isOverridden() {
 			t.space, t.targets = append(t.space, r), append(t.targets, target)
 		}
 	}
+}
+
+// isOverridden reports whether --set or an including recipe sets or sweeps the key, which holds over its range.
+func (a assignment) isOverridden() bool {
+	swept := sweepLists(a.stage.keys.Child("sweep"))[a.key()].list
+	return slices.ContainsFunc([]*tree.Value{a.stage.keys.Get(a.key()), swept}, func(set *tree.Value) bool {
+		return set != nil && set.Pos.Layer() > a.value.Pos.Layer()
+	})
 }
 
 func (p *planner) readRange(s *stage, key string, value *tree.Value) tuning.Range {

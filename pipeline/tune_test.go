@@ -350,6 +350,9 @@ func TestSetPinsATunedKey(t *testing.T) {
 	if len(search.Space) != 1 || search.Trials[search.Best].Value < 1 {
 		t.Errorf("the search has the ranges %v and the winner %v", search.Space, search.Trials[search.Best])
 	}
+	if searches := newTuningProject(t).Run(bowl, "f.sweep.args.kind=a,b").Searches(); len(searches) != 2 {
+		t.Errorf("a sweep of the key gave %d searches", len(searches))
+	}
 }
 
 func TestFaultsOfTune(t *testing.T) {

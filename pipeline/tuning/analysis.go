@@ -7,17 +7,23 @@ import (
 
 // Importance gives each range's share in how the loss varies over the space, or nil if there are too few trials to tell.
 // The shares are the total effects (Saltelli et al., "Variance based sensitivity analysis of model output", with
-// Jansen's estimator) of the model that the sampler would fit, scaled to add up to 1.
+// Jansen's estimator) of a process fitted to the trials, scaled to add up to 1.
 func Importance(space Space, trials []Trial) []float64 {
 	const samples = 256
 	if len(space) == 0 || len(trials) < 2*openingTrials(space) {
 		return nil
 	}
 	random := generator(0, 0)
-	p := model(space, trials, random)
-	if p == nil {
+	all, opening := gather(space, trials, random), gather(space, trials[:openingTrials(space)], random)
+	if !all.varies(len(all.losses)) {
 		return nil
 	}
+	// Losses far above a usual one are drawn in, or a few wild trials would decide all.
+	usual := all.losses[len(all.losses)-1]
+	if n := len(opening.losses); n > 0 && opening.losses[n/2]-all.losses[0] > 1/hugeLoss {
+		usual = opening.losses[n/2]
+	}
+	p := smooth.fit(space, all.ended, []warp{newWarp(all.losses, usual-all.losses[0])})
 	draw := func() []float64 { return space.shares(space.at(randomPoint(len(space), random))) }
 	effects, total := make([]float64, len(space)), 0.0
 	for range samples {

@@ -5,63 +5,40 @@ import (
 	"slices"
 )
 
-var (
-	choiceGap               = 0.25
-	usualScale, scaleSpread = 0.7, 1.0
-	usualNoise, noiseSpread = 1e-3, 3.0
-	leastNoise              = 1e-9
-	fitSteps                = 12.0
-	leastShift              = 0.1
-	pessimism               = 0.0
-	rankWarp                = 0.0
-)
-
-// A warp is the losses on a scale where they may suit a Gaussian process better.
-type warp struct {
-	values []float64
-	// logSlope is the sum of the logarithms of the warp's slope at the losses, which makes warps' likelihoods comparable.
-	logSlope float64
+// A belief is what is expected of a process before any trial: medians of its length scales, in a space of four ranges,
+// and of its noise, each with the standard deviation of its logarithm.
+type belief struct {
+	scale, scaleSpread float64
+	noise, noiseSpread float64
+	// steps is how many the fit takes to get from there to the most probable values.
+	steps int
 }
 
-// warps lists log(loss - least + shift) for shifts from a small one, which spreads out the best losses and draws in
-// the worst, to one so large that the scale is in effect the losses' own. The losses must not all be equal.
-func warps(losses []float64) (list []warp) {
-	sorted := slices.Compact(slices.Sorted(slices.Values(losses)))
-	least, span := sorted[0], sorted[len(sorted)-1]-sorted[0]
-	lowest := sorted[max(1, int(leastShift*float64(len(sorted))))] - least
-	const count = 8
-	for step := range count {
-		shift := lowest * math.Pow(10*span/lowest, float64(step)/(count-1))
-		w := warp{values: make([]float64, len(losses))}
-		for i, loss := range losses {
-			w.values[i] = math.Log1p((loss - least) / shift)
-			w.logSlope -= w.values[i] + math.Log(shift)
-		}
-		list = append(list, w)
-	}
-	return list
-}
+// The bounds on the logarithms of the weights and the noise keep the correlations' matrix well enough conditioned.
+const leastLog, mostLog = -20, 10
 
 // A fitter finds the most probable scales, noise and warp of a process.
 type fitter struct {
 	*process
-	warps []warp
+	belief belief
+	warps  []warp
 	// gaps has, for each range, those of all pairs of points in the order of a triangle's cells.
-	gaps             [][]float64
+	gaps [][]float64
+	// slopes has the kernel's for each pair.
 	slopes           []float64
 	inverse, columns triangle
 }
 
 // fit gives the process that best explains the losses at some points.
-func fit(space Space, points [][]float64, warps []warp) *process {
-	f := newFitter(space, points, warps)
+func (b belief) fit(space Space, points [][]float64, warps []warp) *process {
+	f := newFitter(space, points, warps, b)
 	logs, steps, last := make([]float64, len(space)+1), make([]float64, len(space)+1), make([]float64, len(space)+1)
 	for i := range logs {
 		logs[i], steps[i] = f.prior(i)
 		steps[i] /= 3
 	}
 	// Rprop (Riedmiller and Braun): only the gradient's signs count, so a change of warp does not upset it.
-	for range int(fitSteps) {
+	for range b.steps {
 		f.evaluate(logs)
 		for i, slope := range f.gradient(logs) {
 			if slope*last[i] < 0 {
@@ -69,18 +46,18 @@ func fit(space Space, points [][]float64, warps []warp) *process {
 			} else {
 				steps[i] *= 1.2
 			}
-			logs[i], last[i] = clamp(logs[i]-math.Copysign(steps[i], slope), math.Log(leastNoise), 10), slope
+			logs[i], last[i] = clamp(logs[i]-math.Copysign(steps[i], slope), leastLog, mostLog), slope
 		}
 	}
 	f.evaluate(logs)
 	return f.process
 }
 
-func newFitter(space Space, points [][]float64, warps []warp) *fitter {
+func newFitter(space Space, points [][]float64, warps []warp, b belief) *fitter {
 	n := len(points)
 	f := &fitter{
 		process: &process{space: space, points: slices.Clip(points), weights: make([]float64, len(space)), factor: newTriangle(n)},
-		warps:   warps, slopes: make([]float64, n*(n-1)/2), inverse: newTriangle(n), columns: newTriangle(n),
+		belief:  b, warps: warps, slopes: make([]float64, n*(n-1)/2), inverse: newTriangle(n), columns: newTriangle(n),
 	}
 	for k := range space {
 		gaps := make([]float64, 0, len(f.slopes))
@@ -97,9 +74,9 @@ func newFitter(space Space, points [][]float64, warps []warp) *fitter {
 // prior is the normal distribution of the logarithm of a range's weight or, after the last, of the noise.
 func (f *fitter) prior(i int) (mean, deviation float64) {
 	if i == len(f.space) {
-		return math.Log(usualNoise), noiseSpread
+		return math.Log(f.belief.noise), f.belief.noiseSpread
 	}
-	return -2 * math.Log(usualScale*math.Sqrt(float64(len(f.space))/4)), 2 * scaleSpread
+	return -2 * math.Log(f.belief.scale*math.Sqrt(float64(len(f.space))/4)), 2 * f.belief.scaleSpread
 }
 
 // evaluate sets the weights and the noise from their logarithms, and the warp, mean and variance that are then
@@ -140,7 +117,6 @@ func (f *fitter) chooseWarp() (least float64) {
 		copy(whitened, w.values)
 		f.factor.forward(whitened)
 		mean := dot(ones, whitened) / dot(ones, ones)
-		mean += pessimism * max(0, slices.Max(w.values)-mean)
 		for j := range whitened {
 			whitened[j] -= mean * ones[j]
 		}

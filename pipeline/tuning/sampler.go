@@ -7,7 +7,7 @@ import (
 )
 
 // Version is part of the key of a stored proposal. Raise it when the same trials can lead to another one.
-const Version = 1
+const Version = 2
 
 // A Sampler is a way to choose the next trial.
 type Sampler struct {
@@ -43,18 +43,22 @@ func randomPoint(dimensions int, random *rand.Rand) []float64 {
 	return point
 }
 
-// proposeEvenly follows Halton's sequence with each digit permuted at random (Owen, "A randomized Halton algorithm in R").
 func proposeEvenly(space Space, earlier []Trial, seed uint64) []float64 {
-	random, point, base := generator(seed, -1), make([]float64, len(space)), 1
+	return space.at(haltonPoint(len(space), len(earlier), seed))
+}
+
+// haltonPoint is one of Halton's sequence, with each digit permuted at random (Owen, "A randomized Halton algorithm in R").
+func haltonPoint(dimensions, index int, seed uint64) []float64 {
+	random, point, base := generator(seed, -1), make([]float64, dimensions), 1
 	for i := range point {
 		base = nextPrime(base)
-		rest := len(earlier)
+		rest := index
 		for worth := 1 / float64(base); worth > 1e-9; worth /= float64(base) {
 			point[i] += worth * float64(random.Perm(base)[rest%base])
 			rest /= base
 		}
 	}
-	return space.at(point)
+	return point
 }
 
 func nextPrime(after int) int {

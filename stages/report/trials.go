@@ -238,7 +238,11 @@ func (t *tournament) table() page.Block {
 		for _, i := range order {
 			trial := search.Trials[i]
 			point := slices.Concat(search.Point, pipeline.Point{{Axis: pipeline.TrialAxis, Label: pipeline.NumberLabel(i + 1)}}, trial.Settings)
-			stack.Add(point, append(rowOf(map[string]float64{t.measure.Name: trial.Value}), pipeline.Column{Name: "outcome", Texts: []string{outcomeOf(trial)}}))
+			row := append(rowOf(map[string]float64{t.measure.Name: trial.Value}), pipeline.Texts("outcome", []string{outcomeOf(trial)}))
+			if trial.Log != "" {
+				row = append(row, pipeline.Texts("propose printed", []string{clip(strings.TrimSpace(trial.Log), mostLetters)}))
+			}
+			stack.Add(point, row)
 		}
 	}
 	block := plainBlock("trials", "All "+number.Count(stack.Table().Len(), "trial"), stack.Table())
