@@ -64,7 +64,7 @@ export interface AicRival {
   aic: number;
   /** ln(rows) × parameters − 2 × logLikelihood. */
   bic: number;
-  /** The extended BIC, which also charges for each feature in use. */
+  /** The extended BIC, which also charges for each column in use. */
   ebic: number;
   /** A short text that is the same for models with the same connections. */
   structure: string;
@@ -89,7 +89,7 @@ export interface AicHooks {
     aic: number;
     /** ln(rows) × parameters − 2 × logLikelihood. */
     bic: number;
-    /** The extended BIC, which also charges for each feature in use. */
+    /** The extended BIC, which also charges for each column in use. */
     ebic: number;
     /** A short text that is the same for models with the same connections. */
     structure: string;

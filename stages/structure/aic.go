@@ -34,7 +34,7 @@ type measures struct {
 	Connections   int     `json:"connections" doc:"The number of input connections."`
 	AIC           float64 `json:"aic" doc:"2 × parameters − 2 × logLikelihood."`
 	BIC           float64 `json:"bic" doc:"ln(rows) × parameters − 2 × logLikelihood."`
-	EBIC          float64 `json:"ebic" doc:"The extended BIC, which also charges for each feature in use."`
+	EBIC          float64 `json:"ebic" doc:"The extended BIC, which also charges for each column in use."`
 	Structure     string  `json:"structure" doc:"A short text that is the same for models with the same connections."`
 }
 
@@ -54,7 +54,7 @@ type acceptArg struct {
 }
 
 type aic struct {
-	Criterion smlp.Penalty `toml:"criterion" enum:"aic,bic,ebic" doc:"What a parameter costs: 2 in AIC, and the logarithm of the number of rows in BIC, which keeps fewer connections that only fit noise. EBIC also charges for each feature in use, which keeps idle columns out."`
+	Criterion smlp.Penalty `toml:"criterion" enum:"aic,bic,ebic" doc:"What a parameter costs: 2 in AIC, and the logarithm of the number of rows in BIC, which keeps fewer connections that only fit noise. EBIC also charges for each column in use, which keeps idle ones out."`
 }
 
 func (a *aic) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output) error {
@@ -95,7 +95,7 @@ func (a *aic) measure(ctx context.Context, node *pipeline.Node, input string) (r
 		return rival{}, err
 	}
 	fit := smlp.Measure(p, t.rows, node.Cores())
-	by := func(criterion smlp.Penalty) float64 { return fit.Criterion(criterion, t.rows.Rows) }
+	by := func(criterion smlp.Penalty) float64 { return fit.Criterion(criterion, t.rows) }
 	m := measures{fit.LogLikelihood, p.Parameters(), t.rows.Rows, p.Units, p.Connections(), by(smlp.AIC), by(smlp.BIC), by(smlp.EBIC), structureOf(p)}
 	value, err := node.Hook(criterionHook).Number(m, by(a.Criterion), scripting.Finite)
 	return rival{m, value, input, t, fit}, err

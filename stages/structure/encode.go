@@ -95,7 +95,10 @@ func encodeRows(d *data.Dataset, encoding data.Encoding) (*smlp.Data, error) {
 		weights = relative(weights)
 	}
 	rows := smlp.NewData(encoding.Inputs.Width(), data.Encode[float64](encoding.Inputs, inputs), targets, weights)
-	rows.Exact = exact
+	rows.Exact, rows.Column = exact, nil
+	for column, f := range encoding.Inputs {
+		rows.Column = append(rows.Column, slices.Repeat([]int{column}, f.Width())...)
+	}
 	return rows, nil
 }
 

@@ -28,21 +28,21 @@ func Kinds() []pipeline.Kind {
 			New: func() pipeline.Stage { return &start{shape: shape{Hidden: 4, Connections: diagonal, Bias: true}} },
 		},
 		{
-			Name: "em", Version: 2, Gives: gives, Hooks: emHooks,
+			Name: "em", Version: 3, Gives: gives, Hooks: emHooks,
 			Doc:    "Fits a perceptron's weights. Gives the model, the tables `iterations`, `network` and `formulas`, and the metrics `log_likelihood`, `parameters`, `units`, `inputs`, `connections`, `aic`, `bic`, `ebic`, `iterations` and `converged`.",
 			Inputs: []pipeline.InputSpec{parts.DataInput, modelInput("model", "The perceptron to fit.")},
 			New:    func() pipeline.Stage { return &em{Method: auto} },
 		},
 		{
-			Name: "score", Version: 2, Gives: gives, Hooks: scoreHooks,
+			Name: "score", Version: 3, Gives: gives, Hooks: scoreHooks,
 			Doc:    "Scores changes to a perceptron's structure, and makes the best. Gives the model, the table `candidates`, and on a teacher's data the metric `correct`.",
 			Inputs: []pipeline.InputSpec{parts.DataInput, modelInput("model", "The fitted perceptron to change.")},
 			New: func() pipeline.Stage {
-				return &score{Criterion: refit, Moves: allMoves(), Penalty: smlp.Lean, Sample: 5000, MaxUnits: smlp.MaxUnits}
+				return &score{Criterion: refit, Moves: allMoves(), Penalty: smlp.Lean, Sample: 30000, MaxUnits: smlp.MaxUnits}
 			},
 		},
 		{
-			Name: "aic", Version: 2, Gives: gives, Hooks: aicHooks,
+			Name: "aic", Version: 3, Gives: gives, Hooks: aicHooks,
 			Doc: "Gives the proposed model if its structure is new and better, and else the current one. Its metrics are `accepted`, the criterion's values `current` and `proposed`, and those of `em` for the model kept.",
 			Inputs: []pipeline.InputSpec{
 				parts.DataInput, modelInput("current", "The perceptron so far."), modelInput("proposed", "Its fitted rival."),

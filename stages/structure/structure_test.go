@@ -13,6 +13,7 @@ import (
 	"github.com/ngpipe/ngpipe/pipeline/pipelinetest"
 	"github.com/ngpipe/ngpipe/stages/assess"
 	"github.com/ngpipe/ngpipe/stages/dataset"
+	"github.com/ngpipe/ngpipe/stages/explain"
 	"github.com/ngpipe/ngpipe/stages/internal/smlp"
 	"github.com/ngpipe/ngpipe/stages/parts"
 )
@@ -50,7 +51,7 @@ func with(overrides []string, more ...string) []string { return slices.Concat(ov
 
 func newProject(t *testing.T, more ...pipeline.Kind) *pipelinetest.Project {
 	t.Parallel()
-	return pipelinetest.New(t, slices.Concat(Kinds(), dataset.Kinds(), assess.Kinds(), more)...)
+	return pipelinetest.New(t, slices.Concat(Kinds(), dataset.Kinds(), assess.Kinds(), explain.Kinds(), more)...)
 }
 
 // builtIn is a built-in recipe without its report.

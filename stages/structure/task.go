@@ -117,7 +117,7 @@ func (t *task) describe(out *pipeline.Output, fit smlp.Fit, cores int) error {
 	describeNetwork(out, m)
 	out.Metric("log_likelihood", fit.LogLikelihood)
 	for _, criterion := range []smlp.Penalty{smlp.AIC, smlp.BIC, smlp.EBIC} {
-		out.Metric(string(criterion), fit.Criterion(criterion, t.rows.Rows))
+		out.Metric(string(criterion), fit.Criterion(criterion, t.rows))
 	}
 	if distance, known := t.distance(fit.Perceptron); known {
 		out.Metric("distance", float64(distance))

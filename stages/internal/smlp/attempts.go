@@ -17,6 +17,9 @@ func (b *bench) connect() []outcome {
 		f.cores = b.Cores
 		return f.screen(connections)
 	})
+	if b.hasty() && b.rewires() && b.model.Connections() > 0 {
+		ranked = slices.DeleteFunc(ranked, func(c Candidate) bool { return c.Score < leastPromise*b.prices.weight })
+	}
 	best := make([]outcome, min(len(ranked), b.Shortlist))
 	for i := range best {
 		best[i].candidate = b.list(Connect, ranked[i].Place)
@@ -68,14 +71,16 @@ const (
 	depths
 )
 
-// denseBudget bounds the inputs times the squared weights of a model that is fitted with every connection.
-const denseBudget = 5e7
+// denseBudget is shared out among fits with every connection, which each cost about their inputs times their squared weights.
+const denseBudget = 1.5e8
 
 // addUnit starts a unit with every connection, which finds what no bud with a few of them shows.
 func (b *bench) addUnit(candidate, effort int) []outcome {
-	ways, attempts := depths, int(depths)+2*b.Starts
-	if links := float64(len(b.model.Weights) + b.model.Features); float64(b.data.Distinct())*links*links > denseBudget {
-		ways, attempts = 1, 1+b.Starts/2
+	links := float64(len(b.model.Weights) + b.model.Features)
+	affordable := int(denseBudget / ((float64(b.data.Distinct()) + links) * links * links))
+	ways, attempts := depths, min(int(depths)+2*b.Starts, affordable)
+	if attempts < int(depths) {
+		ways, attempts = 1, 1+b.Starts/4
 	}
 	unit, outcomes := b.model.Units, make([]outcome, attempts)
 	b.each(len(outcomes), func(f *fitter, rng *rand.Rand, i int) {
@@ -104,6 +109,11 @@ func (b *bench) dropUnit() []outcome {
 	shrunk = b.fewBest(shrunk)
 	outcomes := slices.Repeat(shrunk, 1+2*b.Starts/b.model.Units)
 	b.each(len(outcomes), func(f *fitter, rng *rand.Rand, i int) {
+		if b.Starts == 0 {
+			f.load(outcomes[i].Clone())
+			outcomes[i].Fit = f.settle(b.iterations(), b.goal(f.model))
+			return
+		}
 		outcomes[i].Fit = b.rewire(f, rng, outcomes[i].Clone(), min(depth(i/len(shrunk)), startAfresh), 1)
 	})
 	return outcomes

@@ -39,6 +39,8 @@ const (
 	usedShare, copiedShare = 0.6, 0.25
 	// budSpread is the deviation of a fresh weight, which makes a unit go from off to on within the bulk of a feature.
 	budSpread = 3
+	// steepnessSpread is the deviation of the logarithm of a factor on all of them, so that some buds are steps and some slopes.
+	steepnessSpread = 0.7
 	// A bud is charged budDiscount of its connections' price, since they will gain more once they are fitted.
 	// All but the first must then still gain the price of their bias and output weight.
 	budDiscount = 0.3
@@ -90,9 +92,15 @@ func (s *nursery) connect(b *bud) {
 	}
 }
 
-// centre moves a bud's threshold to near one of the inputs.
+// centre moves a bud's threshold to between two inputs. Where one value fills most rows, it takes some draws to find two that differ.
 func (s *nursery) centre(b *bud) {
-	b.bias += s.NormFloat64() - b.sum(s.input())
+	const draws = 30
+	one := b.sum(s.input())
+	other := one
+	for i := 0; i < draws && other == one; i++ {
+		other = b.sum(s.input())
+	}
+	b.bias -= one + s.Float64()*(other-one)
 }
 
 // fresh draws a bud on one to three features, or with the direction of one of the model's units.
@@ -110,6 +118,7 @@ func (s *nursery) fresh() bud {
 		for range 1 + s.IntN(3) {
 			s.connect(&b)
 		}
+		kernel.Scale(b.weights, exp(s.NormFloat64()*steepnessSpread), b.weights)
 	}
 	s.centre(&b)
 	return b

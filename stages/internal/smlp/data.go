@@ -18,6 +18,8 @@ type Data struct {
 	Rows float64
 	// Exact tells a true distribution, which has no noise, from a sample.
 	Exact bool
+	// Column numbers, for each feature, the column of the table that it comes from. At first each has its own.
+	Column []int
 
 	x       matrix // a row a feature and a last row of ones; a column an input
 	byInput matrix // x transposed
@@ -49,7 +51,7 @@ type Targets struct {
 
 // NewData merges rows with equal inputs. The inputs are row-major, and nil weights count every row once.
 func NewData(features int, inputs []float64, targets Targets, weights []float64) *Data {
-	d := &Data{spreads: targets.Spreads}
+	d := &Data{Column: rising(features), spreads: targets.Spreads}
 	if weights == nil {
 		weights = slices.Repeat([]float64{1}, len(inputs)/features)
 	}
@@ -139,7 +141,7 @@ func (d *Data) sample(size int, rng *rand.Rand) *Data {
 	}
 	picked := rng.Perm(d.Distinct())[:size]
 	slices.Sort(picked)
-	s := &Data{Exact: d.Exact, spreads: d.spreads, count: gather(d.count, picked)}
+	s := &Data{Exact: d.Exact, Column: d.Column, spreads: d.spreads, count: gather(d.count, picked)}
 	s.mean, s.scatter = pickColumns(d.mean, picked), pickColumns(d.scatter, picked)
 	if d.Exact {
 		kernel.Scale(s.count, float64(d.Distinct())/float64(size), s.count)

@@ -136,8 +136,8 @@ func TestMergedAndExpandedRowsGiveTheSameCriteria(t *testing.T) {
 	merged := twoClasses(1, []float64{1, 0, 0, 1}, []float64{1, 0, 1, 0}, []float64{3, 2, 1, 1})
 	for _, d := range []*Data{twoClasses(1, inputs, outputs, nil), merged} {
 		fit := Measure(p, d, 1)
-		if !near(fit.Criterion(AIC, d.Rows), 2*7-2*want, 1e-8) || !near(fit.Criterion(BIC, d.Rows), math.Log(7)*7-2*want, 1e-8) {
-			t.Errorf("got AIC %v and BIC %v for a log-likelihood of %v", fit.Criterion(AIC, d.Rows), fit.Criterion(BIC, d.Rows), want)
+		if !near(fit.Criterion(AIC, d), 2*7-2*want, 1e-8) || !near(fit.Criterion(BIC, d), math.Log(7)*7-2*want, 1e-8) {
+			t.Errorf("got AIC %v and BIC %v for a log-likelihood of %v", fit.Criterion(AIC, d), fit.Criterion(BIC, d), want)
 		}
 	}
 }

@@ -49,9 +49,7 @@ func (f *fitter) extend(fit Fit, c prices, iterations int) (_ Fit, extended bool
 			break
 		}
 		admitted = append(admitted, shortlist[i])
-		if feature := fit.Locate(shortlist[i]).Feature; feature != None {
-			prices.uses[feature]++
-		}
+		prices.take(shortlist[i])
 	}
 	if len(admitted) == 0 {
 		return fit, false

@@ -20,9 +20,9 @@ type Fit struct {
 // loss is how far the objective falls short of a perfect fit's.
 func (f Fit) loss() float64 { return f.misfit + f.penalty }
 
-// Criterion is an information criterion's value for a number of rows. Lower is better.
-func (f Fit) Criterion(penalty Penalty, rows float64) float64 {
-	return 2 * (penalty.prices(rows, f.Shape).of(f.Perceptron) - f.LogLikelihood)
+// Criterion is an information criterion's value on the data that was fitted. Lower is better.
+func (f Fit) Criterion(penalty Penalty, d *Data) float64 {
+	return 2 * (penalty.prices(d, f.Shape).of(f.Perceptron) - f.LogLikelihood)
 }
 
 func (f *fitter) result() Fit {

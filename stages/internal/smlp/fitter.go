@@ -44,6 +44,7 @@ type fitter struct {
 	before, moved           []float64 // the fitted weights before this step, and their last change
 	lanes                   [maxLanes]lane
 	fisher, factor, partial matrix
+	last                    lastCurvature
 	conjugate               conjugateGradients
 }
 
@@ -56,7 +57,7 @@ func newFitter(d *Data, cores int) *fitter {
 }
 
 func (f *fitter) release() {
-	f.data, f.model, f.likelihood = nil, nil, nil
+	f.data, f.model, f.likelihood, f.last.weights = nil, nil, nil, nil
 	fitters.Put(f)
 }
 

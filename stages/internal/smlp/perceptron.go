@@ -188,15 +188,6 @@ func (p *Perceptron) Uses() []int {
 	return uses
 }
 
-// Inputs counts the features that some unit is connected to.
-func (p *Perceptron) Inputs() int {
-	count := 0
-	for _, uses := range p.Uses() {
-		count += min(uses, 1)
-	}
-	return count
-}
-
 func countExisting(links []Link) int {
 	count := 0
 	for _, link := range links {

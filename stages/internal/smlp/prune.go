@@ -28,6 +28,7 @@ const (
 // up once the iterations left would not, at their pace, bring the misfit down to goal.
 func (f *fitter) settle(iterations int, goal float64) Fit {
 	s, slow := f.scorer(), 0
+	s.recall()
 	var pace pace
 	for ; iterations > 0 && !pace.stalled() && slow < slowIterations; iterations-- {
 		gain := s.advance()
@@ -104,6 +105,7 @@ type posterior struct {
 func (f *fitter) posterior() posterior {
 	f.information(&f.fisher, basis{weights: f.free})
 	addDiagonal(f.fisher, f.precision)
+	f.remember(f.free)
 	return posterior{f.free, invert(factorSingular(f.fisher, scoreRidge))}
 }
 

@@ -15,7 +15,7 @@ type RefitOptions struct {
 	Shortlist int
 	// Starts is how many fits from random weights a candidate gets, besides one from the present weights.
 	Starts int
-	// Sample is the most distinct inputs on which units are added and dropped, before the best results are fitted to all.
+	// Sample is the most distinct inputs on which new units are looked for, before the best results are fitted to all.
 	Sample int
 	// Thorough asks for every move to be tried, even where fits are costly and one has made a sure gain.
 	Thorough bool
@@ -32,9 +32,13 @@ const (
 	perfectMisfit = 1e-14
 	// denseIterations are enough for a unit with every connection to show which ones it needs.
 	denseIterations = 20
+	// denseInputs are the most that such a unit is tried on.
+	denseInputs = 5000
 	// maxEffort is the most times that a round tries adding a unit.
 	maxEffort = 3
-	// sureGain is how many weights' prices a move must gain to end a costly round.
+	// On a large table it tries only once, unless the model has at most smallModel weights and may have missed the main effect.
+	smallModel = 20
+	// sureGain is how many weights' prices new connections must gain for a hasty round to try no unit.
 	sureGain = 2
 	// extensions is how often refine adds connections.
 	extensions = 2
@@ -64,7 +68,7 @@ type bench struct {
 }
 
 func (r *round) on(d *Data) *bench {
-	return &bench{round: r, data: d, current: Measure(r.model, d, r.Cores), prices: r.Penalty.prices(d.Rows, r.model.Shape)}
+	return &bench{round: r, data: d, current: Measure(r.model, d, r.Cores), prices: r.Penalty.prices(d, r.model.Shape)}
 }
 
 // An outcome is a model that some work on a candidate led to.
@@ -89,38 +93,46 @@ func (n *Neighbourhood) Refit(ctx context.Context, d *Data, o RefitOptions) ([]C
 // explore tries the moves, the cheaper ones first.
 func (b *bench) explore() []outcome {
 	outcomes := b.refined(b.connect())
-	if b.suffice(outcomes) {
+	if b.suffice(outcomes, sureGain) {
 		return outcomes
 	}
 	if len(b.added) == 0 {
 		return b.shrink(outcomes)
 	}
-	some, candidate := b, b.list(AddUnit, wholeUnit(b.model.Units))
-	if b.data.Distinct() > b.Sample {
-		some = b.on(b.data.sample(b.Sample, rand.New(rand.NewPCG(b.Seed, 0))))
-	}
-	outcomes = b.withGrown(outcomes, b.refined(b.sprout(some.data, candidate)))
-	if b.suffice(outcomes) {
+	candidate, rng := b.list(AddUnit, wholeUnit(b.model.Units)), rand.New(rand.NewPCG(b.Seed, 0))
+	sample := b.data.sample(b.Sample, rng)
+	outcomes = b.withGrown(outcomes, b.refined(b.sprout(sample, candidate)))
+	if b.suffice(outcomes, 0) {
 		return outcomes
 	}
 	outcomes = b.shrink(outcomes)
+	some, efforts := b, max(1, maxEffort-b.Starts)
+	if few := sample.sample(denseInputs, rng); few != b.data {
+		some = b.on(few)
+	}
+	if some != b && b.model.Parameters() > smallModel {
+		efforts = 1
+	}
 	// A round that finds nothing may end the search, so one with few starts tries again, and harder.
-	for effort := 1; !b.suffice(outcomes); effort++ {
+	for effort := 1; effort <= efforts && !b.suffice(outcomes, 0); effort++ {
 		outcomes = b.withGrown(outcomes, b.finish(some, some.addUnit(candidate, effort)))
-		if effort >= maxEffort-b.Starts || slices.ContainsFunc(outcomes, b.improves) {
+		if slices.ContainsFunc(outcomes, b.improves) {
 			break
 		}
-		outcomes = b.withGrown(outcomes, b.refined(b.sprout(some.data, candidate)))
+		outcomes = b.withGrown(outcomes, b.refined(b.sprout(sample, candidate)))
 	}
 	return outcomes
 }
 
-// suffice reports whether fits are costly and some outcome gains so much that no rival needs to be tried.
-func (b *bench) suffice(outcomes []outcome) bool {
+// hasty reports whether fits are so costly that only promising moves are tried.
+func (b *bench) hasty() bool { return !b.Thorough && b.Starts == 0 }
+
+// suffice reports whether a round is hasty and some outcome gains more than so many weights' prices.
+func (b *bench) suffice(outcomes []outcome, prices float64) bool {
 	sure := func(o outcome) bool {
-		return b.cost(o.Fit)+sureGain*b.prices.weight < b.cost(b.current) && !o.SameStructure(b.model)
+		return b.cost(o.Fit)+prices*b.prices.weight < b.cost(b.current) && !o.SameStructure(b.model)
 	}
-	return !b.Thorough && b.Starts == 0 && slices.ContainsFunc(outcomes, sure)
+	return b.hasty() && slices.ContainsFunc(outcomes, sure)
 }
 
 func (b *bench) shrink(outcomes []outcome) []outcome {
@@ -220,14 +232,16 @@ func (b *bench) refine(f *fitter, fit Fit) (path []Fit) {
 		}
 		return changed
 	}
+	// Short fits of doubtful connections doubled the time on large tables, and gained nothing there.
+	tries, lean := min(pruneTries, 2*b.Starts), false
 	for i := 0; i < extensions && b.rewires(); i++ {
 		if !reach(f.extend(fit, b.prices, b.iterations())) {
 			break
 		}
-		reach(f.prune(fit, b.prices, 0))
+		lean = !reach(f.prune(fit, b.prices, 0)) && tries == 0
 	}
-	// Short fits of doubtful connections doubled the time on large tables, and gained nothing there.
-	for reach(f.prune(fit, b.prices, min(pruneTries, 2*b.Starts))) {
+	for !lean {
+		lean = !reach(f.prune(fit, b.prices, tries))
 	}
 	return path
 }
@@ -235,7 +249,7 @@ func (b *bench) refine(f *fitter, fit Fit) (path []Fit) {
 // rank gives each candidate the best of its outcomes.
 func (b *bench) rank(outcomes []outcome) []Candidate {
 	fall := func(penalty Penalty) func(outcome) float64 {
-		c := penalty.prices(b.data.Rows, b.model.Shape)
+		c := penalty.prices(b.data, b.model.Shape)
 		return func(o outcome) float64 { return 2 * (b.current.misfit + c.of(b.model) - o.misfit - c.of(o.Perceptron)) }
 	}
 	aic, bic := fall(AIC), fall(BIC)

@@ -46,7 +46,7 @@ func TestEachMoveAloneDoesWhatItSays(t *testing.T) {
 			}
 			for _, c := range candidates {
 				q := n.Apply(c)
-				if want := Measure(p, d, 1).Criterion(AIC, d.Rows) - Measure(q, d, 1).Criterion(AIC, d.Rows); c.Move != move || !near(c.Score, want, 1e-9) {
+				if want := Measure(p, d, 1).Criterion(AIC, d) - Measure(q, d, 1).Criterion(AIC, d); c.Move != move || !near(c.Score, want, 1e-9) {
 					t.Errorf("seed %d: %+v, but the move is %s and AIC falls by %v", seed, c, move, want)
 				}
 				more, distance := q.Connections()-p.Connections(), p.Distance(q)

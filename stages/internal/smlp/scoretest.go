@@ -97,6 +97,9 @@ func (f *fitter) parabola(connections []int, buds []bud) parabola {
 	f.information(&f.fisher, by)
 	curvature := f.fisher
 	curvature.AddDiagonal(f.model.Prior)
+	if buds == nil {
+		f.remember(by.weights)
+	}
 	factor := factorSingular(curvature.Block(0, existing, 0, existing), scoreRidge)
 	shared, taken := curvature.Block(0, existing, existing, size), kernel.View(existing, 1, gradient)
 	kernel.SolveLower(factor, shared)

@@ -13,15 +13,8 @@ const maxFactored = 400
 // plainSteps are taken before any with momentum, while the fit still changes course.
 const plainSteps = 5
 
-const (
-	// firstDamping is for each row. Most fits start near their optimum, so it is small.
-	firstDamping = 1e-4
-	// On more than reuseInputs inputs, a Fisher matrix serves for maxReuses more steps, which took a
-	// fifth off searches of 3,000 and 16,000 rows and ended them at no worse a BIC.
-	reuseInputs, maxReuses = 1000, 8
-	// leastAgreement is the share of the foreseen curvature that a step must meet for the matrix to be kept.
-	leastAgreement = 0.05
-)
+// firstDamping is for each row. Most fits start near their optimum, so it is small.
+const firstDamping = 1e-4
 
 // A scorer takes damped Fisher scoring steps on the marginal likelihood, and
 // adapts the damping to how well each step's gain was foreseen. The Fisher matrix
@@ -29,7 +22,8 @@ const (
 type scorer struct {
 	*fitter
 	stride
-	reused bool // the last Fisher matrix, for this step
+	recalled bool // the curvature of an earlier fit, for the first step
+	reused   bool // the last Fisher matrix, for this step
 }
 
 // A stride is what a scorer has learned from its steps so far.
@@ -128,41 +122,11 @@ func (s *scorer) linearize() {
 		s.gradient[i] -= s.precision[i] * s.model.Weights[at]
 	}
 	kernel.AddScaled(change, -1, s.gradient)
-	if s.Reuses == 0 || !s.correctCurvature(change) {
+	if s.recalled {
+		s.recalled = false
+	} else if s.Reuses == 0 || !s.correctCurvature(change) {
 		s.sumCurvature()
 	}
-}
-
-func (s *scorer) sumCurvature() {
-	s.Reuses, s.reused = 0, false
-	if len(s.free) > maxFactored {
-		s.conjugate.linearize(s.fitter)
-		return
-	}
-	s.information(&s.fisher, basis{weights: s.free})
-	addDiagonal(s.fisher, s.precision)
-	if s.data.Distinct() > reuseInputs {
-		s.Reuses = maxReuses
-	}
-}
-
-// correctCurvature makes the curvature agree with the fall in the gradient over the last
-// step, by the BFGS formula. It reports false if that would not leave it positive definite.
-func (s *scorer) correctCurvature(change []float64) bool {
-	size := len(change)
-	foreseen := make([]float64, size)
-	kernel.Mirror(s.fisher)
-	kernel.Mul(kernel.View(1, size, foreseen), kernel.View(1, size, s.moved), s.fisher)
-	found, expected := kernel.Dot(change, s.moved), kernel.Dot(foreseen, s.moved)
-	if !(expected > 0 && found > leastAgreement*expected) {
-		return false
-	}
-	for i := range size {
-		kernel.AddScaled(s.fisher.Row(i), change[i]/found, change)
-		kernel.AddScaled(s.fisher.Row(i), -foreseen[i]/expected, foreseen)
-	}
-	s.Reuses, s.reused = s.Reuses-1, true
-	return true
 }
 
 // solveDamped sets step, and reports false if the damping is too small for that.

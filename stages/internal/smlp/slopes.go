@@ -86,7 +86,7 @@ func (b basis) size() int { return len(b.weights) + len(b.buds) }
 
 // slopesOf sets gradient to the log-likelihood's slopes.
 func (f *fitter) slopesOf(gradient []float64, by basis) {
-	// A product gives the slopes by all weights, and spares the pass that adds each one's up.
+	// A product gives the slopes by all weights, and is the faster way unless few of them are wanted.
 	if by.buds == nil && 2*sparseGain*by.size() > len(f.model.Weights) {
 		copy(gradient, gather(f.fullGradient(), by.weights))
 		return
