@@ -238,6 +238,9 @@ func FuzzDataset(f *testing.F) {
 			k.Time, k.Group = []*column{nil, second, nil, nil}[choice&3], []*column{nil, nil, second, nil}[choice&3]
 			k.Categorical = []columns{nil, {{name: "all"}}}[choice>>2&1]
 			k.Target = []columns{k.Target, {{number: 1}}}[choice>>3&1]
+			if len(text)%2 == 1 {
+				k.Horizon, k.Derive, k.Filter = len(text)%3, map[string]string{"r": "1 / x"}, "r != 1"
+			}
 		})
 		if split.Test, split.Folds, split.Fold = 0.3, int(choice>>4&2), 1+int(choice>>6&1); err != nil || split.Apply(d, rand.New(rand.NewPCG(1, 2))) != nil {
 			return
