@@ -13,8 +13,9 @@ import (
 // mostLinearRows keep the linear model to a fraction of a second.
 const mostLinearRows = 50_000
 
-// measureLinear fits a linear model to some sets of rows, and measures it on those of a trial.
-func measureLinear(sets []data.Rows, t model.Trial, cores int, out *pipeline.Output) {
+// measureLinear fits a linear model to some sets of rows, and measures it on those of a trial. It takes the
+// logarithms of the targets that their source asks for.
+func measureLinear(sets []data.Rows, source data.Source, t model.Trial, cores int, out *pipeline.Output) {
 	rows := sampleOf(sets, mostLinearRows)
 	rows.Targets = rows.Named(data.Names(t.Actual))
 	rows.Inputs = slices.DeleteFunc(slices.Clone(rows.Inputs), func(c data.Column) bool { return slices.Contains(data.Names(t.Actual), c.Name) })
@@ -24,7 +25,7 @@ func measureLinear(sets []data.Rows, t model.Trial, cores int, out *pipeline.Out
 	if t.Classes != nil {
 		rows.Targets[0] = rows.Targets[0].AsCategories()
 	}
-	m, err := linear.Fit(data.Learn(&data.Dataset{Train: rows, Scale: true}), rows)
+	m, err := linear.Fit(data.Learn(&data.Dataset{Train: rows, Scale: true, Source: data.Source{LogTargets: source.LogTargets}}), rows)
 	if err != nil { // it has too many features
 		return
 	}

@@ -75,9 +75,9 @@ func (e *evaluate) Run(_ context.Context, node *pipeline.Node, out *pipeline.Out
 	}
 	// On its own training rows, a linear model is a fair rival only to a model that has seen them too.
 	if which == testRows {
-		measureLinear([]data.Rows{d.Train, d.Validation}, trial, node.Cores(), out)
+		measureLinear([]data.Rows{d.Train, d.Validation}, d.Source, trial, node.Cores(), out)
 	} else if which == validationRows || seen.count(data.Same) > 0 {
-		measureLinear([]data.Rows{d.Train}, trial, node.Cores(), out)
+		measureLinear([]data.Rows{d.Train}, d.Source, trial, node.Cores(), out)
 	}
 	declareErrors(which, seen, trial.Classes != nil, out)
 	countUnseen(m.Encoding.Inputs, rows, out)
