@@ -71,8 +71,9 @@ func (s *study) receptions(on channel) (found map[*run]reception, err error) {
 // errorCurves are the runs on one channel, grouped by all that is neither the level of noise nor a repeat.
 type errorCurves struct {
 	channel
-	found  map[*run]reception
-	groups []*group
+	found     map[*run]reception
+	groups    []*group
+	levelAxes []string // along which the noise changes
 }
 
 func (s *study) errorCurves(on channel) (c errorCurves, err error) {
@@ -86,6 +87,9 @@ func (s *study) errorCurves(on channel) (c errorCurves, err error) {
 	for _, axis := range s.axes {
 		along := s.groupBy(runs, func(other string) bool { return other != axis.Name })
 		movesLevel := slices.ContainsFunc(along, func(g *group) bool { return levels(g) > 1 })
+		if movesLevel {
+			c.levelAxes = append(c.levelAxes, axis.Name)
+		}
 		tellsCurves[axis.Name] = len(along) < len(runs) && !movesLevel && !pipeline.IsRepeat(axis.Name) || axis.Name == stageAxis
 	}
 	c.groups = s.groupBy(runs, func(axis string) bool { return tellsCurves[axis] })
@@ -181,8 +185,13 @@ func (c errorCurves) block(of int) page.Block {
 	}
 }
 
+// replaces reports whether a block is a sweep's plainer line of the same errors.
+func (c errorCurves) replaces(b page.Block) bool {
+	return slices.ContainsFunc(c.levelAxes, func(axis string) bool { return b.Name == "wrong_bits-by-"+axis || b.Name == "wrong_words-by-"+axis })
+}
+
 // answer sets the group that comes nearest to maximum likelihood beside that. It is nil if that made no error.
-func (c errorCurves) answer() []page.Answer {
+func (c errorCurves) answer(remark string) []page.Answer {
 	type standing struct {
 		label  string
 		ratios [2]float64
@@ -216,7 +225,7 @@ func (c errorCurves) answer() []page.Answer {
 	if nearest.levels > 1 {
 		detail += " That is summed over " + number.Count(nearest.levels, "level") + " of noise, so the noisiest count most."
 	}
-	return []page.Answer{{Question: "How near is it to maximum likelihood?", Value: number.Times(nearest.ratios[wrongWords]), Detail: detail}}
+	return []page.Answer{{Question: "How near is it to maximum likelihood?", Value: number.Times(nearest.ratios[wrongWords]), Detail: detail + remark}}
 }
 
 // addDecoding puts the curves of errors against a channel's noise first in a section, if the study has any.
@@ -224,15 +233,22 @@ func (s *study) addDecoding(section *page.Section) error {
 	if !slices.Contains(s.tables, decodersTable) {
 		return nil
 	}
+	var answers []page.Answer
 	for _, on := range slices.Backward(channels) {
 		c, err := s.errorCurves(on)
 		if err != nil {
 			return err
 		}
-		if c.groups != nil {
-			section.Answers = append(c.answer(), section.Answers...)
-			section.Blocks = append([]page.Block{c.block(wrongBits), c.block(wrongWords)}, section.Blocks...)
+		if c.groups == nil {
+			continue
 		}
+		answers = append(c.answer(s.seenRemark()), answers...)
+		rest := slices.DeleteFunc(section.Blocks, c.replaces)
+		section.Blocks = append([]page.Block{c.block(wrongBits), c.block(wrongWords)}, rest...)
 	}
+	if answers != nil && len(s.settings) == 1 {
+		section.Answers = nil // which would be an RMSE of bits, or a mean over the levels of noise
+	}
+	section.Answers = append(answers, section.Answers...)
 	return nil
 }

@@ -45,16 +45,27 @@ func newNoise(node *pipeline.Node, d *data.Dataset, e data.Encoding) (*noise, er
 }
 
 // corrupt adds an epoch's noise to clean rows.
-func corrupt[T kernel.Float](n *noise, rows learn.Rows[T], at learn.Controls) {
+func corrupt[T kernel.Float](n *noise, rows learn.Rows[T], at learn.Controls, crew *learn.Crew) {
 	random := rand.New(rand.NewPCG(n.seed, uint64(at.Epoch)))
 	flip(rows.Inputs, n.inputs, at.BitErrorRate, random)
 	flip(rows.Targets, n.targets, at.BitErrorRate, random)
-	for r := range rows.Len() {
-		row := rows.Inputs.Row(r)
-		for i, deviation := range n.deviations {
-			row[i] += T(codes.Gaussian(deviation, random))
-		}
+	if n.deviations != nil {
+		blur(rows.Inputs, n.deviations, random.Uint64(), crew)
 	}
+}
+
+// blur adds Gaussian noise, with a stream for each piece of the rows so that cores can share the work.
+func blur[T kernel.Float](rows kernel.Matrix[T], deviations []float64, seed uint64, crew *learn.Crew) {
+	const pieceRows = 1024
+	crew.Do((rows.Rows+pieceRows-1)/pieceRows, func(_, piece int) {
+		random := rand.New(rand.NewPCG(seed, uint64(piece)))
+		for r := piece * pieceRows; r < min((piece+1)*pieceRows, rows.Rows); r++ {
+			row := rows.Row(r)
+			for i, deviation := range deviations {
+				row[i] += T(codes.Gaussian(deviation, random))
+			}
+		}
+	})
 }
 
 func flip[T kernel.Float](rows kernel.Matrix[T], bits []data.Bit, rate float64, random *rand.Rand) {

@@ -57,7 +57,7 @@ func (j *job) units() (units []float64) {
 func newTask[T kernel.Float](j *job, train, validation rowSet) (task learn.Task[T], err error) {
 	task = learn.Task[T]{Net: j.net, Loss: j.loss, Units: j.units(), Reach: j.reach, Train: encode[T](j, train)}
 	if j.noise != nil {
-		task.Corrupt = func(rows learn.Rows[T], at learn.Controls) { corrupt(j.noise, rows, at) }
+		task.Corrupt = func(rows learn.Rows[T], at learn.Controls) { corrupt(j.noise, rows, at, &j.crew) }
 	}
 	if validation.Len() > 0 {
 		task.Validation, err = newValidator(j, validation)
