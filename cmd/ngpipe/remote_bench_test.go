@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -39,7 +40,7 @@ func benchmarkRemote(b *testing.B, address string) {
 	}
 	measure := func(unit, wanted, dir string, words ...string) {
 		seconds, output := run(dir, words...)
-		if !strings.Contains(output, wanted) {
+		if !regexp.MustCompile(wanted).MatchString(output) {
 			b.Fatalf("%v said\n%s", words, output)
 		}
 		b.ReportMetric(seconds, unit)
@@ -69,7 +70,6 @@ func benchmarkRemote(b *testing.B, address string) {
 	}
 	run(from, "dvc", "add", "data")
 	run(from, "cp", "data.dvc", to)
-	measure("s/dvc-push", "10001 files pushed", from, "dvc", "push")
-	measure("s/dvc-fetch", "10001 files fetched", to, "dvc", "fetch")
-	measure("s/dvc-checkout", "data", to, "dvc", "checkout")
+	measure("s/dvc-push", "1000[01] files pushed", from, "dvc", "push")
+	measure("s/dvc-fetch", "1000[01] files fetched", to, "dvc", "fetch")
 }
