@@ -19,13 +19,15 @@ func (c *coordinator) noteFound(key cache.Key, entry *cache.Entry) {
 	c.run.found[key] = entry
 }
 
-// Found returns the entries that an inspection used: results, and notes of failures.
+// Found returns the entries that an inspection used: results, the proposals of searches, and notes of failures.
 func (r *Run) Found() map[cache.Key]*cache.Entry { return r.found }
 
-// Results is Found without the notes of failures that a run would try again.
+// Results are those of Found that a run asks a remote for: of nodes, and of the failed trials of a search.
 func (r *Run) Results() map[cache.Key]*cache.Entry {
 	results := maps.Clone(r.found)
-	maps.DeleteFunc(results, func(_ cache.Key, entry *cache.Entry) bool { return len(entry.Origin)+len(entry.Parts) == 0 })
+	maps.DeleteFunc(results, func(_ cache.Key, entry *cache.Entry) bool {
+		return len(entry.Origin) == 0 && !slices.ContainsFunc(entry.Parts, func(part cache.Part) bool { return part.Name == failurePart })
+	})
 	return results
 }
 

@@ -65,6 +65,7 @@ func (c *coordinator) propose(t *trial) {
 	if err != nil {
 		c.abort(err)
 	} else if entry != nil {
+		c.noteFound(step.Key, entry)
 		c.beginFrom(t, entry)
 	} else {
 		proposal.Earlier = slices.Clone(s.history)
