@@ -147,15 +147,6 @@ func (p *Perceptron) inputLinks(unit int) []Link {
 	return p.Links[p.At(unit, 0):p.At(unit, p.Features)]
 }
 
-// outputLinks is a copy of a unit's links to the outputs.
-func (p *Perceptron) outputLinks(unit int) []Link {
-	links := make([]Link, p.Outputs)
-	for output := range links {
-		links[output] = p.Links[p.OutputAt(output, unit)]
-	}
-	return links
-}
-
 // Clone returns a copy that shares nothing with p.
 func (p *Perceptron) Clone() *Perceptron {
 	q := *p
