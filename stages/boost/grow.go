@@ -32,7 +32,6 @@ type grower struct {
 
 	order     []int
 	histogram []moment
-	gains     [mostBins]float32
 }
 
 // grow fills in the questions, and leaves each row in its leaf.

@@ -49,7 +49,7 @@ func (p *Predictor) WithInterval(coverage float64) (*Predictor, error) {
 	case p.model.Encoding.Classes() != nil:
 		return nil, fmt.Errorf("an interval is for numbers, but %q holds classes, whose probabilities say how sure the model is", p.model.Encoding.Targets[0].Name)
 	case v == nil:
-		return nil, errors.New("this model has no record of its errors on held-out rows: pass it through an `ensemble` stage, as the recipe fit does")
+		return nil, errors.New("this model has no record of its errors on held-out rows: that takes an `ensemble` stage, as in the recipe fit, and at least 10 such rows")
 	}
 	if n := len(v.Errors[0]); tailRank(n, coverage) < 0.5 {
 		return nil, fmt.Errorf("the model's %d held-out errors can vouch for an interval of at most %.4g", n, math.Floor(1e4-1e4/float64(n+1))/1e4)
