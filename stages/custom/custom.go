@@ -27,7 +27,7 @@ func Kinds() []pipeline.Kind {
 	}
 	return []pipeline.Kind{
 		{
-			Name: "js", Version: 3, New: newScript,
+			Name: "js", Version: 4, New: newScript,
 			Doc:      "A stage written in JavaScript or TypeScript. It gives what its exported `run` returns.",
 			AnyInput: anyInput("Any stage, as `inputs.NAME`, with its `dataset`, `model` and `files` too."),
 			Gives:    []pipeline.Group{parts.Dataset.Group, pipeline.Files, pipeline.Model}, PassesOn: true,

@@ -57,16 +57,20 @@ type series struct {
 	setting *group
 }
 
-// ownCharts draws the charts that the recipe asks of this study.
-func (s *study) ownCharts() (blocks []page.Block, err error) {
+// charts draws those that the recipe asks of this study.
+type charts struct{ *draft }
+
+func (charts) needs() []string { return nil }
+
+func (s charts) add() error {
 	for i, c := range s.Charts {
 		runs := slices.DeleteFunc(c.Where.pick(s.done(), c.Input), func(r *run) bool { return !slices.Contains(r.TableNames(), c.Table) })
 		if len(runs) == 0 {
 			continue
 		}
-		all, err := c.series(s, runs)
+		all, err := c.series(s.study, runs)
 		if err != nil {
-			return nil, faultAt(fmt.Sprint("charts.", i+1), fmt.Errorf("chart %d: %w", i+1, err))
+			return faultAt(fmt.Sprint("charts.", i+1), fmt.Errorf("chart %d: %w", i+1, err))
 		}
 		draw := c.lines
 		if c.Type == "bar" {
@@ -75,9 +79,9 @@ func (s *study) ownCharts() (blocks []page.Block, err error) {
 		block := draw(all)
 		block.Title = cmp.Or(c.Title, c.Y+" by "+c.X)
 		block.Name = block.Title
-		blocks = append(blocks, block)
+		s.section.Add(block)
 	}
-	return blocks, nil
+	return nil
 }
 
 func (c *chart) series(s *study, runs []*run) (all []*series, err error) {

@@ -25,6 +25,51 @@ const (
 	namedSettings = scene.SeriesColors - 2
 )
 
+// winner says what won, by how much and how sure that is.
+type winner struct{ *draft }
+
+func (winner) needs() []string { return nil }
+
+func (s winner) add() error {
+	if s.ranking == nil || len(s.runs) == 1 && !s.has(s.Metric) {
+		return nil
+	}
+	answers := s.ranking.Answers()
+	answers[0].Detail += teacherRemark(s.ranked(s.ranking)[0])
+	if len(s.settings) > 1 && s.repeats > 1 {
+		answers[len(answers)-1].Detail += s.unpairedRemark()
+	}
+	s.section.Answers = answers
+	return nil
+}
+
+// comparison draws the ranking, and sets the settings' figures side by side.
+type comparison struct{ *draft }
+
+func (comparison) needs() []string { return nil }
+
+func (s comparison) add() error {
+	if len(s.runs) > 1 && s.ranking != nil {
+		s.section.Add(s.rankingBlock(s.ranking))
+	}
+	if len(s.runs) > 1 && (s.ranking != nil || len(s.metrics) > 0) {
+		s.section.Add(s.comparisonBlock(s.ranking))
+	}
+	return nil
+}
+
+// pairs sets each rival against the winner.
+type pairs struct{ *draft }
+
+func (pairs) needs() []string { return nil }
+
+func (s pairs) add() error {
+	if s.ranking != nil && len(s.settings) > 1 && s.repeats > 1 && !s.tuned {
+		s.section.Add(s.pairedBlock(s.ranking))
+	}
+	return nil
+}
+
 // ranked lists the settings with the best first, or without a contest in the recipe's order.
 func (s *study) ranked(c *rank.Ranking) []*group {
 	ordered := slices.Clone(s.settings)
@@ -110,7 +155,7 @@ func (s *study) isConstant(metric string) bool {
 	return !slices.ContainsFunc(done, func(r *run) bool { return r.value(metric) != done[0].value(metric) })
 }
 
-func (s *study) comparisonBlock(c *rank.Ranking) page.Block {
+func (s comparison) comparisonBlock(c *rank.Ranking) page.Block {
 	measures := s.columns(c)
 	table := &page.Table{Typeset: true, Columns: []page.Column{{Name: "Setting"}}}
 	for _, m := range measures {
@@ -238,7 +283,7 @@ func (s *study) unpairedRemark() string {
 }
 
 // pairedBlock sets each rival against the winner, replicate by replicate.
-func (s *study) pairedBlock(c *rank.Ranking) page.Block {
+func (s pairs) pairedBlock(c *rank.Ranking) page.Block {
 	table := &page.Table{Typeset: true, Columns: []page.Column{{Name: "Setting"}}}
 	for _, name := range []string{"Difference", "Better", "Worse", "Tied", strings.ToUpper(c.Test()[:1]) + c.Test()[1:]} {
 		table.Columns = append(table.Columns, page.Column{Name: name, Numeric: true})

@@ -26,12 +26,31 @@ const (
 	mostTargets = 8
 )
 
-func (s *study) isEvaluation() bool {
-	return slices.Contains(s.tables, confusionTable) || slices.Contains(s.tables, predictionsTable)
+// evaluation says how good a model is, and what its error can be trusted for.
+type evaluation struct{ *draft }
+
+func (evaluation) needs() []string { return []string{confusionTable, predictionsTable} }
+
+func (s *study) isEvaluation() bool { return slices.ContainsFunc(evaluation{}.needs(), s.hasTable) }
+
+func (s evaluation) add() error {
+	oneError := len(s.settings) == 1 && s.ranking != nil && s.ranking.Name == "error"
+	if answers := s.section.Answers; answers != nil && !s.tuned {
+		answers[0].Detail += s.seenRemark()
+		if len(s.settings) > 1 && s.onTestRows() && stats.Finite(s.ranking.Winner().Value) {
+			answers[0].Detail += " Ranking by the test rows makes the winner look a little too good."
+		}
+		if oneError && s.has(baselineError) {
+			s.section.Answers = slices.Insert(answers, 1, s.againstBaseline())
+		}
+	}
+	closeUp, err := s.closeUp(s.example)
+	s.addCloseUp(closeUp, oneError && s.onTestRows() && len(s.runs) == s.repeats)
+	return err
 }
 
-// evaluation shows a model's predictions against the truth.
-func (s *study) evaluation(r *run) (section page.Section, err error) {
+// closeUp shows a model's predictions against the truth.
+func (s evaluation) closeUp(r *run) (section page.Section, err error) {
 	confusion, err := tableOf(r.Result, confusionTable, "actual", "predicted", "count")
 	if err != nil {
 		return section, err

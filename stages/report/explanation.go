@@ -20,8 +20,19 @@ const (
 	mostEffects = 12
 )
 
-// explanation draws how much each input matters and in what way, from the tables of explain, which list the weightiest first.
-func explanation(r *run) (section page.Section, err error) {
+// explanation draws how much each input matters and in what way.
+type explanation struct{ *draft }
+
+func (explanation) needs() []string { return []string{importanceTable} }
+
+func (s explanation) add() error {
+	closeUp, err := explain(s.example)
+	s.addCloseUp(closeUp, false)
+	return err
+}
+
+// explain reads tables that list the weightiest input first.
+func explain(r *run) (section page.Section, err error) {
 	importance, err := tableOf(r.Result, importanceTable, "column", "importance")
 	if err != nil || importance == nil || importance[1].IsText() {
 		return section, err

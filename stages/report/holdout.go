@@ -18,11 +18,11 @@ const (
 	rareClasses = 0.2
 )
 
-func (s *study) onTestRows() bool { return s.shared["rows"] == "test" }
+func (s evaluation) onTestRows() bool { return s.shared["rows"] == "test" }
 
 // mostSeen is the run whose rows shaped its model most, as evaluate has found. One that only relays an evaluation
 // may have picked it by its result, so its word does not count.
-func (s *study) mostSeen() (r *run, seen string) {
+func (s evaluation) mostSeen() (r *run, seen string) {
 	verdict := func(r *run) string {
 		if r.Kind != "evaluate" && r.notes["seen"] == "none" {
 			return "unknown"
@@ -34,14 +34,14 @@ func (s *study) mostSeen() (r *run, seen string) {
 	return r, verdict(r)
 }
 
-func (s *study) seenRemark() string {
+func (s evaluation) seenRemark() string {
 	if _, seen := s.mostSeen(); seen == "all" || seen == "some" {
 		return " This was measured on seen rows, which trained, stopped or chose the model: expect more error on new ones."
 	}
 	return ""
 }
 
-func (s *study) describeRows() string {
+func (s evaluation) describeRows() string {
 	r, seen := s.mostSeen()
 	noun := "row"
 	if s.onTestRows() {
@@ -74,15 +74,17 @@ func winnerBehind(r *run) (winner string, err error) {
 	return winner, nil
 }
 
-func (s *study) figure(name string) float64 { return s.estimate(s.runs, s.measure(name)).Value }
+func (s evaluation) figure(name string) float64 { return s.estimate(s.runs, s.measure(name)).Value }
 
-func (s *study) figureText(name string) string { return s.measure(name).Text(s.figure(name)) }
+func (s evaluation) figureText(name string) string { return s.measure(name).Text(s.figure(name)) }
 
-func (s *study) hasRareClasses() bool { return s.has("auc") && s.figure(baselineError) < rareClasses }
+func (s evaluation) hasRareClasses() bool {
+	return s.has("auc") && s.figure(baselineError) < rareClasses
+}
 
 // evaluationAnswers is for a study of one setting. The interval is that of its typical run r, from the count of its rows:
 // runs that share their test rows may agree closely, and still all be lucky in them.
-func (s *study) evaluationAnswers(r *run, interval stats.Interval) ([]page.Answer, error) {
+func (s evaluation) evaluationAnswers(r *run, interval stats.Interval) ([]page.Answer, error) {
 	m, chance := s.measure("error"), s.figure(s.trivial().metric)
 	result := page.Answer{Question: rank.Result, Value: "RMSE " + s.figureText("error")}
 	switch {
@@ -115,7 +117,7 @@ func (s *study) evaluationAnswers(r *run, interval stats.Interval) ([]page.Answe
 	return []page.Answer{result, s.againstBaseline(), sure}, err
 }
 
-func (s *study) certainty(m rank.Measure, interval stats.Interval, baseline float64) page.Answer {
+func (s evaluation) certainty(m rank.Measure, interval stats.Interval, baseline float64) page.Answer {
 	_, seen := s.mostSeen()
 	switch {
 	case seen == "all" || seen == "some":
@@ -142,7 +144,7 @@ func (s *study) certainty(m rank.Measure, interval stats.Interval, baseline floa
 type baseline struct{ metric, way string }
 
 // trivial is the best way to predict that takes no model.
-func (s *study) trivial() baseline {
+func (s evaluation) trivial() baseline {
 	switch {
 	case s.figure("last_value_error") < s.figure(baselineError):
 		return baseline{"last_value_error", "repeating the last value"}
@@ -153,7 +155,7 @@ func (s *study) trivial() baseline {
 }
 
 // against sets one of the model's metrics beside a baseline's and the linear model's.
-func (s *study) against(name string, b baseline) string {
+func (s evaluation) against(name string, b baseline) string {
 	m := s.measure(name)
 	text := fmt.Sprintf("%s against %s for %s", s.figureText(name), m.Text(s.figure(b.metric)), b.way)
 	if s.has("linear_" + name) {
@@ -162,7 +164,7 @@ func (s *study) against(name string, b baseline) string {
 	return text + "."
 }
 
-func (s *study) againstBaseline() page.Answer {
+func (s evaluation) againstBaseline() page.Answer {
 	trivial, shares := s.trivial(), baseline{"baseline_log_loss", "the classes' shares"}
 	answer := page.Answer{Question: rank.ByHowMuch, Value: s.measure("error").Gap(s.figure("error"), s.figure(trivial.metric)), Detail: s.against("error", trivial)}
 	switch {

@@ -10,6 +10,7 @@ import (
 	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
+	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
 	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
 	"github.com/ngpipe/ngpipe/stages/report/internal/thin"
 )
@@ -27,15 +28,22 @@ const (
 )
 
 // probes compares the settings' norms, and then shows each probe of one run.
-func (s *study) probes() (blocks []page.Block, err error) {
-	isProbe := func(table string) bool {
-		return normLabels[table] != "" || table == spectrumTable || table == weightsTable
+type probes struct{ *draft }
+
+func (probes) needs() []string {
+	return append(slices.Collect(maps.Keys(normLabels)), spectrumTable, weightsTable)
+}
+
+func (s probes) add() error {
+	if !s.isTraining() {
+		return nil
 	}
-	if !s.isTraining() || !slices.ContainsFunc(s.tables, isProbe) {
-		return nil, nil
-	}
-	c := s.contest()
-	typical := s.typical(c)
+	blocks, err := s.blocks(s.ranking, s.example)
+	s.section.Add(blocks...)
+	return err
+}
+
+func (s probes) blocks(c *rank.Ranking, typical *run) (blocks []page.Block, err error) {
 	add := func(block page.Block, chart figure.XY, ofOneRun bool, failed error) {
 		if err = cmp.Or(err, failed); len(chart.Series) == 0 {
 			return

@@ -66,6 +66,16 @@ func (s *study) rulesFor(m rank.Measure) (rules []figure.Rule) {
 	return rules
 }
 
+// references sets figures from elsewhere beside the runs'.
+type references struct{ *draft }
+
+func (references) needs() []string { return nil }
+
+func (s references) add() error {
+	s.section.Add(s.referenceBlocks()...)
+	return nil
+}
+
 type referenceRow struct {
 	Setting   string  `json:"setting"`
 	Source    string  `json:"source"`
@@ -77,12 +87,12 @@ type referenceRow struct {
 }
 
 // referenceBlocks sets each figure of each reference beside the runs that it selects.
-func (s *study) referenceBlocks() []page.Block {
+func (s references) referenceBlocks() []page.Block {
 	table := &page.Table{Typeset: true, Columns: []page.Column{
 		{Name: "Setting"}, {Name: "Measure"}, {Name: "Reference", Numeric: true}, {Name: "Here", Numeric: true}, {Name: "Here against the reference", Numeric: true},
 	}}
 	var rows []referenceRow
-	charts := s.referenceCharts()
+	lines := s.referenceCharts()
 	var sources []string
 	for _, ref := range s.References {
 		if len(ref.Where) == 0 && len(s.settings) > 1 {
@@ -104,7 +114,7 @@ func (s *study) referenceBlocks() []page.Block {
 		}
 	}
 	if len(rows) == 0 {
-		return charts
+		return lines
 	}
 	title := "Beside " + sources[0]
 	if len(distinct(sources)) > 1 {
@@ -113,14 +123,14 @@ func (s *study) referenceBlocks() []page.Block {
 			table.Rows[i][0].Note = source
 		}
 	}
-	return append(charts, tableBlock("references", title, table, pipeline.TableOf(rows), ""))
+	return append(lines, tableBlock("references", title, table, pipeline.TableOf(rows), ""))
 }
 
 // referenceCharts draws the lines of the references that neither the ranking nor a curve shows.
-func (s *study) referenceCharts() (blocks []page.Block) {
+func (s references) referenceCharts() (blocks []page.Block) {
 	shown := map[string]bool{sseColumn: s.isTraining(), "min_sse": s.isTraining(), validationColumn: s.isTraining()}
-	if c := s.contest(); c != nil && len(s.runs) > 1 {
-		shown[c.Name] = true
+	if s.ranking != nil && len(s.runs) > 1 {
+		shown[s.ranking.Name] = true
 	}
 	for _, name := range s.figures.Names() {
 		if m := s.measure(name); !shown[name] && m.Goal != "" && s.rulesFor(m) != nil {
@@ -133,7 +143,7 @@ func (s *study) referenceCharts() (blocks []page.Block) {
 }
 
 // likeForLike sets a reference's epochs beside the epochs that the runs took to the reference's own error.
-func (s *study) likeForLike(ref reference, name string, runs []*run) (rank.Measure, rank.Estimate) {
+func (s references) likeForLike(ref reference, name string, runs []*run) (rank.Measure, rank.Estimate) {
 	l, found := ref.level()
 	if name != metric.Epochs || !found || !s.isTraining() {
 		return s.measure(name), s.estimate(runs, s.measure(name))

@@ -121,9 +121,6 @@ func (r *report) sections(studies []*study) ([]page.Section, error) {
 	var sections []page.Section
 	for _, s := range slices.SortedStableFunc(slices.Values(studies), func(a, b *study) int { return weight(a) - weight(b) }) {
 		section, err := s.section()
-		if err == nil {
-			err = s.addDecoding(&section)
-		}
 		if err != nil {
 			return nil, fmt.Errorf("%w (in %s)", err, s.title)
 		}

@@ -43,7 +43,28 @@ func (s *study) isLoop() bool {
 }
 
 // structure shows a run's network, and how a loop arrived at it.
-func (s *study) structure(r *run) (section page.Section, err error) {
+type structure struct{ *draft }
+
+func (structure) needs() []string { return nil }
+
+func (s structure) add() error {
+	if s.example.trace == nil && !s.isEvaluation() && !s.hasTable(importanceTable) {
+		closeUp, err := s.closeUp(s.example)
+		if err != nil {
+			return err
+		}
+		s.addCloseUp(closeUp, false)
+	}
+	return s.addUnfinished()
+}
+
+func (s structure) addUnfinished() error {
+	blocks, err := s.unfinishedLoop()
+	s.section.Add(blocks...)
+	return err
+}
+
+func (s structure) closeUp(r *run) (section page.Section, err error) {
 	if section.Blocks, err = networkBlocks(r); err != nil {
 		return section, err
 	}
@@ -59,7 +80,7 @@ func (s *study) structure(r *run) (section page.Section, err error) {
 }
 
 // unfinishedLoop shows the rounds that led up to the first failure of a loop.
-func (s *study) unfinishedLoop() ([]page.Block, error) {
+func (s structure) unfinishedLoop() ([]page.Block, error) {
 	first := slices.IndexFunc(s.runs, func(r *run) bool { return r.Failure != "" && r.Round > 1 && len(r.Rounds) > 0 })
 	if first < 0 {
 		return nil, nil

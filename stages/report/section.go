@@ -11,100 +11,69 @@ import (
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
 	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
-	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
 )
 
-// section draws whatever the study's metrics and tables allow, so that any kind that gives the same shapes gets the same figures.
-func (s *study) section() (page.Section, error) {
-	section := page.Section{Name: s.title, Title: s.title, Summary: s.summary(), Remarks: s.remarks()}
-	unfinished, err := s.unfinishedLoop()
-	if err != nil || len(s.done()) == 0 {
-		section.Add(unfinished...)
-		return section, err
-	}
-	c := s.contest()
-	s.recolor(c)
-	if c != nil && (len(s.runs) > 1 || s.has(s.Metric)) {
-		section.Answers = c.Answers()
-		section.Answers[0].Detail += teacherRemark(s.ranked(c)[0])
-		s.qualify(section.Answers, c)
-		if len(s.settings) > 1 && s.repeats > 1 {
-			section.Answers[len(section.Answers)-1].Detail += s.unpairedRemark()
-		}
-		if s.has(seenRows) {
-			section.Answers[0].Detail += s.seenRemark()
-		}
-		if len(s.settings) == 1 && c.Name == "error" && s.has(baselineError) {
-			section.Answers = slices.Insert(section.Answers, 1, s.againstBaseline())
-		}
-		if len(s.settings) > 1 && s.onTestRows() && stats.Finite(c.Winner().Value) {
-			section.Answers[0].Detail += " Ranking by the test rows makes the winner look a little too good."
-		}
-	}
-	trials := s.tournament()
-	if trials != nil {
-		section.Answers = trials.answers()
-		section.Add(trials.blocks()...)
-	}
-	if c != nil && len(s.runs) > 1 {
-		section.Add(s.rankingBlock(c))
-	}
-	if len(s.runs) > 1 && (c != nil || len(s.metrics) > 0) {
-		section.Add(s.comparisonBlock(c))
-	}
-	if trials == nil {
-		section.Add(s.sweeps(c)...)
-	}
-	section.Add(s.curves(c)...)
-	if c != nil && len(s.settings) > 1 && s.repeats > 1 && trials == nil {
-		section.Add(s.pairedBlock(c))
-	}
-	section.Add(s.referenceBlocks()...)
-
-	closeUp, err := s.closeUp(c)
-	if err != nil {
-		return section, err
-	}
-	repeatsOneTest := s.onTestRows() && len(s.runs) == s.repeats && len(s.settings) == 1 && c != nil && c.Name == "error"
-	if (len(s.runs) == 1 || repeatsOneTest) && closeUp.Answers != nil {
-		section.Answers = closeUp.Answers
-	}
-	stability, err := s.stability(c)
-	if err != nil {
-		return section, err
-	}
-	section.Answers = append(section.Answers, stability.Answers...)
-	section.Add(stability.Blocks...)
-	charts, err := s.ownCharts()
-	if err != nil {
-		return section, err
-	}
-	tables, err := s.tableBlocks(len(section.Blocks)+len(closeUp.Blocks) > 0)
-	section.Add(slices.Concat(closeUp.Blocks, unfinished, charts, tables)...)
-	return section, err
+// A topic is one thing that a section can be about, such as training or an evaluation. It goes by the runs' tables
+// and metrics and never by their kind, so a stage of the user's own that gives the same ones gets the same figures.
+type topic interface {
+	// needs lists the tables of which the runs must have one. With none, the topic looks for itself.
+	needs() []string
+	add() error
 }
 
-// closeUp gives the figures that can show only one run, and that run's own answers.
-func (s *study) closeUp(c *rank.Ranking) (closeUp page.Section, err error) {
-	r := s.typical(c)
-	switch {
-	case r.trace != nil && c != nil:
-		if len(s.runs) == 1 {
-			closeUp.Answers = s.trainingAnswers(r, c)
-		}
-	case s.isEvaluation():
-		closeUp, err = s.evaluation(r)
-	case slices.Contains(s.tables, importanceTable):
-		closeUp, err = explanation(r)
-	default:
-		closeUp, err = s.structure(r)
+// A draft is a study's section while the topics add to it.
+type draft struct {
+	*study
+	section page.Section
+	// ranking is nil if nothing ranks the settings.
+	ranking *rank.Ranking
+	// example is the run that a figure shows if it has room for only one.
+	example *run
+	// tuned says that the settings are trials, which lie on no grid.
+	tuned bool
+}
+
+// topics are in the order of their figures on the page.
+func (d *draft) topics() []topic {
+	return []topic{
+		winner{d}, trials{d}, comparison{d}, sweep{d}, training{d}, pairs{d}, references{d}, stability{d},
+		evaluation{d}, explanation{d}, structure{d}, charts{d}, probes{d}, listing{d}, decoding{d},
 	}
-	if len(s.runs) > 1 {
-		for i := range closeUp.Blocks {
-			closeUp.Blocks[i].Caption = "One typical run: " + s.describe(r.point) + ". " + closeUp.Blocks[i].Caption
+}
+
+func (s *study) section() (page.Section, error) {
+	d := &draft{study: s, section: page.Section{Name: s.title, Title: s.title, Summary: s.summary(), Remarks: s.remarks()}}
+	if len(s.done()) == 0 {
+		err := structure{d}.addUnfinished()
+		return d.section, err
+	}
+	d.ranking = s.contest()
+	s.recolor(d.ranking)
+	d.example = s.typical(d.ranking)
+	for _, t := range d.topics() {
+		if t.needs() != nil && !slices.ContainsFunc(t.needs(), s.hasTable) {
+			continue
+		}
+		if err := t.add(); err != nil {
+			return d.section, err
 		}
 	}
-	return closeUp, err
+	return d.section, nil
+}
+
+func (s *study) hasTable(name string) bool { return slices.Contains(s.tables, name) }
+
+// addCloseUp adds the figures of the example run, and its answers if they stand for the whole study.
+func (d *draft) addCloseUp(closeUp page.Section, standsForAll bool) {
+	for _, block := range closeUp.Blocks {
+		if len(d.runs) > 1 {
+			block.Caption = "One typical run: " + d.describe(d.example.point) + ". " + block.Caption
+		}
+		d.section.Add(block)
+	}
+	if closeUp.Answers != nil && (len(d.runs) == 1 || standsForAll) {
+		d.section.Answers = closeUp.Answers
+	}
 }
 
 // typical is the run that lies nearest to the figure of the best setting that has any.

@@ -19,7 +19,18 @@ import (
 const mostChoices = 30
 
 // stability shows how far the repeated searches of the best setting agree.
-func (s *study) stability(c *rank.Ranking) (section page.Section, err error) {
+type stability struct{ *draft }
+
+func (stability) needs() []string { return nil }
+
+func (s stability) add() error {
+	found, err := s.agreement(s.ranking)
+	s.section.Answers = append(s.section.Answers, found.Answers...)
+	s.section.Add(found.Blocks...)
+	return err
+}
+
+func (s stability) agreement(c *rank.Ranking) (section page.Section, err error) {
 	if c == nil || !s.isLoop() {
 		return section, nil
 	}

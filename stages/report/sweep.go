@@ -23,9 +23,21 @@ const (
 	mostAxes  = 4
 )
 
+// sweep shows how the ranked metric varies along the axes.
+type sweep struct{ *draft }
+
+func (sweep) needs() []string { return nil }
+
+func (s sweep) add() error {
+	if !s.tuned {
+		s.section.Add(s.sweeps(s.ranking)...)
+	}
+	return nil
+}
+
 // sweeps draws the ranked metric against each numeric axis as a line, and against the two longest axes as a heat map.
 // Any further axis is held at the best setting's label.
-func (s *study) sweeps(c *rank.Ranking) (blocks []page.Block) {
+func (s sweep) sweeps(c *rank.Ranking) (blocks []page.Block) {
 	axes := slices.DeleteFunc(slices.Clone(s.axes), func(a pipeline.Axis) bool { return pipeline.IsRepeat(a.Name) || len(a.Labels) < 2 })
 	if len(s.inputs) > 1 {
 		return s.comparedSweeps(c, axes)
@@ -54,7 +66,7 @@ func (s *study) sweeps(c *rank.Ranking) (blocks []page.Block) {
 }
 
 // comparedSweeps draws each numeric axis with a line for each setting of the others, since the inputs need not share those.
-func (s *study) comparedSweeps(c *rank.Ranking, axes []pipeline.Axis) (blocks []page.Block) {
+func (s sweep) comparedSweeps(c *rank.Ranking, axes []pipeline.Axis) (blocks []page.Block) {
 	for _, axis := range axes {
 		runs := slices.DeleteFunc(slices.Clone(s.runs), func(r *run) bool {
 			_, has := r.point.Label(axis.Name)
@@ -70,7 +82,7 @@ func (s *study) comparedSweeps(c *rank.Ranking, axes []pipeline.Axis) (blocks []
 	return blocks
 }
 
-func (s *study) swept(c *rank.Ranking) []rank.Measure {
+func (s sweep) swept(c *rank.Ranking) []rank.Measure {
 	if c != nil {
 		return []rank.Measure{c.Measure}
 	}
@@ -96,7 +108,7 @@ func positionsOf(axis pipeline.Axis) map[pipeline.Label]float64 {
 }
 
 // through cuts the sweep along the named axes through the best point. Its caption says what is held.
-func (s *study) through(m rank.Measure, best pipeline.Point, axes ...string) (runs []*run, caption string) {
+func (s sweep) through(m rank.Measure, best pipeline.Point, axes ...string) (runs []*run, caption string) {
 	held, where := best.Without(axes...), selection{}
 	for _, c := range held {
 		where[c.Axis] = c.Label
@@ -110,7 +122,7 @@ func (s *study) through(m rank.Measure, best pipeline.Point, axes ...string) (ru
 	return where.pick(s.runs, ""), caption
 }
 
-func (s *study) heatMap(m rank.Measure, across, down pipeline.Axis, best pipeline.Point) page.Block {
+func (s sweep) heatMap(m rank.Measure, across, down pipeline.Axis, best pipeline.Point) page.Block {
 	runs, caption := s.through(m, best, across.Name, down.Name)
 	heat := figure.Heat{XLabel: across.Name, YLabel: down.Name, Columns: texts(across.Labels), Rows: texts(down.Labels), Value: m.Axis()}
 	for range down.Labels {
@@ -139,12 +151,12 @@ func texts(labels []pipeline.Label) []string {
 }
 
 // line draws a metric along one axis, with a series for each label of another.
-func (s *study) line(m rank.Measure, along string, positions map[pipeline.Label]float64, by string, best pipeline.Point) page.Block {
+func (s sweep) line(m rank.Measure, along string, positions map[pipeline.Label]float64, by string, best pipeline.Point) page.Block {
 	runs, caption := s.through(m, best, along, by)
 	return s.lineBlock(m, along, positions, s.groupBy(runs, func(axis string) bool { return axis == by }), caption)
 }
 
-func (s *study) lineBlock(m rank.Measure, along string, positions map[pipeline.Label]float64, lines []*group, caption string) page.Block {
+func (s sweep) lineBlock(m rank.Measure, along string, positions map[pipeline.Label]float64, lines []*group, caption string) page.Block {
 	chart := figure.XY{X: figure.Axis{Label: along, Include: slices.Collect(maps.Values(positions))}, Y: m.Axis(), Rules: s.rulesFor(m)}
 	position := func(g *group) float64 { return positions[g.point[0].Label] }
 	chart.X.Whole = !slices.ContainsFunc(chart.X.Include, func(x float64) bool { return x != math.Trunc(x) })

@@ -22,11 +22,19 @@ const (
 	mostStacked = 1_000_000
 )
 
-// tableBlocks draws the probes' tables, and lists the study's metrics and tables as they are. They are folded if figures already tell of them.
-func (s *study) tableBlocks(drawn bool) (blocks []page.Block, err error) {
-	if blocks, err = s.probes(); err != nil {
-		return nil, err
-	}
+// listing gives the study's metrics and tables as they are.
+type listing struct{ *draft }
+
+func (listing) needs() []string { return nil }
+
+func (s listing) add() error {
+	blocks, err := s.tableBlocks(len(s.section.Blocks) > 0)
+	s.section.Add(blocks...)
+	return err
+}
+
+// tableBlocks folds the tables if figures already tell of them.
+func (s listing) tableBlocks(drawn bool) (blocks []page.Block, err error) {
 	if len(s.metrics) > 0 && len(s.runs) == 1 {
 		blocks = append(blocks, s.metricsBlock(s.runs[0], drawn))
 	} else if len(s.metrics) > 0 {
@@ -50,7 +58,7 @@ func (s *study) tableBlocks(drawn bool) (blocks []page.Block, err error) {
 }
 
 // metricsBlock lists the metrics of a study's only run, beside any baseline.
-func (s *study) metricsBlock(r *run, drawn bool) page.Block {
+func (s listing) metricsBlock(r *run, drawn bool) page.Block {
 	table := &page.Table{Typeset: true, Columns: []page.Column{{Name: "Metric"}, {Name: "Value", Numeric: true}, {Name: "Baseline", Numeric: true}}}
 	if !slices.ContainsFunc(s.metrics, func(name string) bool { return s.has(baselinePrefix + name) }) {
 		table.Columns = table.Columns[:2]
@@ -68,7 +76,7 @@ func (s *study) metricsBlock(r *run, drawn bool) page.Block {
 }
 
 // runsTable has a row for each run, with its axes, notes and metrics.
-func (s *study) runsTable() pipeline.Table {
+func (s listing) runsTable() pipeline.Table {
 	var all pipeline.TableStack
 	for _, r := range s.runs {
 		var row pipeline.Table
@@ -88,7 +96,7 @@ func (s *study) runsTable() pipeline.Table {
 }
 
 // stackedBlock puts the runs' tables of one name under one another.
-func (s *study) stackedBlock(name string) (page.Block, error) {
+func (s listing) stackedBlock(name string) (page.Block, error) {
 	var all pipeline.TableStack
 	runs := slices.DeleteFunc(s.done(), func(r *run) bool { return !slices.Contains(r.TableNames(), name) })
 	taken := 0

@@ -28,6 +28,22 @@ const (
 // settingColumns only repeat what the recipe or its hooks set, so their figures are folded.
 var settingColumns = []string{"learning_rate", "damping", "bit_error_rate"}
 
+// training draws the runs' curves.
+type training struct{ *draft }
+
+func (training) needs() []string { return []string{curveTable} }
+
+func (s training) add() error {
+	s.section.Add(s.curves(s.ranking)...)
+	if s.section.Answers != nil && !s.tuned {
+		s.qualify(s.section.Answers, s.ranking)
+	}
+	if len(s.runs) == 1 && s.example.trace != nil && s.ranking != nil {
+		s.section.Answers = s.trainingAnswers(s.example, s.ranking)
+	}
+	return nil
+}
+
 // judged is the error that the goal applies to.
 func (s *study) judged() string {
 	return s.runs[slices.IndexFunc(s.runs, func(r *run) bool { return r.trace != nil })].trace.judged
@@ -44,7 +60,7 @@ func (s *study) levelText(l level) string {
 
 // qualify adds to a race's answers what first arrivals hide: that none arrived, that the winner strayed again,
 // or that the clock has another winner than the epochs.
-func (s *study) qualify(answers []page.Answer, c *rank.Ranking) {
+func (s training) qualify(answers []page.Answer, c *rank.Ranking) {
 	if !s.has(epochsToGoal) {
 		return
 	}
@@ -64,7 +80,7 @@ func (s *study) qualify(answers []page.Answer, c *rank.Ranking) {
 }
 
 // stayingRemark says if the winner leaves the goal again, and who is the first to stay there if that is another.
-func (s *study) stayingRemark(c *rank.Ranking) (remark string) {
+func (s training) stayingRemark(c *rank.Ranking) (remark string) {
 	goal, epochs := level{s.judged(), *s.goal}, s.measure(epochsToGoal)
 	settled := func(g *group) float64 {
 		return estimateOf(g.runs, epochs, func(t *trace) float64 { return t.arrivals[goal].Settled }).Value
@@ -93,7 +109,7 @@ func (t *trace) lastError() float64 {
 	return t.byTime.Y[len(t.byTime.Y)-1]
 }
 
-func (s *study) columnAxis(column string) figure.Axis {
+func (s training) columnAxis(column string) figure.Axis {
 	switch column {
 	case sseColumn:
 		if s.judged() == validationColumn {
@@ -113,7 +129,7 @@ func (s *study) columnAxis(column string) figure.Axis {
 }
 
 // curves draws the judged error by epoch and by time, and then each other column of the curves by epoch.
-func (s *study) curves(c *rank.Ranking) []page.Block {
+func (s training) curves(c *rank.Ranking) []page.Block {
 	if !s.isTraining() {
 		return nil
 	}
@@ -148,11 +164,11 @@ func (s *study) curves(c *rank.Ranking) []page.Block {
 	return blocks
 }
 
-func (s *study) byEpoch(groups []*group, column string) page.Block {
+func (s training) byEpoch(groups []*group, column string) page.Block {
 	return s.curveBlock(groups, column, epochColumn, figure.Axis{Label: "Epoch", Whole: true}, func(t *trace) thin.Curve { return t.byEpoch[column] })
 }
 
-func (s *study) curveBlock(groups []*group, column, by string, x figure.Axis, curve func(*trace) thin.Curve) page.Block {
+func (s training) curveBlock(groups []*group, column, by string, x figure.Axis, curve func(*trace) thin.Curve) page.Block {
 	chart := figure.XY{X: x, Y: s.columnAxis(column)}
 	curves := make([][]thin.Curve, len(groups))
 	for i, g := range groups {
@@ -241,7 +257,7 @@ func (s *study) legible(c *rank.Ranking) []*group {
 }
 
 // trainingAnswers is for a study of one run.
-func (s *study) trainingAnswers(r *run, c *rank.Ranking) []page.Answer {
+func (s training) trainingAnswers(r *run, c *rank.Ranking) []page.Answer {
 	curve, axis := r.trace.byEpoch[r.trace.judged], s.columnAxis(r.trace.judged)
 	if len(curve.X) == 0 {
 		return c.Answers()

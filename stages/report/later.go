@@ -1,0 +1,21 @@
+package report
+
+// trials shows how tuning went.
+type trials struct{ *draft }
+
+func (trials) needs() []string { return nil }
+
+func (s trials) add() error {
+	if t := s.tournament(); t != nil {
+		s.tuned, s.section.Answers = true, t.answers()
+		s.section.Add(t.blocks()...)
+	}
+	return nil
+}
+
+// decoding puts the curves of errors against a channel's noise first in a section.
+type decoding struct{ *draft }
+
+func (decoding) needs() []string { return []string{decodersTable} }
+
+func (s decoding) add() error { return s.addDecoding(&s.section) }
