@@ -24,8 +24,8 @@ type progress struct {
 
 // Off a terminal, each of the first nodes that run gets a line, and after that one in a while does.
 const (
-	everyLine     = 200
-	endedInterval = time.Second
+	everyLine     = 30
+	endedInterval = 2 * time.Second
 	slowInterval  = 10 * time.Second
 )
 

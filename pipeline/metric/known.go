@@ -71,6 +71,8 @@ var known = []Metric{
 	{Name: "best_epoch", Label: "Best epoch", Goal: Min},
 	{Name: Parameters, Label: "Parameters", Goal: Min},
 	{Name: "optimizer_bytes", Label: "Optimizer's memory", Goal: Min, Unit: Bytes},
+	{Name: "seen_rows", Label: "Seen rows"},
+	{Name: "alike_rows", Label: "Rows like seen ones"},
 	{Name: Time, Label: "Time", Goal: Min, Unit: Seconds},
 
 	{Name: "loss", Goal: Min},

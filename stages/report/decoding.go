@@ -44,7 +44,7 @@ type reception struct {
 const wrongBits, wrongWords = 0, 1
 
 // receptions reads the runs that were measured on a channel.
-func (s *study) receptions(on channel) (found map[*run]reception, err error) {
+func (s decoding) receptions(on channel) (found map[*run]reception, err error) {
 	found = map[*run]reception{}
 	for _, r := range s.done() {
 		table, err := tableOf(r.Result, decodersTable, "decoder", on.column, "wrong_bits", "wrong_words", "wrong_bits_deviation")
@@ -76,7 +76,7 @@ type errorCurves struct {
 	levelAxes []string // along which the noise changes
 }
 
-func (s *study) errorCurves(on channel) (c errorCurves, err error) {
+func (s decoding) errorCurves(on channel) (c errorCurves, err error) {
 	c.channel = on
 	if c.found, err = s.receptions(on); err != nil {
 		return c, err
@@ -228,11 +228,13 @@ func (c errorCurves) answer(remark string) []page.Answer {
 	return []page.Answer{{Question: "How near is it to maximum likelihood?", Value: number.Times(nearest.ratios[wrongWords]), Detail: detail + remark}}
 }
 
-// addDecoding puts the curves of errors against a channel's noise first in a section, if the study has any.
-func (s *study) addDecoding(section *page.Section) error {
-	if !slices.Contains(s.tables, decodersTable) {
-		return nil
-	}
+// decoding puts the curves of errors against a channel's noise first in a section.
+type decoding struct{ *draft }
+
+func (decoding) needs() []string { return []string{decodersTable} }
+
+func (s decoding) add() error {
+	section := &s.section
 	var answers []page.Answer
 	for _, on := range slices.Backward(channels) {
 		c, err := s.errorCurves(on)
@@ -242,7 +244,7 @@ func (s *study) addDecoding(section *page.Section) error {
 		if c.groups == nil {
 			continue
 		}
-		answers = append(c.answer(s.seenRemark()), answers...)
+		answers = append(c.answer(evaluation(s).seenRemark()), answers...)
 		rest := slices.DeleteFunc(section.Blocks, c.replaces)
 		section.Blocks = append([]page.Block{c.block(wrongBits), c.block(wrongWords)}, rest...)
 	}

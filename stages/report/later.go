@@ -12,10 +12,3 @@ func (s trials) add() error {
 	}
 	return nil
 }
-
-// decoding puts the curves of errors against a channel's noise first in a section.
-type decoding struct{ *draft }
-
-func (decoding) needs() []string { return []string{decodersTable} }
-
-func (s decoding) add() error { return s.addDecoding(&s.section) }
