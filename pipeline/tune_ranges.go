@@ -19,17 +19,35 @@ const (
 
 // rangesIn finds the ranges of a table by their dotted keys, which may be quoted or not.
 func (p *planner) rangesIn(s *stage, table *tree.Value, prefix string, found map[string]*tree.Value) {
-	isBound := func(v *tree.Value) bool { return v.Table == nil && v.List == nil }
 	for _, name := range table.Keys() {
 		switch key, value := prefix+name, table.Table[name]; {
-		case len(value.Table) > 0 && !slices.ContainsFunc(slices.Collect(maps.Values(value.Table)), isBound):
+		case len(value.Table) > 0 && !isInterval(value):
 			p.rangesIn(s, value, key+".", found)
-		case found[key] != nil:
-			p.fail(s, value.Pos, "%s has two ranges", key)
-		default:
+		case found[key] == nil:
 			found[key] = value
+		case found[key].Pos.Layer() < value.Pos.Layer(): // --set spells a dotted key without quotes
+			found[key] = overlaid(found[key], value)
+		default:
+			p.fail(s, value.Pos, "%s has two ranges", key)
 		}
 	}
+}
+
+// isInterval tells a range's own table from one that holds ranges, of which one may be named min.
+func isInterval(table *tree.Value) bool {
+	return slices.ContainsFunc([]string{"min", "max", "log"}, func(key string) bool {
+		return table.Child(key) != nil && table.Child(key).Scalar != nil
+	})
+}
+
+// overlaid is a range with the bounds that another gives, or the other if either lists choices.
+func overlaid(old, fresh *tree.Value) *tree.Value {
+	if old.Table == nil || fresh.Table == nil {
+		return fresh
+	}
+	both := old.Without()
+	maps.Copy(both.Table, fresh.Table)
+	return both
 }
 
 // readRanges sorts the ranges and their choices, so that the order in which they are written changes no trial.

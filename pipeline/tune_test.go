@@ -21,13 +21,13 @@ func newTuningProject(t *testing.T) *pipelinetest.Project {
 	return pipelinetest.New(t, append(testKinds(func() {}), stages.Kinds()...)...)
 }
 
-// bowl is least at x = 0.3 and kind = "b", and fails beyond x = 0.8.
+// bowl is least at x = 0.3 and kind = "b", and fails beyond x = 0.8 and at the centre, where a search begins.
 const bowl = `
 [stages.f]
 kind = "js"
 js = """
 export function run({ args: { x, kind } }) {
-  if (x > 0.8) throw new Error("diverged at " + x);
+  if (x > 0.8 || x == 0.5) throw new Error("diverged at " + x);
   return { metrics: { loss: (x - 0.3) ** 2 + (kind == "b" ? 0 : 1) } };
 }"""
 [stages.f.tune]
@@ -349,6 +349,9 @@ func TestSetPinsATunedKey(t *testing.T) {
 	search, _ := onlySearch(t, newTuningProject(t).Run(bowl, "f.args.kind=a"))
 	if len(search.Space) != 1 || search.Trials[search.Best].Value < 1 {
 		t.Errorf("the search has the ranges %v and the winner %v", search.Space, search.Trials[search.Best])
+	}
+	if search, _ := onlySearch(t, newTuningProject(t).Run(bowl, "f.tune.ranges.args.kind=c,d")); search.Space[0].String() != `one of "c", "d"` {
+		t.Errorf("--set gave the range %v", search.Space[0])
 	}
 	if searches := newTuningProject(t).Run(bowl, "f.sweep.args.kind=a,b").Searches(); len(searches) != 2 {
 		t.Errorf("a sweep of the key gave %d searches", len(searches))

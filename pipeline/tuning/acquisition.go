@@ -25,7 +25,7 @@ type candidate struct {
 
 // The search tries points anywhere and near the best trials, and climbs from the best of those. More found no better trials.
 const (
-	scattered, nearby, leaderCount = 40, 60, 4
+	scattered, nearby, leaderCount = 40, 60, 7
 	climbs, climbSteps             = 3, 50
 )
 

@@ -16,19 +16,23 @@ import (
 var (
 	smooth = belief{scale: 0.7, scaleSpread: 1, noise: 1e-3, noiseSpread: 3, steps: 10}
 	// rough holds its scales nearly fixed. Fitted to a few noisy trials, they would call keys idle that are not.
-	rough = belief{scale: 0.4, scaleSpread: 0.3, noise: 0.03, noiseSpread: 1, steps: 4}
+	rough = belief{scale: 0.5, scaleSpread: 0.3, noise: 0.03, noiseSpread: 1, steps: 4}
+	// roughSurvival has longer ones, so that one unlucky trial does not spoil its neighbourhood.
+	roughSurvival = belief{scale: 0.8, scaleSpread: 0.3, noise: 0.03, noiseSpread: 1, steps: 4}
 )
 
 const (
 	// roughFrom is the share of the variance that a process must leave unexplained for the loss to count as rough.
 	roughFrom = 0.25
+	// ranksFrom is that share for the better trials alone.
+	ranksFrom = 0.5
 	// The better trials of a rough loss are at least and at most these shares of all, once there are splitFrom.
 	leastBetter, mostBetter = 0.45, 0.9
 	splitFrom               = 8
 	// roughBoldness multiplies the uncertainty of a rough loss, without which the steps towards its best are too short.
-	roughBoldness = 2.2
+	roughBoldness = 1.7
 	// roughPull keeps that boldness near the best trials, and out of the corners, where a process is least sure.
-	roughPull = 8
+	roughPull = 5
 	// openingWidth is the middle part of each range that the opening covers. People centre ranges on what they expect to work.
 	openingWidth = 0.65
 	// mostModelled and mostFailed bound the trials in a process, whose cost grows with their cube.
@@ -43,17 +47,16 @@ func proposeByModel(space Space, earlier []Trial, seed uint64) []float64 {
 	}
 	random := generator(seed, len(earlier))
 	known := gather(space, earlier, random)
-	p := known.model(smooth)
-	if p == nil {
+	if !known.varies(len(known.losses)) {
 		return proposeEvenly(space, earlier, seed)
 	}
-	a := &acquisition{process: p, random: random, boldness: 1}
-	if p.unexplained() < roughFrom {
+	a := &acquisition{process: smooth.fit(space, known.ended, warps(known.losses)), random: random, boldness: 1}
+	if a.unexplained() < roughFrom {
 		a.survival = known.survival(smooth)
 		a.suppose(known.failed)
 	} else {
 		known.dropWorse()
-		a.process, a.survival = known.model(rough), known.survival(rough)
+		a.process, a.survival = known.roughModel(), known.survival(roughSurvival)
 		a.boldness, a.pull = roughBoldness, roughPull
 	}
 	a.suppose(known.pending)
@@ -117,12 +120,12 @@ func (e *evidence) varies(count int) bool {
 	return count >= 3 && e.losses[count-1]-e.losses[0] > 1/hugeLoss
 }
 
-// model is the process of the losses, or nil if they tell too little.
-func (e *evidence) model(b belief) *process {
-	if !e.varies(len(e.losses)) {
-		return nil
+// roughModel is the process of the better losses or, if even those are rough, of their ranks.
+func (e *evidence) roughModel() *process {
+	if p := rough.fit(e.space, e.ended, warps(e.losses)); p.unexplained() < ranksFrom {
+		return p
 	}
-	return b.fit(e.space, e.ended, warps(e.losses))
+	return rough.fit(e.space, e.ended, []warp{logRanks(e.losses)})
 }
 
 // survival is a process that is above 0 where trials do not fail, or nil if none has.

@@ -7,7 +7,7 @@ import (
 )
 
 // Version is part of the key of a stored proposal. Raise it when the same trials can lead to another one.
-const Version = 2
+const Version = 3
 
 // A Sampler is a way to choose the next trial.
 type Sampler struct {

@@ -43,3 +43,13 @@ func newWarp(losses []float64, shift float64) warp {
 	}
 	return w
 }
+
+// logRanks is the logarithm of each sorted loss's rank, which no outlier can distort.
+func logRanks(losses []float64) warp {
+	w := warp{values: make([]float64, len(losses))}
+	for i, loss := range losses {
+		better, _ := slices.BinarySearch(losses, loss)
+		w.values[i] = math.Log1p(float64(better))
+	}
+	return w
+}

@@ -15,12 +15,15 @@ import (
 	"github.com/ngpipe/ngpipe/stages/report/internal/page"
 	"github.com/ngpipe/ngpipe/stages/report/internal/rank"
 	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
+	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
 )
 
 // This file shows the searches of `tune`.
 
 // mostKeysDrawn bounds the ranges that get a figure.
 const mostKeysDrawn = 12
+
+var noInterval = stats.Interval{Low: math.NaN(), High: math.NaN()}
 
 // A tuned is a search that has a winner.
 type tuned struct {
@@ -166,7 +169,7 @@ func (t *tournament) importance() []page.Block {
 		}
 		slices.SortStableFunc(rows[first:], func(a, b importanceRow) int { return cmp.Compare(b.Share, a.Share) })
 		for _, row := range rows[first:] {
-			chart.Rows = append(chart.Rows, figure.Row{Label: t.within(search, row.Key), Color: search.color, Value: math.Round(1000*row.Share) / 1000})
+			chart.Rows = append(chart.Rows, figure.Row{Label: t.within(search, row.Key), Color: search.color, Value: math.Round(100*row.Share) / 100, Interval: noInterval})
 		}
 	}
 	if rows == nil {
@@ -211,7 +214,7 @@ func (t *tournament) against(r tuning.Range) page.Block {
 
 func (t *tournament) choiceRows(search tuned, key int) (rows []figure.Row) {
 	for choice, text := range search.Space[key].Choices {
-		row := figure.Row{Label: t.within(search, pipeline.Label(text).String()), Color: search.color}
+		row := figure.Row{Label: t.within(search, pipeline.Label(text).String()), Color: search.color, Interval: noInterval}
 		for _, trial := range search.Trials {
 			if trial.Values[key] == float64(choice) && !math.IsNaN(trial.Value) {
 				row.Runs = append(row.Runs, trial.Value)
@@ -219,7 +222,6 @@ func (t *tournament) choiceRows(search tuned, key int) (rows []figure.Row) {
 		}
 		if len(row.Runs) > 0 {
 			row.Value = slices.MinFunc(row.Runs, search.Metric.Compare)
-			row.Interval.Low, row.Interval.High = math.NaN(), math.NaN()
 			rows = append(rows, row)
 		}
 	}
