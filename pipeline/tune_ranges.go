@@ -27,6 +27,8 @@ func (p *planner) rangesIn(s *stage, table *tree.Value, prefix string, found map
 			found[key] = value
 		case found[key].Pos.Layer() < value.Pos.Layer(): // --set spells a dotted key without quotes
 			found[key] = overlaid(found[key], value)
+		case found[key].Pos.Layer() > value.Pos.Layer():
+			found[key] = overlaid(value, found[key])
 		default:
 			p.fail(s, value.Pos, "%s has two ranges", key)
 		}
