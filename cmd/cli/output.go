@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/ngpipe/ngpipe/pipeline"
 )
 
 // write sends what work writes to the file of -o, or else to standard output. A file that is there
@@ -95,6 +97,8 @@ func (a *app) sourceAt(target fs.FileInfo, args []string, f recipeFlags) string 
 	quiet := app{kinds: a.kinds, stderr: io.Discard}
 	if plan, err := quiet.plan(args[0], f.set); err == nil { // or it is an exported model
 		sources = append(sources, plan.Files()...)
+		stored, _ := filepath.Glob(filepath.Join(cmp.Or(f.index, f.dir, filepath.Join(plan.Recipe.Dir, pipeline.DefaultCache)), "*"))
+		sources = append(sources, stored...)
 	}
 	for _, source := range sources {
 		if info, err := os.Stat(source); err == nil && os.SameFile(info, target) {

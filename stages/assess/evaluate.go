@@ -55,6 +55,9 @@ func (e *evaluate) Run(_ context.Context, node *pipeline.Node, out *pipeline.Out
 	if err != nil {
 		return err
 	}
+	if m.Encoding.Source.Prepared && !d.Source.Prepared {
+		out.Say("a js or command stage changed the rows that the model was trained on, and not these: the error holds only if they were prepared alike")
+	}
 	out.Note(rowsNote, which)
 	if which == allRows && d.Test.Len() > 0 {
 		out.Note(testRowsNote, "included")
