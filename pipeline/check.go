@@ -16,7 +16,7 @@ import (
 // for a key of the second table in a list.
 type Check struct {
 	recipe  *Recipe
-	stage   *stage
+	stage   *plannedStage
 	keys    *tree.Value
 	variant *variant
 	faults  *tree.Faults

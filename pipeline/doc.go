@@ -12,7 +12,7 @@
 // Take a stage fit of the kind train, with sweep.optimizer = ["ogl", "sngl"] and replicates = 3, and follow its node
 // "fit optimizer=sngl replicate=2".
 //
-// [LoadRecipe] reads the text, and [Recipe.Plan] checks it and gives a [Plan] (plan.go). The plan has one stage
+// [LoadRecipe] reads the text, and [Recipe.Plan] checks it and gives a [Plan] (plan.go). The plan has one plannedStage
 // for fit. Its axes, optimizer and replicate, make a grid of six points (layout.go), and a link for each input says
 // which points of that input each of the six reads (link.go). The sweep gives fit two variants, one for each
 // optimizer (variant.go). A variant is the keys after they have been bound to the kind's struct and checked, with the

@@ -68,12 +68,12 @@ func (c Coordinate) String() string { return c.Axis + "=" + c.Label.String() }
 // Folders names the folders for the files of a plan's steps.
 type Folders struct {
 	stages map[string]string
-	labels map[*stage][][]string
+	labels map[*plannedStage][][]string
 }
 
 // Folders returns the names of the plan's folders.
 func (p *Plan) Folders() Folders {
-	f := Folders{map[string]string{}, map[*stage][][]string{}}
+	f := Folders{map[string]string{}, map[*plannedStage][][]string{}}
 	var names []string
 	for _, s := range p.stages {
 		names = append(names, s.name)

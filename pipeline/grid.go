@@ -11,7 +11,7 @@ import (
 // An axis is an Axis that knows where it was declared.
 type axis struct {
 	Axis
-	owner *stage
+	owner *plannedStage
 	at    tree.Pos
 	// declared is how many labels it had before any `where`.
 	declared int
@@ -23,7 +23,7 @@ type countedAxis struct {
 	count int
 }
 
-func (c countedAxis) axis(owner *stage, at tree.Pos) axis {
+func (c countedAxis) axis(owner *plannedStage, at tree.Pos) axis {
 	labels := make([]Label, c.count)
 	for i := range labels {
 		labels[i] = NumberLabel(i + 1)

@@ -45,14 +45,14 @@ func (p *planner) layOut(final bool) bool {
 	return true
 }
 
-func (l *layout) fail(s *stage, at tree.Pos, format string, args ...any) {
+func (l *layout) fail(s *plannedStage, at tree.Pos, format string, args ...any) {
 	if l.final && !s.broken {
 		l.planner.fail(s, at, format, args...)
 	}
 }
 
 // stage gives s its own axes, its inputs' and those of the loop that holds it.
-func (l *layout) stage(s *stage, axes []axis) {
+func (l *layout) stage(s *plannedStage, axes []axis) {
 	loopAxes, axes := axisNames(axes), slices.Clone(axes)
 	var gatherable []string
 	for _, in := range s.links {
@@ -104,7 +104,7 @@ func (l *layout) stage(s *stage, axes []axis) {
 }
 
 // narrow applies an input's `where`: one label removes an axis, and a list keeps it with those labels.
-func (l *layout) narrow(s *stage, in *link, loopAxes []string) {
+func (l *layout) narrow(s *plannedStage, in *link, loopAxes []string) {
 	in.axes, in.base = slices.Clone(in.from.axes), 0
 	wheres := sweepLists(in.where)
 	for name, where := range wheres {
@@ -127,11 +127,11 @@ func (l *layout) narrow(s *stage, in *link, loopAxes []string) {
 }
 
 // isLoopAxis reports whether an input has an axis because it lies in the same loop as s.
-func (l *layout) isLoopAxis(s *stage, in *link, name string, loopAxes []string) bool {
+func (l *layout) isLoopAxis(s *plannedStage, in *link, name string, loopAxes []string) bool {
 	return s.within != nil && (in.isState(s) || in.from.within == s.within) && slices.Contains(loopAxes, name)
 }
 
-func (l *layout) gathers(s *stage, in *link, name string, loopAxes []string) bool {
+func (l *layout) gathers(s *plannedStage, in *link, name string, loopAxes []string) bool {
 	if s.kind == nil {
 		return false
 	}
@@ -151,7 +151,7 @@ func (l *layout) gathers(s *stage, in *link, name string, loopAxes []string) boo
 }
 
 // join adds an axis to those of s. If it is there already, only the labels that both have are kept.
-func (l *layout) join(s *stage, axes []axis, a axis, at tree.Pos) []axis {
+func (l *layout) join(s *plannedStage, axes []axis, a axis, at tree.Pos) []axis {
 	i := indexOfAxis(axes, a.Name)
 	if i < 0 {
 		return append(axes, a)
@@ -181,7 +181,7 @@ func (l *layout) join(s *stage, axes []axis, a axis, at tree.Pos) []axis {
 }
 
 // fits reports whether a stage with these axes leaves the plan within MaxNodes.
-func (l *layout) fits(s *stage, axes []axis, counted []countedAxis) bool {
+func (l *layout) fits(s *plannedStage, axes []axis, counted []countedAxis) bool {
 	names, sizes := axisNames(axes), make([]int, len(axes))
 	for i, a := range axes {
 		sizes[i] = len(a.Labels)
@@ -206,7 +206,7 @@ func (l *layout) fits(s *stage, axes []axis, counted []countedAxis) bool {
 }
 
 // count adds the nodes and edges of a stage to the plan's, and works out which nodes its inputs mean.
-func (l *layout) count(s *stage) {
+func (l *layout) count(s *plannedStage) {
 	if l.tooLarge || !l.fits(s, s.axes, nil) {
 		return
 	}
@@ -251,7 +251,7 @@ func (in *link) wire(reader grid, inOrder bool) {
 
 // loop lays out a loop and its stages. The loop's axes are those of its start, its own, and any that
 // reach `next` from outside; each stage inside has them all.
-func (l *layout) loop(s *stage) {
+func (l *layout) loop(s *plannedStage) {
 	l.stage(s, nil)
 	for settled := false; !settled && !l.tooLarge; {
 		axes := slices.Clone(s.axes)

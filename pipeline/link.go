@@ -12,7 +12,7 @@ import (
 type link struct {
 	name  string
 	spec  *InputSpec
-	from  *stage
+	from  *plannedStage
 	where *tree.Value
 	at    tree.Pos
 
@@ -33,10 +33,10 @@ type joint struct {
 var scriptInput = &InputSpec{Many: true}
 
 // isState reports whether the link is the current state of the loop that holds s.
-func (l *link) isState(s *stage) bool { return l.from == s.within }
+func (l *link) isState(s *plannedStage) bool { return l.from == s.within }
 
 // reads lists the groups of an input that the stage's Run can read, and that its keys therefore cover.
-func (s *stage) reads(l *link) []Group {
+func (s *plannedStage) reads(l *link) []Group {
 	switch {
 	case s.kind.View:
 		return []Group{Everything}
@@ -50,7 +50,9 @@ func (s *stage) reads(l *link) []Group {
 
 // seesLabels reports whether Run is told an input's labels on axes that are not gathered. A kind that
 // takes one result has no use for them, so its nodes are kept when an input gains an axis.
-func (s *stage) seesLabels(l *link) bool { return l.spec.Many || s.kind.GatherAll || s.kind.View }
+func (s *plannedStage) seesLabels(l *link) bool {
+	return l.spec.Many || s.kind.GatherAll || s.kind.View
+}
 
 // first returns the point of from to which each of spread is added, for a reader at a point of its grid.
 func (l *link) first(reader grid, point int) int {
@@ -62,7 +64,7 @@ func (l *link) first(reader grid, point int) int {
 }
 
 // connect reads the inputs of a stage, or the start and next of a loop.
-func (p *planner) connect(s *stage) {
+func (p *planner) connect(s *plannedStage) {
 	before := p.faults.Count()
 	defer func() { s.broken = s.broken || p.faults.Count() > before }()
 	if s.loop != nil {
@@ -90,7 +92,7 @@ func (p *planner) connect(s *stage) {
 	}
 }
 
-func (p *planner) connectInput(s *stage, name string, value *tree.Value) {
+func (p *planner) connectInput(s *plannedStage, name string, value *tree.Value) {
 	l := &link{name: name, at: value.Pos, spec: scriptInput}
 	if !isPlainName(name) {
 		p.fail(s, l.at, "%q cannot name an input: use letters, digits, _ and -", name)
@@ -128,7 +130,7 @@ func (p *planner) connectInput(s *stage, name string, value *tree.Value) {
 }
 
 // mayHaveScript reports whether any of the stage's nodes can have hooks.
-func (s *stage) mayHaveScript() bool {
+func (s *plannedStage) mayHaveScript() bool {
 	isScript := func(key string) bool { return key == "js" || key == "script" }
 	for _, w := range s.sweeps {
 		for _, point := range w.points {
@@ -142,7 +144,7 @@ func (s *stage) mayHaveScript() bool {
 }
 
 // visible finds a stage that s may read.
-func (p *planner) visible(s *stage, name string, at tree.Pos) *stage {
+func (p *planner) visible(s *plannedStage, name string, at tree.Pos) *plannedStage {
 	switch from := p.byName[name]; {
 	case from == nil && p.faults.Full(): // advice costs a look at every stage
 		s.broken = true
@@ -156,7 +158,7 @@ func (p *planner) visible(s *stage, name string, at tree.Pos) *stage {
 	return nil
 }
 
-func (p *planner) connectLoop(s *stage) {
+func (p *planner) connectLoop(s *plannedStage) {
 	if at := s.keys.Nearest("start"); s.keys.Child("start") != nil {
 		if from := p.visible(s, s.loop.Start, at); from != nil {
 			s.links = []*link{{name: "start", spec: &InputSpec{}, from: from, at: at}}
@@ -175,14 +177,14 @@ func (p *planner) connectLoop(s *stage) {
 }
 
 // checkSorts reports inputs whose stage does not give what is needed of it.
-func (p *planner) checkSorts(s *stage) {
+func (p *planner) checkSorts(s *plannedStage) {
 	for _, l := range s.links {
-		sources := []*stage{l.from}
+		sources := []*plannedStage{l.from}
 		if l.isState(s) && len(l.from.links) > 0 {
 			sources = append(sources, l.from.links[0].from)
 		}
 		for _, from := range sources {
-			if l.spec.Needs != "" && !from.gives(l.spec.Needs, map[*stage]bool{}) {
+			if l.spec.Needs != "" && !from.gives(l.spec.Needs, map[*plannedStage]bool{}) {
 				p.fail(s, l.at, "the input %s needs %s, which %s does not give%s", l.name, l.spec.Needs.words(), from.describe(), p.givers(l.spec.Needs))
 			}
 		}
@@ -199,7 +201,7 @@ func (g Group) words() string {
 	return "a " + string(g)
 }
 
-func (s *stage) describe() string {
+func (s *plannedStage) describe() string {
 	if s.kind == nil {
 		return "the loop " + s.name
 	}
@@ -207,7 +209,7 @@ func (s *stage) describe() string {
 }
 
 // gives reports whether the stage's output may hold a group.
-func (s *stage) gives(group Group, asked map[*stage]bool) bool {
+func (s *plannedStage) gives(group Group, asked map[*plannedStage]bool) bool {
 	if asked[s] {
 		return false
 	}

@@ -56,16 +56,16 @@ type branch struct {
 }
 
 type place struct {
-	stage *stage
+	stage *plannedStage
 	point int
 }
 
-func (b *branch) stepsOf(s *stage) []*Step {
+func (b *branch) stepsOf(s *plannedStage) []*Step {
 	return slices.DeleteFunc(slices.Clone(b.steps), func(step *Step) bool { return step.stage != s })
 }
 
 // connectMetric finds the stage that gives the loop's metric.
-func (p *planner) connectMetric(s *stage) {
+func (p *planner) connectMetric(s *plannedStage) {
 	l := s.loop
 	l.judge, l.judgedBy = l.next, l.Metric
 	if name, rest, found := strings.Cut(l.Metric, "."); found && p.byName[name] != nil {
@@ -83,7 +83,7 @@ func (p *planner) connectMetric(s *stage) {
 }
 
 // checkJudge reports a stage that cannot give one value for each next state.
-func (l *layout) checkJudge(s *stage) {
+func (l *layout) checkJudge(s *plannedStage) {
 	judge, next := s.loop.judge, s.loop.next
 	if next != nil && judge.within == s && !slices.Equal(axisNames(judge.axes), axisNames(next.axes)) {
 		l.fail(s, s.keys.Nearest("metric"), "%s must have one node for each of %s, to give its metric, but their axes differ", judge.name, next.name)

@@ -24,21 +24,21 @@ type Plan struct {
 
 	kinds     *Registry
 	resources Resources
-	stages    []*stage // each after those that it reads; a loop after its own stages
-	byName    map[string]*stage
+	stages    []*plannedStage // each after those that it reads; a loop after its own stages
+	byName    map[string]*plannedStage
 	scripts   map[scriptSite]builtScript
 	bundles   map[scripting.Source]*scripting.Bundle
 	watched   map[string]bool
 }
 
-// A stage is a stage or a loop of a plan.
-type stage struct {
+// A plannedStage is a stage or a loop of a plan.
+type plannedStage struct {
 	name   string
 	keys   *tree.Value
-	kind   *Kind  // nil for a loop
-	loop   *loop  // nil for a stage
-	within *stage // the loop that holds it, if any
-	order  int    // its place in the plan
+	kind   *Kind         // nil for a loop
+	loop   *loop         // nil for a stage
+	within *plannedStage // the loop that holds it, if any
+	order  int           // its place in the plan
 	// broken says that a fault leaves its axes unknown, so that faults which follow from that are not listed.
 	broken bool
 
@@ -58,10 +58,10 @@ type stage struct {
 type loop struct {
 	loopKeys
 	// judge is the stage whose metric judgedBy ranks the states of next.
-	judge    *stage
+	judge    *plannedStage
 	judgedBy string
-	next     *stage
-	body     []*stage
+	next     *plannedStage
+	body     []*plannedStage
 	parts    []*link // for each stage of the body, its points in one round
 }
 
@@ -79,14 +79,14 @@ func (e *RecipeError) Error() string { return strings.Join(e.Faults, "\n") }
 type planner struct {
 	*Plan
 	faults   tree.Faults
-	declared []*stage
+	declared []*plannedStage
 }
 
 // Plan checks the recipe with each STAGE.KEY=VALUE of overrides applied. Its error is a *RecipeError.
 func (r *Recipe) Plan(kinds *Registry, overrides []string) (*Plan, error) {
 	p := &planner{Plan: &Plan{
 		Recipe: r, Overrides: overrides, kinds: kinds,
-		byName: map[string]*stage{}, watched: map[string]bool{},
+		byName: map[string]*plannedStage{}, watched: map[string]bool{},
 		scripts: map[scriptSite]builtScript{}, bundles: map[scripting.Source]*scripting.Bundle{},
 	}}
 	if root := p.parse(); root != nil {
@@ -137,7 +137,7 @@ func (p *planner) binder(owner string, others ...string) settings.Binder {
 }
 
 // fail records a fault of a stage.
-func (p *planner) fail(s *stage, at tree.Pos, format string, args ...any) {
+func (p *planner) fail(s *plannedStage, at tree.Pos, format string, args ...any) {
 	p.faults.Add(at, "%s: %s", s.name, fmt.Sprintf(format, args...))
 }
 
@@ -159,7 +159,7 @@ func isPlainName(name string) bool {
 // maxStages bounds the stages of a recipe.
 const maxStages = 100_000
 
-func (p *planner) declare(table *tree.Value, within *stage, read func(*stage)) {
+func (p *planner) declare(table *tree.Value, within *plannedStage, read func(*plannedStage)) {
 	if !p.isTable(table, "a list of stages or loops, written as [stages.NAME] with single brackets,") {
 		return
 	}
@@ -175,14 +175,14 @@ func (p *planner) declare(table *tree.Value, within *stage, read func(*stage)) {
 			if !isPlainName(name) {
 				p.faults.Add(keys.Pos, "%q cannot name a stage: use letters, digits, _ and -", name)
 			}
-			s := &stage{name: name, keys: keys, within: within}
+			s := &plannedStage{name: name, keys: keys, within: within}
 			p.byName[name], p.declared = s, append(p.declared, s)
 			read(s)
 		}
 	}
 }
 
-func (p *planner) declareStage(s *stage) {
+func (p *planner) declareStage(s *plannedStage) {
 	var shape shapeKeys
 	sound := p.binder(s.name, s.keys.Keys()...).Bind(s.keys.Without("inputs", "sweep", "tune"), &shape)
 	s.kind, s.gather = p.kinds.Kind(shape.Kind), shape.Gather
@@ -199,7 +199,7 @@ func (p *planner) declareStage(s *stage) {
 	p.readTune(s)
 }
 
-func (p *planner) declareLoop(s *stage) {
+func (p *planner) declareLoop(s *plannedStage) {
 	s.loop = &loop{loopKeys: defaultLoopKeys}
 	s.broken = !p.binder(s.name).Bind(s.keys.Without("stages", "sweep", "tune"), &s.loop.loopKeys)
 	first := len(p.declared)
@@ -226,10 +226,10 @@ func (p *Plan) StageNames() []string { return slices.Sorted(maps.Keys(p.byName))
 
 // sort orders the stages so that each follows those that it reads, and reports cycles.
 func (p *planner) sort() {
-	done, depth := map[*stage]bool{}, map[*stage]int{}
+	done, depth := map[*plannedStage]bool{}, map[*plannedStage]int{}
 	var path []string
-	var visit func(s *stage)
-	visit = func(s *stage) {
+	var visit func(s *plannedStage)
+	visit = func(s *plannedStage) {
 		path = append(path, s.name)
 		depth[s] = len(path)
 		s.links = slices.DeleteFunc(s.links, func(l *link) bool {
@@ -250,7 +250,7 @@ func (p *planner) sort() {
 					visit(inner)
 				}
 			}
-			slices.SortFunc(s.loop.body, func(a, b *stage) int { return a.order - b.order })
+			slices.SortFunc(s.loop.body, func(a, b *plannedStage) int { return a.order - b.order })
 		}
 		path, done[s], s.order = path[:len(path)-1], true, len(p.stages)
 		p.stages = append(p.stages, s)

@@ -36,7 +36,7 @@ type Step struct {
 	Log string
 
 	run     *Run
-	stage   *stage
+	stage   *plannedStage
 	point   int
 	variant *variant
 	entry   *cache.Entry // of a step that has an output

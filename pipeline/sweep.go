@@ -18,7 +18,7 @@ type sweep struct {
 }
 
 type assignment struct {
-	stage *stage
+	stage *plannedStage
 	path  []string
 	value *tree.Value
 }
@@ -74,7 +74,7 @@ func names(value *tree.Value, label Label) bool {
 }
 
 // readAxes reads the sweeps and replicates of a stage or a loop.
-func (p *planner) readAxes(s *stage, keys axisKeys) {
+func (p *planner) readAxes(s *plannedStage, keys axisKeys) {
 	if keys.Replicates != nil {
 		s.replicates = max(*keys.Replicates, 0)
 	}
@@ -88,7 +88,7 @@ func (p *planner) readAxes(s *stage, keys axisKeys) {
 	s.broken = s.broken || p.faults.Count() > before
 }
 
-func (p *planner) readSweep(s *stage, name string, list *tree.Value) {
+func (p *planner) readSweep(s *plannedStage, name string, list *tree.Value) {
 	items, isList := list.Items()
 	switch {
 	case name == ReplicateAxis || name == "replicates":
@@ -105,7 +105,7 @@ func (p *planner) readSweep(s *stage, name string, list *tree.Value) {
 		return
 	}
 	w := &sweep{axis: axis{Axis: Axis{Name: name}, owner: s, at: list.Pos}}
-	seen, targets := make(map[string]bool, len(items)), map[*stage]bool{s: true}
+	seen, targets := make(map[string]bool, len(items)), map[*plannedStage]bool{s: true}
 	for _, item := range items {
 		label := labelOf(item)
 		if label == "" {
@@ -125,7 +125,7 @@ func (p *planner) readSweep(s *stage, name string, list *tree.Value) {
 }
 
 // assignments lists what one value of the axis name sets.
-func (p *planner) assignments(s *stage, name string, item *tree.Value) (point []assignment) {
+func (p *planner) assignments(s *plannedStage, name string, item *tree.Value) (point []assignment) {
 	add := func(key string, value *tree.Value) {
 		if a, fault := s.assignment(key, value); fault == "" {
 			point = append(point, a)
@@ -170,7 +170,7 @@ func (p *planner) assignments(s *stage, name string, item *tree.Value) (point []
 }
 
 // assignment finds the key that a sweep of s names, or says why it cannot be swept.
-func (s *stage) assignment(key string, value *tree.Value) (a assignment, fault string) {
+func (s *plannedStage) assignment(key string, value *tree.Value) (a assignment, fault string) {
 	a = assignment{s, strings.Split(key, "."), value}
 	if s.loop != nil {
 		var inner []string
@@ -193,7 +193,7 @@ func (s *stage) assignment(key string, value *tree.Value) (a assignment, fault s
 }
 
 // takes reports whether a value is a sound one for a key of the stage's kind, and is a number or one of its choices.
-func (s *stage) takes(path []string, value *tree.Value) bool {
+func (s *plannedStage) takes(path []string, value *tree.Value) bool {
 	if s.kind == nil {
 		return false
 	}
@@ -209,7 +209,7 @@ func (s *stage) takes(path []string, value *tree.Value) bool {
 }
 
 // checkOverlaps reports a key that two axes of a stage both set.
-func (p *planner) checkOverlaps(s *stage) {
+func (p *planner) checkOverlaps(s *plannedStage) {
 	setBy := map[string]*sweep{}
 	for _, w := range s.sweeps {
 		for _, point := range w.points {
@@ -226,7 +226,7 @@ func (p *planner) checkOverlaps(s *stage) {
 }
 
 // keysAt returns the keys of a stage at one point of its sweeps, the last of which varies fastest.
-func (s *stage) keysAt(variant int) *tree.Value {
+func (s *plannedStage) keysAt(variant int) *tree.Value {
 	keys := s.keys.Without(shapeKeyNames...)
 	for _, w := range slices.Backward(s.sweeps) {
 		for _, a := range w.points[variant%len(w.points)] {

@@ -32,7 +32,7 @@ var defaultTuneKeys = tuneKeys{Sampler: "model", Parallel: 1}
 // A tuner is the key `tune` of a stage or a loop, which is its owner.
 type tuner struct {
 	tuneKeys
-	owner *stage
+	owner *plannedStage
 	table *tree.Value
 	// space is sorted by key, and targets has for each of its ranges the key that it sets.
 	space   tuning.Space
@@ -40,13 +40,13 @@ type tuner struct {
 	script  *scripting.Bundle
 
 	// judge is the stage whose metric judgedBy ranks the trials.
-	judge    *stage
+	judge    *plannedStage
 	judgedBy string
 	// nodes and judges give, for a point of the owner, the points of its trial in the owner and in the judge.
 	nodes, judges *link
 }
 
-func (p *planner) readTune(s *stage) {
+func (p *planner) readTune(s *plannedStage) {
 	table := s.keys.Child("tune")
 	if !p.isTable(table, s.name+": tune") {
 		s.broken = s.broken || table != nil
@@ -95,7 +95,7 @@ func (p *planner) connectJudge(t *tuner) {
 }
 
 // trials returns the tuner whose trials are among the stage's axes, or nil.
-func (s *stage) trials() *tuner {
+func (s *plannedStage) trials() *tuner {
 	if i := indexOfAxis(s.axes, TrialAxis); i >= 0 {
 		return s.axes[i].owner.tuner
 	}
@@ -123,10 +123,10 @@ func (l *layout) layOutTrials(t *tuner) {
 			t.judge.name, DescribeAxes(exportAxes(judged)), s.name, DescribeAxes(exportAxes(own)))
 		return
 	}
-	if reader := t.markStages(t.judge, map[*stage]bool{}); reader != nil {
+	if reader := t.markStages(t.judge, map[*plannedStage]bool{}); reader != nil {
 		l.fail(s, at, "%s cannot judge a trial, since it rests on %s, which needs other trials first", t.judge.name, reader.name)
 	}
-	over := func(from *stage) *link {
+	over := func(from *plannedStage) *link {
 		in := &link{from: from, axes: from.axes}
 		for _, a := range from.axes {
 			if repeats(a) {
@@ -140,13 +140,13 @@ func (l *layout) layOutTrials(t *tuner) {
 }
 
 // markStages marks those that a trial passes through on its way to s. It returns one that reads other trials than its own, or nil.
-func (t *tuner) markStages(s *stage, seen map[*stage]bool) *stage {
+func (t *tuner) markStages(s *plannedStage, seen map[*plannedStage]bool) *plannedStage {
 	if seen[s] {
 		return nil
 	}
 	seen[s] = true
 	s.inTrial = s.inTrial || s.trials() == t
-	var needed []*stage
+	var needed []*plannedStage
 	for _, in := range s.links {
 		if in.isState(s) && s.within == t.owner.within {
 			continue // it is of an earlier round
@@ -171,7 +171,7 @@ func (t *tuner) markStages(s *stage, seen map[*stage]bool) *stage {
 }
 
 // keysWith returns the keys of a stage in a trial with some values.
-func (t *tuner) keysWith(s *stage, keys *tree.Value, values []float64) *tree.Value {
+func (t *tuner) keysWith(s *plannedStage, keys *tree.Value, values []float64) *tree.Value {
 	for i, target := range t.targets {
 		if target.stage == s {
 			value, _ := tree.FromJSON([]byte(t.space[i].JSON(values[i])), target.value.Pos) // it is valid JSON
@@ -208,7 +208,7 @@ func (t *tuner) probes() [][]float64 {
 
 // bindTuned is bind for keys that trials add to. A value that its key does not allow is a fault of the recipe. What
 // the kind's Check finds may come from how values combine, so it fails only those trials, unless no probe passes.
-func (p *planner) bindTuned(s *stage, keys *tree.Value, inherits bool) *variant {
+func (p *planner) bindTuned(s *plannedStage, keys *tree.Value, inherits bool) *variant {
 	t := s.tunedBy
 	if t == nil {
 		return p.bind(s, keys, nil, inherits, &p.faults)
@@ -235,7 +235,7 @@ func (p *planner) bindTuned(s *stage, keys *tree.Value, inherits bool) *variant 
 }
 
 // checkUnswept reports a key that both a range and a sweep set.
-func (p *planner) checkUnswept(s *stage) {
+func (p *planner) checkUnswept(s *plannedStage) {
 	if s.tunedBy == nil {
 		return
 	}

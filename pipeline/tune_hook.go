@@ -23,7 +23,7 @@ func TuneHooks() []HookSpec {
 }
 
 // hookNames lists the hooks that the stage's script may export.
-func (s *stage) hookNames() []string {
+func (s *plannedStage) hookNames() []string {
 	if s.keys.Child("tune") != nil {
 		return append(s.kind.hookNames(), proposeHook)
 	}

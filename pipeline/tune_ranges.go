@@ -18,7 +18,7 @@ const (
 )
 
 // rangesIn finds the ranges of a table by their dotted keys, which may be quoted or not.
-func (p *planner) rangesIn(s *stage, table *tree.Value, prefix string, found map[string]*tree.Value) {
+func (p *planner) rangesIn(s *plannedStage, table *tree.Value, prefix string, found map[string]*tree.Value) {
 	for _, name := range table.Keys() {
 		switch key, value := prefix+name, table.Table[name]; {
 		case len(value.Table) > 0 && !isInterval(value):
@@ -91,7 +91,7 @@ func (a assignment) isOverridden() bool {
 	})
 }
 
-func (p *planner) readRange(s *stage, key string, value *tree.Value) tuning.Range {
+func (p *planner) readRange(s *plannedStage, key string, value *tree.Value) tuning.Range {
 	if value.Table != nil {
 		return p.readInterval(s, key, value)
 	}
@@ -117,7 +117,7 @@ func (p *planner) readRange(s *stage, key string, value *tree.Value) tuning.Rang
 	return r
 }
 
-func (p *planner) readInterval(s *stage, key string, table *tree.Value) tuning.Range {
+func (p *planner) readInterval(s *plannedStage, key string, table *tree.Value) tuning.Range {
 	var keys struct {
 		Min float64 `toml:"min"`
 		Max float64 `toml:"max"`

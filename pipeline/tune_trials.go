@@ -37,7 +37,7 @@ type search struct {
 }
 
 type searchPlace struct {
-	stage  *stage
+	stage  *plannedStage
 	first  int // the owner's point in the first trial, replicate and fold
 	branch *branch
 }

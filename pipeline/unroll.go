@@ -24,7 +24,7 @@ func (c *coordinator) selectSteps() {
 }
 
 // pointOfLoop is the point of the loop that holds a point of s.
-func (s *stage) pointOfLoop(point int) (outer int) {
+func (s *plannedStage) pointOfLoop(point int) (outer int) {
 	for i, a := range s.within.axes {
 		outer += s.within.strides[i] * s.coordinate(point, indexOfAxis(s.axes, a.Name))
 	}
@@ -32,7 +32,7 @@ func (s *stage) pointOfLoop(point int) (outer int) {
 }
 
 // demand returns the step of a stage that lies in no loop, making it and all that it needs if they are new.
-func (c *coordinator) demand(s *stage, point int) *Step {
+func (c *coordinator) demand(s *plannedStage, point int) *Step {
 	if c.steps[s.order] == nil {
 		c.steps[s.order] = make([]*Step, s.size)
 	}
@@ -42,7 +42,7 @@ func (c *coordinator) demand(s *stage, point int) *Step {
 	return c.steps[s.order][point]
 }
 
-func (c *coordinator) newStep(s *stage, point, round int, b *branch, find func(l *link, source int) *Step) *Step {
+func (c *coordinator) newStep(s *plannedStage, point, round int, b *branch, find func(l *link, source int) *Step) *Step {
 	step := &Step{run: c.run, stage: s, point: point, Round: round, branch: b, inputs: make([][]*Step, len(s.links))}
 	for i, l := range s.links {
 		first := l.first(s.grid, point)

@@ -30,7 +30,7 @@ type variant struct {
 }
 
 // spellOut checks a stage at each point of its sweeps.
-func (p *planner) spellOut(s *stage) {
+func (p *planner) spellOut(s *plannedStage) {
 	if s.kind == nil {
 		return
 	}
@@ -56,7 +56,7 @@ func (p *planner) spellOut(s *stage) {
 }
 
 // inherited returns the input whose setup the stage inherits, or nil.
-func (s *stage) inherited() *link {
+func (s *plannedStage) inherited() *link {
 	if i := slices.IndexFunc(s.links, func(l *link) bool { return l.spec.Inherit }); i >= 0 {
 		return s.links[i]
 	}
@@ -64,14 +64,14 @@ func (s *stage) inherited() *link {
 }
 
 // checkInheritedInputs reports the inputs that a winner's script reads, and that the stage which inherits it lacks.
-func (p *planner) checkInheritedInputs(s *stage) {
+func (p *planner) checkInheritedInputs(s *plannedStage) {
 	in := s.inherited()
 	if in == nil || s.keys.Child("js") != nil || s.keys.Child("script") != nil {
 		return
 	}
-	asked := map[*stage]bool{}
-	var check func(from *stage)
-	check = func(from *stage) {
+	asked := map[*plannedStage]bool{}
+	var check func(from *plannedStage)
+	check = func(from *plannedStage) {
 		if asked[from] {
 			return
 		}
@@ -89,7 +89,7 @@ func (p *planner) checkInheritedInputs(s *stage) {
 }
 
 // variantAt returns the variant of a point.
-func (s *stage) variantAt(point int) *variant {
+func (s *plannedStage) variantAt(point int) *variant {
 	index := 0
 	for _, w := range s.sweeps {
 		index = index*len(w.points) + s.coordinate(point, indexOfAxis(s.axes, w.Name))
@@ -99,7 +99,7 @@ func (s *stage) variantAt(point int) *variant {
 
 // bind checks one set of keys. Script is the one to use if they name none. If they are
 // partial, they wait for a setup to inherit, and the kind's own Check is left until then.
-func (p *Plan) bind(s *stage, keys *tree.Value, script *scripting.Bundle, partial bool, faults *tree.Faults) *variant {
+func (p *Plan) bind(s *plannedStage, keys *tree.Value, script *scripting.Bundle, partial bool, faults *tree.Faults) *variant {
 	common, own := defaultVariantKeys, s.kind.New()
 	common.Stream, common.Slurm = cmp.Or(s.kind.Stream, s.name), p.resources
 	sound := settings.Binder{Faults: faults, Owner: s.name, Others: keys.Keys()}.Bind(keys, &common)
@@ -140,7 +140,7 @@ func (p *Plan) bind(s *stage, keys *tree.Value, script *scripting.Bundle, partia
 }
 
 // inherit lays the keys of a variant over a setup that an input chose.
-func (p *Plan) inherit(s *stage, v *variant, chosen *Setup) (*variant, error) {
+func (p *Plan) inherit(s *plannedStage, v *variant, chosen *Setup) (*variant, error) {
 	in := s.inherited()
 	if chosen.Kind != s.kind.Name {
 		return nil, fmt.Errorf("%v: the winner of %s has the kind %s, so its settings do not suit %s", in.at, in.from.name, chosen.Kind, s.kind.Name)

@@ -51,9 +51,9 @@ func pick(a Axis, value *tree.Value) (labels []Label, single bool, err error) {
 
 // A Selection is the nodes that a command asks for.
 type Selection struct {
-	stages []*stage
+	stages []*plannedStage
 	named  bool
-	where  map[*stage]map[int][]Label // for each stage and axis
+	where  map[*plannedStage]map[int][]Label // for each stage and axis
 	// inLoop holds the labels that are asked for of a loop's rounds and of its beam.
 	inLoop map[string][]Label
 }
@@ -61,7 +61,7 @@ type Selection struct {
 // Select picks the nodes of some stages, or of all if none is named, at the points that each AXIS=VALUE of where allows.
 // The axes `round` and `beam` pick among a loop's nodes.
 func (p *Plan) Select(stages, where []string) (*Selection, error) {
-	s := &Selection{named: len(stages) > 0, where: map[*stage]map[int][]Label{}, inLoop: map[string][]Label{}}
+	s := &Selection{named: len(stages) > 0, where: map[*plannedStage]map[int][]Label{}, inLoop: map[string][]Label{}}
 	for _, name := range stages {
 		if p.byName[name] == nil {
 			return nil, fmt.Errorf("%s has no stage %q%s", p.Recipe.File, name, Suggest(name, p.StageNames()))
@@ -77,7 +77,7 @@ func (p *Plan) Select(stages, where []string) (*Selection, error) {
 		}
 	}
 	if !s.named && len(where) > 0 { // a stage without the axes would bring all the other nodes back in as its inputs
-		s.stages = slices.DeleteFunc(slices.Clone(s.stages), func(stage *stage) bool { return s.where[stage] == nil })
+		s.stages = slices.DeleteFunc(slices.Clone(s.stages), func(stage *plannedStage) bool { return s.where[stage] == nil })
 	}
 	return s, nil
 }
@@ -87,7 +87,7 @@ func (s *Selection) restrict(condition string) error {
 	if !hasValue {
 		return fmt.Errorf("write it as AXIS=VALUE")
 	}
-	value, all, axes := tree.ParseFlag(text, tree.Pos{}), Axis{Name: name}, map[*stage]int{}
+	value, all, axes := tree.ParseFlag(text, tree.Pos{}), Axis{Name: name}, map[*plannedStage]int{}
 	var known []string
 	for _, stage := range s.stages {
 		known = append(known, axisNames(stage.axes)...)
@@ -130,7 +130,7 @@ func (s *Selection) allowsInLoop(step *Step) bool {
 }
 
 // allows reports whether a point of a stage meets the conditions.
-func (s *Selection) allows(stage *stage, point int) bool {
+func (s *Selection) allows(stage *plannedStage, point int) bool {
 	for i, labels := range s.where[stage] {
 		if !slices.Contains(labels, stage.axes[i].Labels[stage.coordinate(point, i)]) {
 			return false

@@ -18,7 +18,18 @@ import (
 	"github.com/ngpipe/ngpipe/stages/report/internal/stats"
 )
 
-// This file shows the searches of `tune`.
+// trials shows the searches of `tune`.
+type trials struct{ *draft }
+
+func (trials) needs() []string { return nil }
+
+func (s trials) add() error {
+	if t := s.tournament(); t != nil {
+		s.tuned, s.section.Answers = true, t.answers()
+		s.section.Add(t.blocks()...)
+	}
+	return nil
+}
 
 // mostKeysDrawn bounds the ranges that get a figure.
 const mostKeysDrawn = 12
