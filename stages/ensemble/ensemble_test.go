@@ -145,6 +145,29 @@ func TestAPositiveTargetGetsNoNegativePredictionOrBound(t *testing.T) {
 	}
 }
 
+func TestTheIntervalOfALogarithmicTargetIsARatio(t *testing.T) {
+	skewed := law(func(a, b, _ float64, random *rand.Rand) float64 {
+		return math.Exp(5*a + 2*b + random.NormFloat64())
+	})
+	m, _ := fit(t, skewed.draw(1500, 1), "data.log=y")
+	predictor, _ := m.Predictor().WithInterval(0.9)
+	fresh := skewed.draw(3000, 2)
+	p, _ := predictor.Predict(fresh, 1)
+	inside := 0.0
+	for row, y := range fresh[3].Numbers {
+		low, high := p.Bounds[0].Numbers[row], p.Bounds[1].Numbers[row]
+		if ratio := high / low; !(ratio > 3 && ratio < 1000) { // the true one is 27
+			t.Fatalf("row %d has the interval %v to %v", row, low, high)
+		}
+		if low <= y && y <= high {
+			inside++
+		}
+	}
+	if share := inside / 3000; share < 0.86 || share > 0.94 {
+		t.Errorf("%.3f lie inside", share)
+	}
+}
+
 func TestTheWeightGoesToTheSortThatSuitsTheLaw(t *testing.T) {
 	for want, l := range map[string]law{
 		"linear": func(a, b, c float64, random *rand.Rand) float64 { return a - b + c + 1e-3*random.NormFloat64() },

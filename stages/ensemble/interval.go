@@ -70,18 +70,26 @@ func (h *heldOut) interval(ctx context.Context, mean matrix, node *pipeline.Node
 }
 
 // errorSizes gives rows whose inputs are the ensemble's and its predictions, and whose targets are the logarithms of
-// the errors' sizes. It also gives the errors themselves.
+// the errors' sizes. It also gives the errors themselves, which are of the logarithm where the members fit one.
 func (h *heldOut) errorSizes(mean matrix) (rows data.Rows, misses [][]float64) {
 	rows.Inputs = slices.Clone(h.rows.Inputs)
 	for i, f := range h.encoding.Targets {
 		n := h.rows.Len()
 		predicted, miss, size := make([]float64, n), make([]float64, n), make([]float64, n)
-		for row, y := range h.rows.Targets[i].Numbers {
+		for row := range predicted {
 			predicted[row] = f.Decode(mean.Row(row)[i])
-			miss[row] = y - predicted[row]
+		}
+		unit := model.ErrorUnit(h.encoding, f.Name)
+		truth := unit.Modelled(h.rows.Targets[i].Numbers)
+		for row, estimate := range unit.Modelled(predicted) {
+			miss[row] = truth[row] - estimate
 			size[row] = math.Abs(miss[row])
 		}
-		offset := max(sizeOffset*quantiles(slices.Clone(size), 1)[0], 1e-9*f.Spread, 1e-300)
+		spread := f.Spread
+		if unit.Log {
+			spread = 1
+		}
+		offset := max(sizeOffset*quantiles(slices.Clone(size), 1)[0], 1e-9*spread, 1e-300)
 		for row := range size {
 			size[row] += offset
 		}

@@ -17,11 +17,17 @@ type Interval struct {
 	// names. Its own targets are named by ScaleName.
 	Scale *Model `json:"scale"`
 	// Errors has, for each target, the held-out rows' errors over their scales in rising order: all, or evenly spaced ones.
+	// They are errors of the logarithm where [ErrorUnit] says so.
 	Errors [][]float64 `json:"errors"`
 }
 
 // ScaleName is the name of the size of a target's error.
 func ScaleName(target string) string { return "ln |error of " + target + "|" }
+
+// ErrorUnit is a field that takes logarithms if the target was fitted as one, so that its bounds are ratios.
+func ErrorUnit(e data.Encoding, target string) data.Field {
+	return data.Field{Log: slices.Contains(e.Source.LogTargets, target)}
+}
 
 func (v *Interval) check(e data.Encoding) error {
 	if e.Classes() != nil || v.Scale == nil || len(v.Errors) != len(e.Targets) {
@@ -72,13 +78,17 @@ func (p *Predictor) bounds(inputs, predicted []data.Column, cores int) (bounds [
 		errors := p.model.Interval.Errors[i]
 		rank := tailRank(len(errors), p.coverage) - 1
 		below, above := min(interpolate(errors, rank), 0), max(interpolate(errors, float64(len(errors)-1)-rank), 0)
-		low, high := slices.Clone(predicted[i].Numbers), slices.Clone(predicted[i].Numbers)
+		unit := ErrorUnit(p.model.Encoding, f.Name)
+		estimates := unit.Modelled(predicted[i].Numbers)
+		low, high := slices.Clone(estimates), slices.Clone(estimates)
 		sizes := scales.Targets[i].Numbers
 		kernel.Exp(sizes, sizes)
 		for row, scale := range sizes {
 			low[row] += float64(below * scale)
 			high[row] += float64(above * scale)
-			if f.Least != nil {
+			if unit.Log {
+				low[row], high[row] = math.Exp(low[row]), math.Exp(high[row])
+			} else if f.Least != nil {
 				low[row] = max(low[row], min(*f.Least, 0))
 			}
 		}
