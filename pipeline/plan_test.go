@@ -109,6 +109,13 @@ func TestAllFaultsAreListedOnceAndInOrder(t *testing.T) {
 	expect(t, places, "recipe.toml:5:1", "recipe.toml:6:1", "recipe.toml:8:1", "--set one.most=-1")
 }
 
+func TestAFaultThatHidesAnAxisIsTheOnlyOneListed(t *testing.T) {
+	got := newProject(t).Faults(oneStage + "folds = 3\nrate = 7\n[stages.two]\nkind = 'add'\ninputs.a = 'one'\ngather = ['fold']")
+	if !strings.Contains(got, "rate") || strings.Contains(got, "gather") {
+		t.Error(got)
+	}
+}
+
 func TestRecipesAsEditorsSaveThemHaveTheSameKeys(t *testing.T) {
 	const recipe = oneStage + "text = '''\né\nb'''\nscript = 'hook.js'\n"
 	const script = "export const score = () => `a\nb`.length\n"

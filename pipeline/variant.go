@@ -42,13 +42,14 @@ func (p *planner) spellOut(s *plannedStage) {
 	for _, w := range s.sweeps {
 		count *= len(w.points)
 	}
-	inherits := s.inherited() != nil
+	inherits, before := s.inherited() != nil, p.faults.Count()
 	for i := range count {
 		v := p.bindTuned(s, s.keysAt(i), inherits)
 		if s.variants = append(s.variants, v); v.kindAxis != s.variants[0].kindAxis {
 			p.fail(s, s.keys.Nearest("sweep"), "a sweep cannot change the stage's own axis %s; write a stage for each", max(v.kindAxis.name, s.variants[0].kindAxis.name))
 		}
 	}
+	s.broken = s.broken || p.faults.Count() > before // its kind may not have been asked for its axis
 	hasArgs := slices.ContainsFunc(s.variants, func(v *variant) bool { return v.Args != nil })
 	if hasArgs && !s.kind.ReadsArgs && !s.mayHaveScript() {
 		p.fail(s, s.keys.Nearest("args"), "nothing reads args, since the stage has no js or script")
