@@ -185,7 +185,13 @@ func (s comparison) comparisonBlock(c *rank.Ranking) page.Block {
 	}
 	caption := ""
 	if s.repeats > 1 {
-		caption = fmt.Sprintf("The %s of %s, with their range beneath.", s.measure(seconds).Summary, s.repeatsText())
+		usual := s.measure(seconds).Summary
+		caption = fmt.Sprintf("The %s of %s, with their range beneath.", usual, s.repeatsText())
+		for _, m := range measures {
+			if m.Summary != usual && m.Summary != metric.Share {
+				caption += fmt.Sprintf(" “%s” is the %s.", m.Label, m.Summary)
+			}
+		}
 		if slices.ContainsFunc(measures, func(m rank.Measure) bool { return m.Summary == metric.Share }) {
 			caption += " A share has its 95% interval beneath."
 		}

@@ -78,11 +78,9 @@ func formulasBlock(m *model.Model) page.Block {
 	for _, f := range formulas {
 		table.Rows = append(table.Rows, []page.Cell{{Text: f.Name}, {Text: f.Formula}})
 	}
-	return page.Block{
-		Name: "as-formulas", Title: "The network as formulas", Table: table, CSV: csvOf(pipeline.TableOf(formulas)),
-		Caption: "Weights apply to the columns in their own units, and are rounded to four digits. " +
-			"A term in brackets is 1 where it holds and else 0, and sigmoid(a) is 1 / (1 + exp(-a)).",
-	}
+	const caption = "Weights apply to the columns in their own units, and are rounded to four digits. " +
+		"A term in brackets is 1 where it holds and else 0, and sigmoid(a) is 1 / (1 + exp(-a))."
+	return tableBlock("as-formulas", "The network as formulas", table, pipeline.TableOf(formulas), caption)
 }
 
 // teacherOf loads a dataset only for a run that was measured against a teacher, since a user's table may be large.

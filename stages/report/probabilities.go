@@ -40,6 +40,9 @@ func probabilityBlocks(r *pipeline.Result) (blocks []page.Block, err error) {
 		}
 		chart := figure.XY{X: shareAxis(plot.xLabel), Y: shareAxis(plot.yLabel), Diagonal: plot.diagonal}
 		chart.Series = seriesBy(cellTexts(table[0]), table[1].Numbers, table[2].Numbers, plot.shape)
+		if len(chart.Series) == table.Len() { // a point for each class is no curve
+			continue
+		}
 		block := page.Block{Name: plot.name, Title: plot.title, Caption: plot.caption, Figure: chart, CSV: csvOf(table)}
 		if len(chart.Series) == 1 {
 			block.Title += ": " + chart.Series[0].Name

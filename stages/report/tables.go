@@ -15,7 +15,6 @@ import (
 
 // The page shows the start of a large table, and the CSV file has all of it.
 const (
-	mostRows    = 60
 	mostColumns = 30
 	mostLetters = 600
 	// mostStacked is the number of rows after which a table takes in no further run.
@@ -122,7 +121,7 @@ func plainBlock(name, title string, full pipeline.Table) page.Block {
 	for _, column := range shown {
 		table.Columns = append(table.Columns, page.Column{Name: column.Name, Numeric: !column.IsText()})
 	}
-	for row := range min(full.Len(), mostRows) {
+	for row := range min(full.Len(), page.MostRows) {
 		cells := make([]page.Cell, len(shown))
 		for i, column := range shown {
 			if column.IsText() {
@@ -138,8 +137,7 @@ func plainBlock(name, title string, full pipeline.Table) page.Block {
 
 // tableBlock pairs a table to read with the numbers behind it.
 func tableBlock(name, title string, table *page.Table, full pipeline.Table, caption string) page.Block {
-	table.Shown = mostRows
-	caption += " " + leftOut(mostRows, len(table.Rows), "row")
+	caption += " " + leftOut(page.MostRows, len(table.Rows), "row")
 	return page.Block{Name: name, Title: title, Table: table, CSV: csvOf(full), Caption: strings.TrimSpace(caption)}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/ngpipe/ngpipe/stages/learn"
 	"github.com/ngpipe/ngpipe/stages/learn/methods"
 	"github.com/ngpipe/ngpipe/stages/parts"
+	"github.com/ngpipe/ngpipe/stages/train/internal/scripted"
 )
 
 func (s *session[T]) record(out *pipeline.Output, result learn.Result) {
@@ -38,7 +39,9 @@ func (s *session[T]) record(out *pipeline.Output, result learn.Result) {
 	if s.trainer.HandedOver() > 0 {
 		bytes, name = max(bytes, methods.LM.Bytes(j.net)), name+", then "+methods.LM.Name
 	}
-	out.Metric("optimizer_bytes", bytes)
+	if name != scripted.Method.Name { // what a script keeps is not known
+		out.Metric("optimizer_bytes", bytes)
+	}
 	out.Note("optimizer", name)
 	out.Table("curve", s.curveTable())
 	out.Timing("curve", s.seconds)

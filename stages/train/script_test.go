@@ -62,6 +62,13 @@ export const step = ({ layers, rate, damping, rows }) => layers.map(({ gradient,
 	}
 }
 
+func TestAScriptClaimsNoFigureForItsMemory(t *testing.T) {
+	metrics, err := newProject(t).Run(recipe(noisyLDPC, paperNet) + "epochs = 2\n" + script(plainStep)).Result("fit").Metrics()
+	if _, claimed := metrics["optimizer_bytes"]; claimed || err != nil || metrics["epochs"] != 2 {
+		t.Error(metrics, err)
+	}
+}
+
 // A plainRule gives a step's change of weights, with gonum.
 type plainRule func(g *mat.Dense, step int) *mat.Dense
 

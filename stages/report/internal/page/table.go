@@ -13,11 +13,12 @@ import (
 type Table struct {
 	Columns []Column
 	Rows    [][]Cell
-	// Shown is how many rows the page has room for.
-	Shown int
 	// Typeset asks for the table as Markdown and LaTeX too.
 	Typeset bool
 }
+
+// MostRows of a table are on the page. Its files have all.
+const MostRows = 60
 
 // Column is a table's heading. Numbers are set flush right.
 type Column struct {
@@ -41,7 +42,7 @@ func (t *Table) html() string {
 		fmt.Fprintf(&b, `<th scope="col"%s>%s</th>`, c.class(), html.EscapeString(c.Name))
 	}
 	b.WriteString("</tr></thead><tbody>")
-	for _, row := range t.Rows[:min(len(t.Rows), t.Shown)] {
+	for _, row := range t.Rows[:min(len(t.Rows), MostRows)] {
 		b.WriteString("\n<tr>")
 		for i, cell := range row {
 			b.WriteString("<td" + t.Columns[i].class() + ">" + cell.html() + "</td>")
