@@ -76,7 +76,7 @@ type Setup struct {
 func (s *Setup) bare() *Setup {
 	bare := *s
 	if s.Script != nil {
-		bare.Script = &scripting.Bundle{Code: s.Script.Code, Exports: s.Script.Exports}
+		bare.Script = s.Script.Bare()
 	}
 	return &bare
 }

@@ -41,6 +41,8 @@ type Bundle struct {
 	SourceMap []byte   `json:",omitempty"`
 	// Imported are the paths of the imports as they were written, with their links and perhaps without their extensions.
 	Imported []string `json:"-"`
+	// WasStateless is what [Hook.Stateless] found in the sources that a bare bundle lacks.
+	WasStateless bool `json:",omitempty"`
 
 	once    sync.Once
 	program *goja.Program
@@ -48,6 +50,11 @@ type Bundle struct {
 
 	statelessOnce sync.Once
 	stateless     bool
+}
+
+// Bare is the bundle without its sources, so that their comments and layout do not change it.
+func (b *Bundle) Bare() *Bundle {
+	return &Bundle{Code: b.Code, Exports: b.Exports, WasStateless: b.isStateless()}
 }
 
 // An Error is a fault in a script, with its place.
@@ -166,7 +173,7 @@ func (s Source) place(name string, line, column int) string {
 
 // At returns the bundle of the same text at another place in its file.
 func (b *Bundle) At(line, column int) *Bundle {
-	moved := &Bundle{Code: b.Code, Exports: b.Exports, Sources: slices.Clone(b.Sources), SourceMap: b.SourceMap, Imported: b.Imported}
+	moved := &Bundle{Code: b.Code, Exports: b.Exports, Sources: slices.Clone(b.Sources), SourceMap: b.SourceMap, Imported: b.Imported, WasStateless: b.WasStateless}
 	moved.Sources[0].Line, moved.Sources[0].Column = line, column
 	return moved
 }

@@ -30,8 +30,9 @@ func TestWhichModulesAreStateless(t *testing.T) {
 		"const rules = { a() { rules['t'] ??= 1 } }": false,
 		"class A { static t = 0 }":                   false,
 	} {
-		if got := hookOf(t, "hook.ts", text+f).Stateless(); got != want {
-			t.Errorf("%q is stateless: %t, want %t", text, got, want)
+		hook := hookOf(t, "hook.ts", text+f)
+		if got, bare := hook.Stateless(), hook.runtime.bundle.Bare().Bare().isStateless(); got != want || bare != want {
+			t.Errorf("%q is stateless: %t, and without its sources %t; want %t", text, got, bare, want)
 		}
 	}
 }

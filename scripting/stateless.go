@@ -23,10 +23,14 @@ var (
 // Stateless reports whether the hook's module remembers nothing between calls, so that a new runtime would answer as
 // this one does. That is so if the top level of each file has only functions and constants, and nothing is drawn at random.
 // In doubt it says false.
-func (h *Hook) Stateless() bool {
-	b := h.runtime.bundle
+func (h *Hook) Stateless() bool { return h.runtime.bundle.isStateless() }
+
+func (b *Bundle) isStateless() bool {
+	if len(b.Sources) == 0 {
+		return b.WasStateless
+	}
 	b.statelessOnce.Do(func() {
-		b.stateless = len(b.Sources) > 0 && !slices.ContainsFunc(b.Sources, func(s Source) bool { return !isStateless(s) })
+		b.stateless = !slices.ContainsFunc(b.Sources, func(s Source) bool { return !isStateless(s) })
 	})
 	return b.stateless
 }

@@ -26,7 +26,7 @@ func Kinds() []pipeline.Kind {
 			},
 		},
 		{
-			Name: "best", Version: 2, GatherAll: true, PassesOn: true, Gives: []pipeline.Group{pipeline.Choice},
+			Name: "best", Version: 3, GatherAll: true, PassesOn: true, Gives: []pipeline.Group{pipeline.Choice},
 			Doc: "The setting whose metric is best over its folds and replicates. It passes on that setting, its figures and its best model. A failed run ranks last.",
 			New: func() pipeline.Stage { return &best{Metric: autoMetric, Goal: autoGoal} },
 			AnyInput: &pipeline.InputSpec{
