@@ -258,8 +258,8 @@ func TestADaemonGoesOnAfterItsCommand(t *testing.T) {
 }
 
 func TestASuspendedProgramStaysSoUntilItIsContinued(t *testing.T) {
-	newProject(t).Run(shellStage("one", `sh -c 'kill -STOP $$; touch woke' & sleep 0.1; test ! -e woke || exit 1
-		until test -e woke; do kill -CONT $!; done`))
+	newProject(t).Run(shellStage("one", `sh -c 'kill -STOP $$; touch woke' & sleep 0.1; test ! -e woke || exit 7
+		until test -e woke; do kill -CONT $! || true; done`))
 }
 
 // stormVariable makes the test binary a program that reads the files 0 to 63 of a folder, on as many threads and under a hail of signals.
