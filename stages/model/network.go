@@ -21,15 +21,15 @@ func (m *Model) Network() Network {
 }
 
 // An Activation is the function that a layer applies to its weighted sums.
-type Activation string
+type Activation = mlp.Activation
 
 // The activations. Only an output layer can be Softmax.
 const (
-	Tanh     Activation = "tanh"
-	Logistic Activation = "logistic"
-	ReLU     Activation = "relu"
-	Linear   Activation = "linear"
-	Softmax  Activation = "softmax"
+	Tanh     = mlp.Tanh
+	Logistic = mlp.Logistic
+	ReLU     = mlp.ReLU
+	Linear   = mlp.Linear
+	Softmax  = mlp.Softmax
 )
 
 // operators has each activation's name in ONNX.
@@ -117,7 +117,7 @@ func (n Network) prepare(e data.Encoding) binder {
 	var shape mlp.Network
 	weights := make([]float64, 0, n.Parameters())
 	for _, l := range n {
-		shape = append(shape, mlp.Layer{Inputs: l.Inputs, Units: l.Units, Activation: mlp.Activation(l.Activation), Bias: l.Bias != nil})
+		shape = append(shape, mlp.Layer{Inputs: l.Inputs, Units: l.Units, Activation: l.Activation, Bias: l.Bias != nil})
 		weights = mlp.AppendLayer(weights, kernel.View(l.Units, l.Inputs, l.Weights), l.Bias)
 	}
 	return onFeatures(e.Inputs, func() func(kernel.Matrix[float64]) kernel.Matrix[float64] {

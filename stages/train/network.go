@@ -171,7 +171,7 @@ func newModel(e data.Encoding, net mlp.Network, weights []float64) *model.Model 
 	for i, l := range net {
 		part, byUnit := mlp.Part(net, weights, i), kernel.New[float64](l.Units, l.Inputs)
 		kernel.Transpose(byUnit, part.RowRange(0, l.Inputs))
-		layer := model.Layer{Inputs: l.Inputs, Units: l.Units, Activation: model.Activation(l.Activation), Weights: byUnit.Data}
+		layer := model.Layer{Inputs: l.Inputs, Units: l.Units, Activation: l.Activation, Weights: byUnit.Data}
 		if l.Bias {
 			layer.Bias = part.Row(l.Inputs)
 		}
