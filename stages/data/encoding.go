@@ -73,7 +73,7 @@ func LearnWith(d *Dataset, workers *crew.Crew) Encoding {
 		if c := columns[i]; c.Categorical {
 			fields[i] = learnCategories(c, d.Train)
 		} else {
-			takesLog := i >= inputs && slices.Contains(d.Source.LogTargets, c.Name)
+			takesLog := i >= inputs && d.Source.TakesLog(c.Name)
 			fields[i] = learnNumbers(Numbers(c.Name, Field{Log: takesLog}.Modelled(c.Numbers)), d.Train, d.Scale)
 			fields[i].Log = takesLog
 		}

@@ -1,5 +1,7 @@
 package data
 
+import "slices"
+
 // A Source is what must be known of the file that a dataset came from, to read new rows in the same way.
 type Source struct {
 	Unnamed int      `json:"unnamed_columns,omitempty"` // how many columns it had, if it had no header
@@ -15,6 +17,9 @@ type Source struct {
 	// Prepared says that a stage has changed the rows' values in a way that no model can repeat.
 	Prepared bool `json:"prepared,omitempty"`
 }
+
+// TakesLog reports whether a model is to fit the logarithm of a target.
+func (s Source) TakesLog(target string) bool { return slices.Contains(s.LogTargets, target) }
 
 // A Preparation says how columns are made from those of a file. A dataset's rows hold what it made, and a model
 // keeps it in order to take raw rows. The package prepare runs it.

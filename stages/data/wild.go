@@ -167,7 +167,7 @@ func isCode(sorted []float64) bool {
 func (d *Dataset) WithoutWildTargets() (*Dataset, int) {
 	tame := *d
 	for i, target := range d.Train.Targets {
-		if target.Categorical || slices.Contains(d.Source.LogTargets, target.Name) { // whose logarithm tames it
+		if target.Categorical || d.Source.TakesLog(target.Name) { // whose logarithm tames it
 			continue
 		}
 		values := target.Numbers

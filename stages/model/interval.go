@@ -26,7 +26,7 @@ func ScaleName(target string) string { return "ln |error of " + target + "|" }
 
 // ErrorUnit is a field that takes logarithms if the target was fitted as one, so that its bounds are ratios.
 func ErrorUnit(e data.Encoding, target string) data.Field {
-	return data.Field{Log: slices.Contains(e.Source.LogTargets, target)}
+	return data.Field{Log: e.Source.TakesLog(target)}
 }
 
 func (v *Interval) check(e data.Encoding) error {
