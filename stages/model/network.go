@@ -113,13 +113,18 @@ func (n Network) Layers() [][][]float64 {
 	return layers
 }
 
-func (n Network) prepare(e data.Encoding) binder {
-	var shape mlp.Network
-	weights := make([]float64, 0, n.Parameters())
+// Flatten gives the network's shape, and its weights in the order that the package mlp keeps them.
+func (n Network) Flatten() (shape mlp.Network, weights []float64) {
+	weights = make([]float64, 0, n.Parameters())
 	for _, l := range n {
 		shape = append(shape, mlp.Layer{Inputs: l.Inputs, Units: l.Units, Activation: l.Activation, Bias: l.Bias != nil})
 		weights = mlp.AppendLayer(weights, kernel.View(l.Units, l.Inputs, l.Weights), l.Bias)
 	}
+	return shape, weights
+}
+
+func (n Network) prepare(e data.Encoding) binder {
+	shape, weights := n.Flatten()
 	return onFeatures(e.Inputs, func() func(kernel.Matrix[float64]) kernel.Matrix[float64] {
 		pass := mlp.NewPass[float64](shape)
 		return func(features kernel.Matrix[float64]) kernel.Matrix[float64] { return pass.Forward(weights, features) }

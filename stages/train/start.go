@@ -52,10 +52,7 @@ func (s *stage) startFrom(j *job, input *pipeline.Result) error {
 	if m.Network() == nil {
 		return errors.New("the input model is not a single network, so train cannot go on from it")
 	}
-	for _, l := range m.Network() {
-		j.net = append(j.net, mlp.Layer{Inputs: l.Inputs, Units: l.Units, Activation: l.Activation, Bias: l.Bias != nil})
-		j.start = mlp.AppendLayer(j.start, kernel.View(l.Units, l.Inputs, l.Weights), l.Bias)
-	}
+	j.net, j.start = m.Network().Flatten()
 	if err := s.checkAgainst(j.net); err != nil {
 		return err
 	}
