@@ -42,6 +42,8 @@ type Trial struct {
 	Pruned  bool
 	// Log is what the hook propose printed.
 	Log string
+	// written is Settings as a recipe would have them, if a search has worked that out.
+	written Point
 }
 
 // Tuned is what a reader of [Settings] is told of the trial that a result belongs to.
@@ -148,6 +150,7 @@ func (s *search) summarise() (*Search, error) {
 			return nil, err
 		}
 		one := Trial{Trial: s.history[i], Settings: settingsOf(s.space, t.values), Value: math.NaN(), Log: t.proposal.Log}
+		one.written = s.withWholeLists(t.values)
 		if failed := t.failedStep(); failed != nil {
 			one.Failure = failed.Failure
 		}
@@ -239,10 +242,31 @@ func (s *Search) EdgeNotes(importance []float64) (notes []string) {
 	return notes
 }
 
+// withWholeLists gives a trial's settings with each item of a list replaced by that list, since TOML cannot set an item alone.
+func (t *tuner) withWholeLists(values []float64) Point {
+	settings := settingsOf(t.space, values)
+	for i, target := range t.targets {
+		for depth := 1; depth < len(target.path); depth++ {
+			key := strings.Join(target.path[:depth], ".")
+			if outer := target.stage.keys.Get(key); outer != nil && outer.List != nil {
+				list, _ := t.keysWith(target.stage, target.stage.keys, values).Get(key).TypedJSON() // it was bound before
+				settings[i].Axis = strings.TrimSuffix(settings[i].Axis, "."+strings.Join(target.path[depth:], "."))
+				settings[i].Label = Label(list)
+				break
+			}
+		}
+	}
+	return slices.Compact(settings)
+}
+
 // TOML has a line for each of the trial's settings, as it would stand in the recipe.
 func (t Trial) TOML() []string {
-	lines := make([]string, len(t.Settings))
-	for i, c := range t.Settings {
+	settings := t.Settings
+	if t.written != nil {
+		settings = t.written
+	}
+	lines := make([]string, len(settings))
+	for i, c := range settings {
 		value, _ := tree.FromJSON([]byte(c.Label), tree.Pos{}) // it is valid JSON
 		lines[i] = tomlKey(strings.Split(c.Axis, ".")...) + " = " + cmp.Or(tomlTable(value), string(c.Label))
 	}

@@ -101,6 +101,21 @@ inputs.f = "f"
 	}
 }
 
+func TestAWinnerWithItemsOfAListCanBePasted(t *testing.T) {
+	const stage = `
+[stages.f]
+kind = "js"
+js = "export const run = ({ args: { w } }) => ({ metrics: { loss: w[0] + w[1] + w[2].x } })"
+`
+	p := newTuningProject(t)
+	_, winner := onlySearch(t, p.Run(stage+`args.w = [0, 7, { x = 0.0 }]
+tune.trials = 3
+tune.ranges."args.w.1" = { min = 1, max = 9 }
+tune.ranges."args.w.3.x" = { min = 1.0, max = 2.0 }
+`))
+	expect(t, worked(p.Run(stage+strings.Join(winner.TOML(), "\n"))))
+}
+
 func TestASearchIsTheSameOnAnyJobsAndAfterAnInterrupt(t *testing.T) {
 	for _, keys := range [][]string{{}, {"f.tune.parallel=3", "f.replicates=2"}, {"f.tune.sampler=quasi"}, {"f.tune.sampler=random"}} {
 		one, many := newTuningProject(t), newTuningProject(t)
