@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -28,18 +29,23 @@ var exportFormats = map[string]func(io.Writer, *model.Model) error{
 func (a *app) exportCommand() *cobra.Command {
 	var f modelFlags
 	var format string
+	var interval float64
 	formats := slices.Sorted(maps.Keys(exportFormats))
 	command := &cobra.Command{
 		Use:     "export {RECIPE STAGE | MODEL.json}",
 		Short:   "Write a model as JSON, ONNX or npz",
 		Long:    "Write a model with its scaling and categories. `ngpipe predict` reads the JSON form without a recipe or a cache.",
-		Example: "  ngpipe export wine.toml fit > model.json\n  ngpipe export wine.toml fit -o model.onnx",
+		Example: "  ngpipe export wine.toml fit > model.json\n  ngpipe export wine.toml fit -o model.onnx --interval 0.9",
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, args []string) error {
 			format = cmp.Or(format, strings.ToLower(strings.TrimPrefix(filepath.Ext(f.output), ".")), "json")
 			write := exportFormats[format]
 			if write == nil {
 				return misused("there is no format %q%s", format, pipeline.Suggest(format, formats))
+			}
+			bounded := command.Flags().Changed("interval")
+			if bounded && format != "onnx" {
+				return misused("--interval is for ONNX, as with -o model.onnx. A JSON model keeps its intervals without it, for `predict --interval`, and npz has none")
 			}
 			if format != "json" && f.output == "" && term.IsTerminal(int(os.Stdout.Fd())) {
 				return misused("%s is not text: add -o model.%[1]s", format)
@@ -48,11 +54,26 @@ func (a *app) exportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return f.write(a, args, func(out io.Writer) error { return write(out, m) })
+			if bounded {
+				if err := m.CheckInterval(interval); err != nil {
+					return misused("--interval: %w", err)
+				}
+				write = func(out io.Writer, m *model.Model) error { return export.ONNXWithInterval(out, m, interval) }
+			}
+			if err := f.write(a, args, func(out io.Writer) error { return write(out, m) }); err != nil {
+				return err
+			}
+			if format == "onnx" {
+				for _, note := range export.ONNXNotes(m) {
+					fmt.Fprintln(a.stderr, "note:", printable(note))
+				}
+			}
+			return nil
 		},
 	}
 	f.register(a, command)
 	command.Flags().StringVar(&format, "format", "", "json, onnx or npz (default: by the name of the output, or else json)")
+	command.Flags().Float64Var(&interval, "interval", 0, "give an ONNX graph the outputs low and high, between which this `share` of true values lies, such as 0.9")
 	command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	return command
 }

@@ -2,15 +2,11 @@ package export
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"math/rand/v2"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -200,45 +196,9 @@ func TestEverySortSurvivesBothStoredForms(t *testing.T) {
 }
 
 func TestONNXRuntimeAgreesWithPredict(t *testing.T) {
-	if os.Getenv("NGPIPE_ONNXRUNTIME") == "" {
-		t.Skip("run `npm install onnxruntime-web`, and set NGPIPE_ONNXRUNTIME to its absolute path in node_modules")
-	}
 	random := rand.New(rand.NewPCG(1, 2))
-	models := modelsOfEverySort(random)
-	type job struct {
-		File  string                `json:"file"`
-		Feeds map[string][][]string `json:"feeds"`
-	}
-	var jobs []job
-	fresh := table(random, "unseen", "")
-	for i, m := range models {
-		var file bytes.Buffer
-		j := job{filepath.Join(t.TempDir(), fmt.Sprint(i, ".onnx")), map[string][][]string{}}
-		if err := errors.Join(ONNX(&file, m), os.WriteFile(j.File, file.Bytes(), 0o666)); err != nil {
-			t.Fatal(err)
-		}
-		g := m.Graph()
-		for name, columns := range map[string][]string{"numbers": g.Numbers, "categories": g.Categories} {
-			j.Feeds[name] = make([][]string, rows)
-			for row := range rows {
-				for _, column := range columns {
-					j.Feeds[name][row] = append(j.Feeds[name][row], fresh[column].Text(row))
-				}
-			}
-		}
-		jobs = append(jobs, j)
-	}
-	request, _ := json.Marshal(jobs)
-	judge := exec.CommandContext(t.Context(), "node", "--liftoff-only", "testdata/judge.js")
-	judge.Stdin, judge.Stderr = bytes.NewReader(request), t.Output()
-	answer, err := judge.Output()
-	var results []struct {
-		Prediction, Probabilities []float64
-		Label                     []string
-	}
-	if err := errors.Join(err, json.Unmarshal(answer, &results)); err != nil {
-		t.Fatal(err)
-	}
+	models, fresh := modelsOfEverySort(random), table(random, "unseen", "")
+	results := runInONNXRuntime(t, ONNX, models, fresh)
 	for i, m := range models {
 		want, err := m.Predict(pick(fresh, m.Encoding.Inputs.Names()...))
 		if err != nil {

@@ -1,15 +1,8 @@
 package export
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"math"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -44,9 +37,6 @@ func modelOf(formula string, categories ...string) *model.Model {
 }
 
 func TestONNXRuntimeAgreesOnDerivedColumns(t *testing.T) {
-	if os.Getenv("NGPIPE_ONNXRUNTIME") == "" {
-		t.Skip("it needs NGPIPE_ONNXRUNTIME, as the test of all sorts of model does")
-	}
 	formulas := []string{"-x", "+x", "!x", "isNaN(x)", "x == 0.1", "row['log(twice)']", "site == 'a' ? x : z", "'' != site", "ok * 2", "Math.floor(x * 10)"}
 	for sign := range strings.FieldsSeq("+ - * / % ** < <= > >= == != && ||") {
 		formulas = append(formulas, "x "+sign+" z")
@@ -62,32 +52,7 @@ func TestONNXRuntimeAgreesOnDerivedColumns(t *testing.T) {
 		// A remainder makes the graph compute in float64.
 		models = append(models, modelOf(formula), modelOf("("+formula+") % 1000"))
 	}
-	var jobs []map[string]any
-	columns := prepare.NewRows(rawRows)
-	for i, m := range models {
-		var file bytes.Buffer
-		path, feeds, g := filepath.Join(t.TempDir(), fmt.Sprint(i, ".onnx")), map[string][][]string{}, m.Graph()
-		if err := errors.Join(ONNX(&file, m), os.WriteFile(path, file.Bytes(), 0o666)); err != nil {
-			t.Fatal(err)
-		}
-		for input, names := range map[string][]string{"numbers": g.Numbers, "categories": g.Categories} {
-			feeds[input] = make([][]string, columns.Len)
-			for row := range columns.Len {
-				for _, name := range names {
-					feeds[input][row] = append(feeds[input][row], columns.Columns[name].Text(row))
-				}
-			}
-		}
-		jobs = append(jobs, map[string]any{"file": path, "feeds": feeds})
-	}
-	request, _ := json.Marshal(jobs)
-	judge := exec.CommandContext(t.Context(), "node", "--liftoff-only", "testdata/judge.js")
-	judge.Stdin, judge.Stderr = bytes.NewReader(request), t.Output()
-	answer, err := judge.Output()
-	var results []struct{ Prediction []float64 }
-	if err := errors.Join(err, json.Unmarshal(answer, &results)); err != nil {
-		t.Fatal(err)
-	}
+	results := runInONNXRuntime(t, ONNX, models, prepare.NewRows(rawRows).Columns)
 	worst := 0.0
 	for i, m := range models {
 		want, err := m.Predict(rawRows)

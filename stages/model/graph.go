@@ -18,8 +18,13 @@ type Graph struct {
 	// Fault says why the model has no graph, if it has none.
 	Fault error
 
-	inputs  *prepare.Graph
-	element onnx.Element // of "numbers"
+	inputs *prepare.Graph
+	// predicted is the output "prediction", whose columns are among the inputs of an interval's scale.
+	predicted struct {
+		targets []string
+		matrix  string
+		element onnx.Element
+	}
 }
 
 // Graph gives the model's graph. It computes in float32 where that is precise enough.
@@ -32,11 +37,13 @@ func (m *Model) Graph() *Graph {
 	if err != nil {
 		return &Graph{Fault: err}
 	}
-	g.Numbers, g.Categories, g.element = g.inputs.Numbers, g.inputs.Categories, g.inputs.Element
+	g.Numbers, g.Categories = g.inputs.Numbers, g.inputs.Categories
 	outputs, classes := m.Body.graph(g, m.Encoding), m.Encoding.Classes()
 	if classes == nil {
-		element := precision(m.Encoding.Targets)
-		g.Output("prediction", g.decoded(m.Encoding.Targets, outputs, element), element, len(m.Encoding.Targets))
+		targets, p := m.Encoding.Targets, &g.predicted
+		p.targets, p.element = targets.Names(), precision(targets)
+		p.matrix = g.decoded(targets, outputs, p.element)
+		g.Output("prediction", p.matrix, p.element, len(targets))
 		return g
 	}
 	probabilities := g.probabilities(m, outputs)
@@ -74,6 +81,11 @@ func highBound(f data.Field) float64 { return f.Bounds().High }
 // indicate turns truths into 0 and 1.
 func (g *Graph) indicate(truths string) string { return g.Cast(truths, onnx.Bool, onnx.Float32) }
 
+// truths is a constant that is true where the indicators are 1.
+func (g *Graph) truths(indicators []float64) string {
+	return g.Cast(g.Constant(indicators), onnx.Float32, onnx.Bool)
+}
+
 // features gives the matrix of some fields' features. Those of one form are computed together, and then put in order.
 func (g *Graph) features(fields data.Fields) string {
 	type placed struct {
@@ -82,14 +94,15 @@ func (g *Graph) features(fields data.Fields) string {
 		at    int
 	}
 	type group struct {
-		form     data.Form
-		category string // the column, if it holds categories
+		form      data.Form
+		category  string // the column, if it holds categories
+		predicted bool
 	}
 	var order []group
 	groups, width := map[group][]placed{}, 0
 	for _, f := range fields {
 		for _, feature := range f.Features() {
-			key := group{form: feature.Form}
+			key := group{form: feature.Form, predicted: g.isPredicted(f)}
 			if !f.IsNumber() {
 				key.category = f.Name
 			}
@@ -117,17 +130,28 @@ func (g *Graph) features(fields data.Fields) string {
 	return g.Columns(g.Across("Concat", pieces...), places...)
 }
 
+func (g *Graph) isPredicted(f data.Field) bool { return slices.Contains(g.predicted.targets, f.Name) }
+
+// numbersOf gives the matrix of some fields that are all inputs or all predictions, which may differ in precision.
+func (g *Graph) numbersOf(fields data.Fields) (string, onnx.Element) {
+	if p := g.predicted; g.isPredicted(fields[0]) {
+		return g.Columns(p.matrix, placesAmong(p.targets, fields.Names())...), p.element
+	}
+	return g.inputs.NumbersOf(fields.Names()), g.inputs.Element
+}
+
 // numberFeatures computes features of one form, each from the field beside it.
 func (g *Graph) numberFeatures(fields data.Fields, features []data.Feature) string {
-	form, x := features[0].Form, g.inputs.NumbersOf(fields.Names())
+	form := features[0].Form
+	x, element := g.numbersOf(fields)
 	if slices.ContainsFunc(fields, func(f data.Field) bool { return f.Trusted != nil }) {
 		bound := func(of func(data.Field) float64) string {
-			return g.Vector(g.element, each(fields, func(f data.Field) float64 { return min(max(of(f), -math.MaxFloat32), math.MaxFloat32) }))
+			return g.Vector(element, each(fields, func(f data.Field) float64 { return min(max(of(f), -math.MaxFloat32), math.MaxFloat32) }))
 		}
 		wild := g.Op("Or", g.Op("Less", x, bound(lowBound)), g.Op("Greater", x, bound(highBound)))
-		x = g.Op("Where", wild, g.Vector(g.element, []float64{math.NaN()}), x)
+		x = g.Op("Where", wild, g.Vector(element, []float64{math.NaN()}), x)
 	}
-	x = g.Cast(g.Op("Sub", x, g.Vector(g.element, each(fields, center))), g.element, onnx.Float32)
+	x = g.Cast(g.Op("Sub", x, g.Vector(element, each(fields, center))), element, onnx.Float32)
 	if form == data.Flag {
 		return g.indicate(g.Op("IsNaN", x))
 	}
@@ -170,7 +194,7 @@ func (g *Graph) decoded(targets data.Fields, outputs string, element onnx.Elemen
 	y := g.Op("Mul", outputs, g.Constant(each(targets, func(f data.Field) float64 { return f.Spread })))
 	y = g.Op("Add", g.Cast(y, onnx.Float32, element), g.Vector(element, each(targets, center)))
 	if logs := each(targets, takesLog); slices.Contains(logs, 1) {
-		y = g.Op("Where", g.Cast(g.Constant(logs), onnx.Float32, onnx.Bool), g.Op("Exp", y), y)
+		y = g.Op("Where", g.truths(logs), g.Op("Exp", y), y)
 	}
 	if slices.ContainsFunc(targets, func(f data.Field) bool { return f.Least != nil }) {
 		y = g.Op("Max", y, g.Vector(element, each(targets, least)))
@@ -178,8 +202,10 @@ func (g *Graph) decoded(targets data.Fields, outputs string, element onnx.Elemen
 	return y
 }
 
-func takesLog(f data.Field) float64 {
-	if f.Log {
+func takesLog(f data.Field) float64 { return indicator(f.Log) }
+
+func indicator(truth bool) float64 {
+	if truth {
 		return 1
 	}
 	return 0

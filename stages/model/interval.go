@@ -46,27 +46,59 @@ func (v *Interval) check(e data.Encoding) error {
 	return v.Scale.FitsWithin(whole)
 }
 
-// WithInterval is a predictor whose predictions have [Prediction.Bounds] that hold a given share of true values.
-func (p *Predictor) WithInterval(coverage float64) (*Predictor, error) {
-	v := p.model.Interval
+// CheckInterval reports why the model has no interval that holds a given share of true values.
+func (m *Model) CheckInterval(coverage float64) error {
 	switch {
 	case !(coverage > 0 && coverage < 1):
-		return nil, fmt.Errorf("an interval holds a share of the true values between 0 and 1, such as 0.9, and not %g", coverage)
-	case p.model.Encoding.Classes() != nil:
-		return nil, fmt.Errorf("an interval is for numbers, but %q holds classes, whose probabilities say how sure the model is", p.model.Encoding.Targets[0].Name)
-	case v == nil:
-		return nil, errors.New("this model has no record of its errors on held-out rows: that takes an `ensemble` stage, as in the recipe fit, and at least 10 such rows")
+		return fmt.Errorf("an interval holds a share of the true values between 0 and 1, such as 0.9, and not %g", coverage)
+	case m.Encoding.Classes() != nil:
+		return fmt.Errorf("an interval is for numbers, but %q holds classes, whose probabilities say how sure the model is", m.Encoding.Targets[0].Name)
+	case m.Interval == nil:
+		return errors.New("this model has no record of its errors on held-out rows: that takes an `ensemble` stage, as in the recipe fit, and at least 10 such rows")
 	}
-	if n := len(v.Errors[0]); tailRank(n, coverage) < 0.5 {
-		return nil, fmt.Errorf("the model's %d held-out errors can vouch for an interval of at most %.4g", n, math.Floor(1e4-1e4/float64(n+1))/1e4)
+	if n := len(m.Interval.Errors[0]); tailRank(n, coverage) < 0.5 {
+		return fmt.Errorf("the model's %d held-out errors can vouch for an interval of at most %.4g", n, math.Floor(1e4-1e4/float64(n+1))/1e4)
+	}
+	return nil
+}
+
+// WithInterval is a predictor whose predictions have [Prediction.Bounds] that hold a given share of true values.
+func (p *Predictor) WithInterval(coverage float64) (*Predictor, error) {
+	if err := p.model.CheckInterval(coverage); err != nil {
+		return nil, err
 	}
 	bounded := *p
-	bounded.coverage, bounded.scale = coverage, v.Scale.Predictor()
+	bounded.coverage, bounded.scale = coverage, p.model.Interval.Scale.Predictor()
 	return &bounded, nil
 }
 
 // tailRank is the rank, from 1, below which a new error falls as often as each side of the interval may miss.
 func tailRank(errors int, coverage float64) float64 { return float64(errors+1) * (1 - coverage) / 2 }
+
+// A margin says where one target's bounds lie.
+type margin struct {
+	below, above float64 // times a row's scale, they are the bounds' distances from the prediction
+	ofLog        bool    // whether those are distances between logarithms
+	floor        float64 // of the lower bound
+}
+
+func (m *Model) margins(coverage float64) []margin {
+	margins := make([]margin, len(m.Encoding.Targets))
+	for i, f := range m.Encoding.Targets {
+		errors := m.Interval.Errors[i]
+		rank := tailRank(len(errors), coverage) - 1
+		margins[i] = margin{
+			below: min(interpolate(errors, rank), 0),
+			above: max(interpolate(errors, float64(len(errors)-1)-rank), 0),
+			ofLog: ErrorUnit(m.Encoding, f.Name).Log,
+			floor: math.Inf(-1),
+		}
+		if f.Least != nil {
+			margins[i].floor = min(*f.Least, 0)
+		}
+	}
+	return margins
+}
 
 // bounds gives the columns TARGET_low and TARGET_high for each target.
 func (p *Predictor) bounds(inputs, predicted []data.Column, cores int) (bounds []data.Column, err error) {
@@ -74,27 +106,45 @@ func (p *Predictor) bounds(inputs, predicted []data.Column, cores int) (bounds [
 	if err != nil {
 		return nil, err
 	}
-	for i, f := range p.model.Encoding.Targets {
-		errors := p.model.Interval.Errors[i]
-		rank := tailRank(len(errors), p.coverage) - 1
-		below, above := min(interpolate(errors, rank), 0), max(interpolate(errors, float64(len(errors)-1)-rank), 0)
-		unit := ErrorUnit(p.model.Encoding, f.Name)
-		estimates := unit.Modelled(predicted[i].Numbers)
+	for i, margin := range p.model.margins(p.coverage) {
+		estimates := data.Field{Log: margin.ofLog}.Modelled(predicted[i].Numbers)
 		low, high := slices.Clone(estimates), slices.Clone(estimates)
 		sizes := scales.Targets[i].Numbers
 		kernel.Exp(sizes, sizes)
 		for row, scale := range sizes {
-			low[row] += float64(below * scale)
-			high[row] += float64(above * scale)
-			if unit.Log {
+			low[row] += float64(margin.below * scale)
+			high[row] += float64(margin.above * scale)
+			if margin.ofLog {
 				low[row], high[row] = math.Exp(low[row]), math.Exp(high[row])
-			} else if f.Least != nil {
-				low[row] = max(low[row], min(*f.Least, 0))
 			}
+			low[row] = max(low[row], margin.floor)
 		}
-		bounds = append(bounds, data.Numbers(f.Name+"_low", low), data.Numbers(f.Name+"_high", high))
+		bounds = append(bounds, data.Numbers(predicted[i].Name+"_low", low), data.Numbers(predicted[i].Name+"_high", high))
 	}
 	return bounds, nil
+}
+
+// GraphWithInterval is [Model.Graph] with the further outputs "low" and "high", which are [Prediction.Bounds].
+func (m *Model) GraphWithInterval(coverage float64) *Graph {
+	if err := m.CheckInterval(coverage); err != nil {
+		return &Graph{Fault: err}
+	}
+	g := m.Graph()
+	if g.Fault != nil {
+		return g
+	}
+	scale, margins := m.Interval.Scale, m.margins(coverage)
+	predicted, element := g.predicted.matrix, g.predicted.element
+	sizes := g.Op("Exp", g.decoded(scale.Encoding.Targets, scale.Body.graph(g, scale.Encoding), element))
+	bound := func(side func(margin) float64) string {
+		distance := g.Op("Mul", sizes, g.Vector(element, each(margins, side)))
+		ofLogs := g.truths(each(margins, func(m margin) float64 { return indicator(m.ofLog) }))
+		return g.Op("Where", ofLogs, g.Op("Mul", predicted, g.Op("Exp", distance)), g.Op("Add", predicted, distance))
+	}
+	floors := g.Vector(element, each(margins, func(m margin) float64 { return max(m.floor, -math.MaxFloat32) }))
+	g.Output("low", g.Op("Max", bound(func(m margin) float64 { return m.below }), floors), element, len(margins))
+	g.Output("high", bound(func(m margin) float64 { return m.above }), element, len(margins))
+	return g
 }
 
 // interpolate reads a list at an index that need not be whole, and that is kept within it.
