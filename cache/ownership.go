@@ -14,8 +14,11 @@ import (
 // A cache may lie in a folder that holds other things, as with `--cache .`, and may have several indexes. So it does not
 // move in where one of its names is taken, and deletes only files whose names it can have given.
 
-// ownNames are all that a cache makes in its folder. The last is the Slurm executor's.
-var ownNames = []string{formatFile, indexFile, indexFile + damagedSuffix, indexFile + compactSuffix, blobsDir, checkpointsDir, historyDir, locksDir, scratchDir, "slurm"}
+// SlurmDir is the name in a cache's folder that is set aside for the Slurm executor.
+const SlurmDir = "slurm-1"
+
+// ownNames are all that a cache makes in its folder.
+var ownNames = []string{formatFile, indexFile, indexFile + damagedSuffix, indexFile + compactSuffix, blobsDir, checkpointsDir, historyDir, locksDir, scratchDir, SlurmDir}
 
 var (
 	blobName       = regexp.MustCompile(`^[0-9a-f]{2}/[0-9a-f]{62}$`)

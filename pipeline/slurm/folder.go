@@ -32,7 +32,7 @@ import (
 )
 
 // sessionsDir lies in the cache. Its number is the version of all that this package stores.
-const sessionsDir = "slurm-1"
+const sessionsDir = cache.SlurmDir
 
 // A session is the folder in which one coordinator and its jobs meet.
 type session string
