@@ -20,8 +20,8 @@ type recipeKeys struct {
 	Include  []string  `toml:"include" doc:"Recipes to take in and change key by key: files, or the names of built-in ones."`
 	Seed     int64     `toml:"seed" doc:"Where all random numbers come from."`
 	Title    string    `toml:"title" doc:"A title for the results."`
-	Headline []string  "toml:\"headline\" doc:\"The stages whose metrics end a run, each as STAGE, STAGE.METRIC or, for a stage of one node, STAGE.TABLE; by default the last ones that have any.\""
-	Model    string    "toml:\"model\" doc:\"The stage whose model a run ends by giving the `predict` command for.\""
+	Headline []string  "toml:\"headline\" doc:\"What to print at the end of a run. Each entry is STAGE, STAGE.METRIC or, for a stage of one node, STAGE.TABLE. The default is the last stages that have metrics.\""
+	Model    string    "toml:\"model\" doc:\"A stage with a model. A run ends by printing the `predict` command for it.\""
 	Slurm    Resources `toml:"slurm" doc:"What to ask Slurm for."`
 	Stages   freeTable `toml:"stages" type:"table" doc:"The stages, each under its name."`
 	Loops    freeTable `toml:"loops" type:"table" doc:"The loops, each under its name."`
@@ -39,7 +39,7 @@ type Resources struct {
 
 // axisKeys give a stage or a loop axes of its own.
 type axisKeys struct {
-	Sweep      freeTable "toml:\"sweep\" type:\"table\" doc:\"For each axis, a list of values of the key of that name, or of tables of keys with a `name`.\""
+	Sweep      freeTable "toml:\"sweep\" type:\"table\" doc:\"For each key, a list of values to try. In a loop, name the key as STAGE.KEY. A value may be a table of several keys with a `name`. That name also sets the swept key if it is a number or one of the key's choices.\""
 	Replicates *int      "toml:\"replicates\" min:\"1\" doc:\"Repeats each node with this many random streams, along the axis `replicate`.\""
 	Tune       tuneKeys  "toml:\"tune\" doc:\"Searches ranges of keys for the best setting.\""
 }
@@ -49,12 +49,12 @@ type shapeKeys struct {
 	Kind   string    `toml:"kind" doc:"What the stage does."`
 	Inputs freeTable "toml:\"inputs\" type:\"table\" doc:\"For each input, a stage's name, or `{ stage, where }` for some of its nodes.\""
 	axisKeys
-	Gather []string `toml:"gather" doc:"Axes of the inputs whose nodes are taken all at once."`
+	Gather []string `toml:"gather" doc:"Axes of the inputs whose nodes are read all at once."`
 }
 
 // variantKeys are the keys of every stage that a sweep may vary.
 type variantKeys struct {
-	Stream string    `toml:"stream" doc:"The name of the random stream; by default the stage's, but data for csv."`
+	Stream string    `toml:"stream" doc:"The name of the random stream. The default is the stage's name, or data for a csv stage."`
 	CPUs   int       `toml:"cpus" min:"1" max:"4096" doc:"How many cores to reserve for a node."`
 	JS     string    `toml:"js" doc:"Hooks, as JavaScript."`
 	Script string    `toml:"script" doc:"Hooks, as a .js or .ts file."`
@@ -67,10 +67,10 @@ type loopKeys struct {
 	Start     string `toml:"start" required:"true" doc:"The stage outside the loop that gives its first state."`
 	Next      string `toml:"next" required:"true" doc:"The stage inside the loop that gives the next state."`
 	MaxRounds int    `toml:"max_rounds" min:"1" doc:"The most rounds."`
-	Patience  int    `toml:"patience" min:"1" doc:"The loop ends when its state has stayed the same for this many rounds."`
-	Metric    string `toml:"metric" doc:"A metric of next, or STAGE.METRIC of another stage inside. The loop's result is then the best state of any round, and next may have several nodes, of which the best goes on."`
+	Patience  int    `toml:"patience" min:"1" doc:"The loop ends when its state has stayed the same for this many rounds. States are compared by their model if they have one. Metrics count only if a state has nothing else."`
+	Metric    string `toml:"metric" doc:"A metric of next, or STAGE.METRIC of another stage inside. The loop's result is then the best state of any round, and next may have several nodes. The best of them continues, and failed ones drop out."`
 	Goal      string `toml:"goal" enum:"min,max" doc:"Whether less or more of the metric is better; needed only if its name does not tell."`
-	Beam      int    `toml:"beam" min:"1" max:"1000" doc:"How many of a round's best states, by the metric, go on to the next."`
+	Beam      int    `toml:"beam" min:"1" max:"1000" doc:"How many of a round's best distinct states continue. The axis beam gives their rank. If next is a single node, empty places are filled by running it with other random numbers."`
 	axisKeys
 	Stages freeTable `toml:"stages" type:"table" doc:"The stages of one round, each under its name."`
 }

@@ -1,6 +1,10 @@
 // Package s3 is a [cache.Remote] on any service that speaks the protocol of Amazon S3.
 //
 // It needs only GetObject, HeadObject and PutObject, and so does without an SDK, whose start-up every run would pay for.
+//
+// Amazon documents that PutObject never adds a partial object and that the last of simultaneous writes stays, so there is
+// no lock. A service whose reads lag behind its writes also works, since a late object is taken for a missing one. Nothing is
+// ever listed, but without the permission s3:ListBucket a missing object gives 403 and not 404.
 package s3
 
 import (

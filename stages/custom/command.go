@@ -22,10 +22,10 @@ import (
 // command is the kind of that name.
 type command struct {
 	Argv    []string            `toml:"run" required:"true" doc:"The program and its arguments. No shell reads them."`
-	Files   []string            `toml:"files" doc:"The files and folders that the program reads, which are copied into its folder."`
+	Files   []string            `toml:"files" doc:"Files and folders to copy into the program's folder. They keep their paths, or only their names if they are outside the recipe's folder. Links are followed. Editors' backups, .git, __pycache__ and the like are copied only if listed by name."`
 	Env     map[string]variable `toml:"env" type:"table of texts or numbers" doc:"Environment variables for the program."`
 	PassEnv []string            `toml:"pass_env" doc:"Variables to hand on from your environment. Their values are part of the key."`
-	Version []string            `toml:"version" doc:"A program and its arguments whose output is part of the key, such as one that prints a library's version."`
+	Version []string            `toml:"version" doc:"A program and its arguments whose output is part of the key, such as one that prints a library's version. It runs in the recipe's folder, once for each run or status."`
 	declared
 }
 

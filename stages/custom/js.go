@@ -20,7 +20,7 @@ var declarations string
 
 // script is the kind js.
 type script struct {
-	TimeLimit float64 `toml:"time_limit" above:"0" max:"1000000" doc:"The seconds after which run counts as endless."`
+	TimeLimit float64 `toml:"time_limit" above:"0" max:"1000000" doc:"The most seconds of CPU time that run may take."`
 	declared
 	data.Noise
 }
