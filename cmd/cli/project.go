@@ -21,7 +21,7 @@ type cacheFlags struct{ dir, index string }
 
 func (f *cacheFlags) register(command *cobra.Command) {
 	command.Flags().StringVar(&f.dir, "cache", "", "the cache's `folder` (default "+pipeline.DefaultCache+" beside the recipe)")
-	command.Flags().StringVar(&f.index, "index", "", "a `folder` on a local disk for the cache's index, where the cache's own cannot lock")
+	command.Flags().StringVar(&f.index, "index", "", "a `folder` on a local disk for the cache's index, if the cache's file system has no locks")
 	command.MarkFlagDirname("cache")
 	command.MarkFlagDirname("index")
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -20,6 +21,8 @@ var (
 	fileComment = regexp.MustCompile(`^(?:#|//) ([\w/-]+\.\w+)\n`)
 	pageLink    = regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`)
 )
+
+var pagesWithOutput = []string{"start.md", "recipes.md", "hooks.md", "cache.md"}
 
 func eachPage(t *testing.T, test func(f folder, path, text string)) {
 	pages, _ := filepath.Glob(root + "/docs/*.md")
@@ -58,8 +61,8 @@ func TestExamplesInTheDocsRun(t *testing.T) {
 					printed, _ = f.run("env", "NGPIPE="+clone, "sh", "-c", line)
 				}
 			}
-			// The first page shows real output, whose figures are those of x86-64.
-			if language == "text" && filepath.Base(path) == "start.md" && runtime.GOARCH == "amd64" && !strings.Contains(printed, body) {
+			// These pages show real output, whose figures are those of x86-64.
+			if language == "text" && slices.Contains(pagesWithOutput, filepath.Base(path)) && runtime.GOARCH == "amd64" && !strings.Contains(printed, body) {
 				f.t.Errorf("the page shows\n%sbut the command printed\n%s", body, printed)
 			}
 		}
