@@ -20,7 +20,7 @@ const (
 )
 
 type best struct {
-	Metric string   `toml:"metric" doc:"The metric to choose by; with auto, the one that a report would rank by. One that was measured on test rows is refused."`
+	Metric string   `toml:"metric" doc:"The metric to choose by. With auto, it is the one that tuned the trials, or otherwise the one that a report would rank by."`
 	Goal   string   `toml:"goal" enum:"auto,min,max" doc:"Whether less or more is better. With auto, the metric must be a known or a declared one."`
 	Reach  *float64 `toml:"reach" min:"0" doc:"The error to which epochs_to_goal and seconds_to_goal count; by default the runs' stop_at."`
 }

@@ -23,7 +23,7 @@ const codeInput = "code"
 
 type code struct {
 	Generator   *matrix  `toml:"generator" type:"name or rows of bits" doc:"A name such as \"hamming(7,4)\", \"bch(15,7)\", \"golay(23,12)\", \"repetition(3)\", \"polar(16,8)\", \"random(16,8)\", \"xor\" (2 bits to 1) or \"ldpc\" (5 bits to 10), which is the default. Or a row for each code bit with a 1 at each message bit that it sums, as in [[1, 0], [1, 1]] or [\"10\", \"11\"]."`
-	ParityCheck *matrix  `toml:"parity_check" type:"path or rows of bits" doc:"In place of generator: an alist file, or a row for each check with a 1 at each code bit that it sums."`
+	ParityCheck *matrix  `toml:"parity_check" type:"path or rows of bits" doc:"In place of generator: an alist file, or a row for each check with a 1 at each code bit that it sums. Redundant checks are allowed. The message takes the earliest bits of the word that can hold it."`
 	Direction   string   `toml:"direction" enum:"encode,decode" doc:"Whether to predict the code word from the message, or the message from the code word."`
 	Messages    *int     `toml:"messages" min:"1" doc:"How many messages to draw at random, in place of each one once. None comes again before all have come."`
 	EbN0        *float64 `toml:"ebn0_db" min:"-50" max:"50" doc:"Add Gaussian noise to the code words in place of flips, at this Eb/N0 in decibels."`

@@ -18,14 +18,14 @@ var defaultValidation = holdout{share: 0.2}
 type csv struct {
 	Path        paths             `toml:"path" required:"true" type:"path or list" doc:"The table's file: text, which may be gzipped, an xlsx workbook or Parquet. A list or a pattern with * joins several."`
 	Target      columns           `toml:"target" required:"true" type:"column or list" doc:"The column to predict, by name or by number from 1, or several columns of numbers."`
-	Features    columns           `toml:"features" type:"column or list" doc:"The only columns to predict from. If not set, all others but identifiers and dates."`
+	Features    columns           `toml:"features" type:"column or list" doc:"The only columns to predict from. By default, all others except row numbers, dates, empty columns, and text with a different value in most rows."`
 	Ignore      columns           `toml:"ignore" type:"column or list" doc:"Columns to leave out."`
 	Categorical columns           `toml:"categorical" type:"column, list or \"all\"" doc:"Columns, the target too, whose values are categories even if they look like numbers or identifiers."`
 	TwoClasses  bool              `toml:"two_classes" doc:"Take a single target that has just two whole numbers, such as 0 and 1, as classes."`
 	Derive      map[string]string `toml:"derive" doc:"New columns by their names, each with its formula, such as \"water / cement\". A model computes them from raw rows."`
 	Filter      string            `toml:"filter" doc:"A formula that is true for the rows to use, such as \"age < 90\"."`
 	Log         columns           `toml:"log" type:"column or list" doc:"Columns, the target too, whose logarithms a model works with. It still answers in the target's own unit."`
-	Weight      *column           `toml:"weight" type:"column" doc:"A column that says how many times each row counts, in training and in errors."`
+	Weight      *column           `toml:"weight" type:"column" doc:"A column that says how many times each row counts, in training and in errors. It is not an input. A structure search uses only the weights' proportions."`
 	Calendar    columns           `toml:"calendar" type:"column or list" doc:"Columns of dates that become inputs: a trend, the time of day, the day of the week and the season."`
 	Lags        map[string]lags   `toml:"lags" type:"table of whole numbers or lists" doc:"By column, the earlier values that are inputs: a list in which 1 is the latest known, or N for 1 to N."`
 	Horizon     int               `toml:"horizon" min:"0" max:"100000" doc:"How many steps ahead to forecast. No input is then more recent, and the target's lags are chosen unless lags names it."`

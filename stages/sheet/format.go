@@ -16,13 +16,13 @@ type Format struct {
 	Decimal         string `toml:"decimal" doc:"The decimal mark, \".\" or \",\". Found from the file if not set."`
 	Header          *bool  `toml:"header" doc:"Whether a line names the columns. Found from the file if not set."`
 	HeaderLines     int    `toml:"header_lines" min:"0" doc:"How many lines the header takes, with the names on the first. A line of units is found without it."`
-	Skip            int    `toml:"skip" min:"0" doc:"Lines to pass over at the top. Titles are found without it."`
+	Skip            int    `toml:"skip" min:"0" doc:"How many lines to ignore at the top. Titles are recognized without it."`
 	End             string `toml:"end" doc:"The table ends above the first row that begins with this text."`
-	Ragged          bool   `toml:"ragged" doc:"Whether a row may have more cells than there are columns, which are passed over, or fewer, which are missing values."`
+	Ragged          bool   `toml:"ragged" doc:"Allow rows of the wrong length. Extra cells are ignored, and absent cells are missing values."`
 	Encoding        string `toml:"encoding" doc:"The encoding of text that is not UTF-8, such as \"windows-1252\". UTF-16 with a byte-order mark needs none."`
 	Missing         Words  `toml:"missing" type:"text, number or list" doc:"Words or numbers that stand for a missing value, besides an empty cell, NA, N/A, NaN, null and ?."`
 	DetectionLimits string `toml:"detection_limits" doc:"What a value such as <0.01 is read as: \"half\" of the limit, the \"limit\" itself, or \"zero\". One such as >100 is then the limit."`
-	Literal         Words  `toml:"literal" type:"text or list" doc:"Those of the usual words for a missing value that are categories here, such as \"NA\"."`
+	Literal         Words  `toml:"literal" type:"text or list" doc:"Words that usually mean a missing value but are categories in this table, such as \"NA\"."`
 }
 
 // A Name is what a recipe gives as a text or a number.

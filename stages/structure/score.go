@@ -98,8 +98,8 @@ type score struct {
 	Moves     []smlp.Move  `toml:"moves" enum:"connect,disconnect,add_unit,drop_unit" doc:"The changes that refit may make. With disconnect or connect among them, it also prunes or rewires the model after a move. The other criteria only connect."`
 	Penalty   smlp.Penalty `toml:"penalty" enum:"auto,aic,bic,ebic" doc:"What refit ranks by. auto suits a check by AIC or BIC: it prefers a change that lowers both, and else goes by AIC."`
 	Starts    *int         `toml:"starts" min:"0" max:"10000" doc:"How many fits from random weights refit gives each connection, and twice as many a new unit. By default, as many as keep a round short."`
-	Sample    int          `toml:"sample" min:"100" doc:"With more distinct inputs than this, refit looks for new units on so many of them, and fits the best results to all."`
-	Shortlist *int         `toml:"shortlist" min:"1" doc:"The most connections that refit tries adding, and the most that it tries removing. By default, as many as keep a round short, and at least 2, or 6 with a select hook."`
+	Sample    int          `toml:"sample" min:"100" doc:"On a table with more distinct rows than this, refit looks for new units on a sample of this size, and so can miss a faint one."`
+	Shortlist *int         `toml:"shortlist" min:"1" doc:"The most connections that refit tries adding, and the most that it tries removing. By default it is at least 2, or 6 with a select hook. Without this key or that hook, a round on a large table ends at the first move that gains."`
 	MaxUnits  int          `toml:"max_units" min:"1" max:"256" doc:"No unit is added to a model that has this many. It bounds the time on a large table."`
 }
 

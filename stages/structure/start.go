@@ -20,7 +20,7 @@ const (
 type start struct {
 	shape
 	UnitType  string `toml:"unit_type" enum:"auto,stochastic,ordinary" doc:"Stochastic units fire at random, as in Ikeda's paper, and predict two classes. Ordinary ones suit any target and are faster. auto is stochastic only for two classes from categories or inputs of two values. If not set, it is stochastic for any two classes."`
-	Required  []rule `toml:"required" doc:"Connections that the model has and no search removes, as in [{ unit = 1, input = \"age\" }]."`
+	Required  []rule `toml:"required" doc:"Connections that the model has and no search removes, as in [{ unit = 1, input = \"age\" }]. A unit named here or in forbidden is never dropped, nor is any before it."`
 	Forbidden []rule `toml:"forbidden" doc:"Connections that the model lacks and no search adds. Without a unit, a rule also binds the units that a search adds."`
 }
 

@@ -29,7 +29,7 @@ func Kinds() []pipeline.Kind {
 		},
 		{
 			Name: "em", Version: 3, Gives: gives, Hooks: emHooks,
-			Doc:    "Fits a perceptron's weights. Gives the model, the tables `iterations`, `network` and `formulas`, and the metrics `log_likelihood`, `parameters`, `units`, `inputs`, `connections`, `aic`, `bic`, `ebic`, `iterations` and `converged`.",
+			Doc:    "Fits a perceptron's weights. Gives the model, the tables `iterations`, `network` and `formulas`, and the metrics `log_likelihood`, `parameters`, `units`, `inputs`, `connections`, `aic`, `bic`, `ebic`, `iterations` and `converged`. Validation rows add `validation_error`, and for classes `validation_log_loss`.",
 			Inputs: []pipeline.InputSpec{parts.DataInput, modelInput("model", "The perceptron to fit.")},
 			New:    func() pipeline.Stage { return &em{Method: auto} },
 		},
@@ -43,9 +43,9 @@ func Kinds() []pipeline.Kind {
 		},
 		{
 			Name: "aic", Version: 3, Gives: gives, Hooks: aicHooks,
-			Doc: "Gives the proposed model if its structure is new and better, and else the current one. Its metrics are `accepted`, the criterion's values `current` and `proposed`, and those of `em` for the model kept.",
+			Doc: "Gives the proposed model if its structure is new and better, and otherwise the current one. Its metrics are `accepted`, the criterion's values `current` and `proposed`, and those of `em` for the model kept.",
 			Inputs: []pipeline.InputSpec{
-				parts.DataInput, modelInput("current", "The perceptron so far."), modelInput("proposed", "Its fitted rival."),
+				parts.DataInput, modelInput("current", "The perceptron so far."), modelInput("proposed", "The changed perceptron, after fitting."),
 			},
 			New: func() pipeline.Stage { return &aic{Criterion: smlp.AIC} },
 		},
