@@ -11,6 +11,14 @@ type Matrix[T Float] struct {
 // New allocates a matrix of zeros.
 func New[T Float](rows, cols int) Matrix[T] { return View(rows, cols, make([]T, rows*cols)) }
 
+// NewAligned is New with gaps that start each row at a cache line, as a vector that lies across two takes twice as long to load.
+func NewAligned[T Float](rows, cols int) Matrix[T] {
+	line := 64 / int(unsafe.Sizeof(T(0)))
+	m := New[T](rows, (cols+line-1)/line*line)
+	m.Cols = cols
+	return m
+}
+
 // View reads the start of data as a matrix whose rows follow each other without gaps.
 func View[T Float](rows, cols int, data []T) Matrix[T] {
 	return Matrix[T]{rows, cols, cols, data[:rows*cols]}

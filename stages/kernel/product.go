@@ -45,6 +45,15 @@ func Affine[T Float](c, a, b Matrix[T], bias []T) {
 	multiply(&c, &Matrix[T]{Data: bias[:c.Cols]}, plain(&a), &b, false)
 }
 
+// Outer sets dst to x·yᵀ, row after row.
+func Outer[T Float](dst, x, y []T) {
+	if len(y) == 1 {
+		x, y = y, x
+	}
+	c, b := View(len(x), len(y), dst), View(1, len(y), y)
+	multiply(&c, &Matrix[T]{}, strided[T]{unsafe.SliceData(x), len(x), 1, 1, 1}, &b, false)
+}
+
 // RowSums sets each element of sums to the sum of that row of a.
 func RowSums[T Float](sums []T, a Matrix[T]) {
 	Mul(View(a.Rows, 1, sums), a, Ones[T](a.Cols))

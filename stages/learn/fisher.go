@@ -12,6 +12,7 @@ import (
 type Fisher struct {
 	problem *Problem[float64]
 	flipped []float64
+	memory  kernel.Matrix[float64] // for the Jacobian of a chunk of the rows
 
 	// The sum in progress.
 	sum         kernel.Matrix[float64]
@@ -30,7 +31,9 @@ const (
 
 // NewFisher makes a Fisher.
 func NewFisher(p *Problem[float64]) *Fisher {
-	f := &Fisher{problem: p, flipped: make([]float64, p.Net.Size())}
+	outputs, size := p.Net.Output().Units, p.Net.Size()
+	chunkRows := min(max(jacobianRows/outputs, 8), p.Rows.Len())
+	f := &Fisher{problem: p, flipped: make([]float64, size), memory: kernel.NewAligned[float64](chunkRows*outputs, size)}
 	f.fill, f.addUp = f.fillPiece, f.addBand
 	return f
 }
@@ -47,10 +50,10 @@ func (f *Fisher) Add(sum kernel.Matrix[float64], weights []float64) {
 	f.sum, f.weights = sum, weights
 	mlp.Flip(p.Net, f.flipped, weights)
 	outputs, size := p.Net.Output().Units, len(weights)
-	chunkRows, work := max(jacobianRows/outputs, 8), 0
+	chunkRows, work := f.memory.Rows/outputs, 0
 	for from := 0; from < p.Rows.Len(); from += chunkRows {
 		f.chunk = p.Rows.Slice(from, min(from+chunkRows, p.Rows.Len()))
-		f.jacobian.Resize(f.chunk.Len()*outputs, size)
+		f.jacobian = f.memory.RowRange(0, f.chunk.Len()*outputs)
 		f.pieces = min(4, f.chunk.Len())
 		p.Do(f.pieces, f.fill)
 		p.Do((size+gramBand-1)/gramBand, f.addUp)

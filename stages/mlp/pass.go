@@ -111,12 +111,13 @@ func (p *Pass[T]) ones() kernel.Matrix[T] { return kernel.Ones[T](p.signals[0].R
 
 // Jacobian writes the derivatives by the weights of each row apart.
 func (p *Pass[T]) Jacobian(dst kernel.Matrix[T]) {
-	for r := range dst.Rows {
-		for i, l := range p.net {
-			g := Part(p.net, dst.Row(r), i)
-			kernel.MulT(g.RowRange(0, l.Inputs), p.signals[i].RowRange(r, r+1), p.deltas[i].RowRange(r, r+1))
+	for i, l := range p.net {
+		start, inputs, deltas := p.net[:i].Size(), &p.signals[i], &p.deltas[i]
+		for r := range dst.Rows {
+			part, delta := dst.Row(r)[start:], deltas.Row(r)
+			kernel.Outer(part, inputs.Row(r), delta)
 			if l.Bias {
-				copy(g.Row(l.Inputs), p.deltas[i].Row(r))
+				copy(part[l.Inputs*l.Units:], delta)
 			}
 		}
 	}

@@ -11,7 +11,7 @@ import (
 // ANGL is adaptive natural gradient learning, with a running mean of the full Fisher matrix (Amari, Park and
 // Fukumizu, "Adaptive Method of Realizing Natural Gradient Learning for Multilayer Perceptrons", 2000).
 var ANGL = learn.Method{
-	Name: "angl", Version: 1,
+	Name: "angl", Version: 2,
 	Keys: []learn.Key{learn.Rate, learn.Form, learn.EffectiveRate},
 	Defaults: func(shape learn.Shape) learn.Settings {
 		s := learn.Settings{Rate: 0.1 / shape.Total, Form: JacobianForm}
@@ -105,12 +105,12 @@ func (a *scoreANGL) Epoch(at learn.Controls) (converged bool, err error) {
 
 // rankOne sets m to keep·m + add·vvᵀ, which stays exactly symmetric.
 func (a *scoreANGL) rankOne(m matrix, keep, add float64, v []float64) {
-	a.scratch.Resize(2, len(v))
-	root := math.Sqrt(math.Abs(add))
-	kernel.Scale(a.scratch.Row(0), root, v)
-	kernel.Scale(a.scratch.Row(1), math.Copysign(root, add), v)
-	kernel.Scale(m.Data, keep, m.Data)
-	kernel.MulTAdd(m, a.scratch.RowRange(0, 1), a.scratch.RowRange(1, 2))
+	a.scratch.Resize(1, len(v))
+	scaled, sign := a.scratch.Data, math.Copysign(1, add)
+	kernel.Scale(scaled, math.Sqrt(math.Abs(add)), v)
+	for i, factor := range scaled {
+		kernel.Combine(keep, m.Row(i), sign*factor, scaled)
+	}
 }
 
 func (a *scoreANGL) LeastGain() float64 {

@@ -16,7 +16,9 @@ type dampedMatrix struct {
 }
 
 func newDampedMatrix(m kernel.Matrix[float64]) *dampedMatrix {
-	return &dampedMatrix{Matrix: m, factor: kernel.New[float64](m.Rows, m.Rows)}
+	factor := m
+	factor.Data = make([]float64, len(m.Data))
+	return &dampedMatrix{Matrix: m, factor: factor}
 }
 
 func (f *dampedMatrix) meanDiagonal() float64 { return trace(f.Matrix) / float64(f.Rows) }
@@ -52,5 +54,5 @@ const fullFisherLimit = 1e9
 func fullFisherBytes(net mlp.Network) float64 { return 8 * float64(net.Size()) * float64(net.Size()) }
 
 func newFullFisher(net mlp.Network) *dampedMatrix {
-	return newDampedMatrix(kernel.New[float64](net.Size(), net.Size()))
+	return newDampedMatrix(kernel.NewAligned[float64](net.Size(), net.Size()))
 }
