@@ -21,7 +21,7 @@ func Fingerprints(columns []Column, cores int) []uint64 {
 	}
 	const block = 2048 // rows whose hashes stay in the first-level cache
 	prints := make([]uint64, columns[0].Len())
-	cores = max(1, min(cores, len(prints)>>16))
+	cores = max(1, min(cores, len(prints)/block, len(prints)*len(columns)>>18))
 	crew.Each(cores, func(core int) {
 		for from := core * block; from < len(prints); from += cores * block {
 			part := prints[from:min(from+block, len(prints))]

@@ -29,14 +29,13 @@ const (
 
 // TrustedBounds finds the bounds of a column of numbers.
 func TrustedBounds(values []float64) Bounds {
-	bounds, _ := trustedSample(values)
-	return bounds
+	return boundsOf(withTails(sortedSample(values, 2*tailLength), values), len(values))
 }
 
 // trustedSample also gives the trusted values in rising order, or of a long column some thousands that stand for them.
 func trustedSample(values []float64) (Bounds, []float64) {
 	sample := sortedSample(values, 2*tailLength)
-	b := boundsOf(withTails(sample, values), len(values))
+	b := boundsOf(withTails(slices.Clone(sample), values), len(values))
 	return b, slices.DeleteFunc(sample, b.IsWild)
 }
 
@@ -101,13 +100,12 @@ func sortedSample(values []float64, n int) []float64 {
 			sample = append(sample, values[i])
 		}
 	}
-	slices.Sort(sample)
+	SortNumbers(sample)
 	return sample
 }
 
-// withTails copies a sorted sample of the values, with all the values of both tails.
+// withTails adds all the values of both tails to a sorted sample of them, which it overwrites.
 func withTails(sample, values []float64) []float64 {
-	sample = slices.Clone(sample)
 	if len(values) < 4*tailLength { // the sample is all of them
 		return sample
 	}
@@ -122,7 +120,7 @@ func withTails(sample, values []float64) []float64 {
 			sample = append(sample, x)
 		}
 	}
-	slices.Sort(sample)
+	SortNumbers(sample)
 	return sample
 }
 

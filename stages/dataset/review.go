@@ -91,7 +91,7 @@ func (f *field) countsRows() bool {
 		return false
 	}
 	sorted := slices.Clone(f.Numbers)
-	slices.Sort(sorted)
+	data.SortNumbers(sorted)
 	return len(slices.Compact(sorted)) == len(f.Numbers)
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/internal/crew"
 )
 
 const (
@@ -17,15 +18,16 @@ const (
 // noteWildCells names the numbers that lie far outside the rest of their column, the targets' first.
 // The rows must still be in the order of the files.
 func (t *table) noteWildCells() {
-	var notes []string
-	for _, f := range slices.Concat(t.targets, t.with(asInput)) {
-		if f.Line(0) == 0 || f.log { // a derived column has no lines, and a logarithm tames far values
-			continue
+	fields := slices.Concat(t.targets, t.with(asInput))
+	// A derived column has no lines, and a logarithm tames far values.
+	fields = slices.DeleteFunc(fields, func(f *field) bool { return f.Line(0) == 0 || f.log })
+	notes := make([]string, len(fields))
+	crew.Each(t.cores, func(core int) {
+		for i := core; i < len(fields); i += t.cores {
+			notes[i] = t.wildNote(fields[i])
 		}
-		if note := t.wildNote(f); note != "" {
-			notes = append(notes, note)
-		}
-	}
+	})
+	notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 	t.notes = append(t.notes, notes[:min(len(notes), mostWildColumns)]...)
 	if more := len(notes) - mostWildColumns; more > 0 {
 		t.note("far-out numbers stand in %s too; the table `columns` has each column's range", data.Count(more, "other column"))
@@ -34,6 +36,9 @@ func (t *table) noteWildCells() {
 
 func (t *table) wildNote(f *field) string {
 	bounds := data.TrustedBounds(f.Numbers)
+	if low, high := extremes(f.Numbers); !bounds.IsWild(low) && !bounds.IsWild(high) {
+		return ""
+	}
 	low, high, count := math.Inf(1), math.Inf(-1), 0
 	var places []string
 	for row, x := range f.Numbers {
@@ -45,9 +50,6 @@ func (t *table) wildNote(f *field) string {
 		case !math.IsNaN(x):
 			low, high = min(low, x), max(high, x)
 		}
-	}
-	if count == 0 {
-		return ""
 	}
 	if count > len(places) {
 		places = append(places, fmt.Sprint("and ", count-len(places), " more"))
