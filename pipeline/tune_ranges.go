@@ -86,7 +86,11 @@ func (p *planner) readRanges(t *tuner) {
 // isOverridden reports whether --set or an including recipe sets or sweeps the key, which holds over its range.
 func (a assignment) isOverridden() bool {
 	swept := sweepLists(a.stage.keys.Child("sweep"))[a.key()].list
-	return slices.ContainsFunc([]*tree.Value{a.stage.keys.Get(a.key()), swept}, func(set *tree.Value) bool {
+	settings := []*tree.Value{a.stage.keys.Get(a.key()), swept}
+	if whole := a.stage.keys.Child(a.path[0]); whole != nil && whole.Table == nil {
+		settings = append(settings, whole) // a list from --set has no items until it is bound
+	}
+	return slices.ContainsFunc(settings, func(set *tree.Value) bool {
 		return set != nil && set.Pos.Layer() > a.value.Pos.Layer()
 	})
 }

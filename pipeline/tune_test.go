@@ -116,6 +116,24 @@ tune.ranges."args.w.3.x" = { min = 1.0, max = 2.0 }
 	expect(t, worked(p.Run(stage+strings.Join(winner.TOML(), "\n"))))
 }
 
+func TestSettingAListFixesItsTunedItems(t *testing.T) {
+	search, _ := onlySearch(t, newTuningProject(t).Run(`
+[stages.data]
+kind = "code"
+[stages.f]
+kind = "train"
+inputs.data = "data"
+hidden = [4, 4]
+epochs = 1
+tune.trials = 2
+tune.ranges."hidden.1" = { min = 2, max = 8 }
+tune.ranges.prior = { min = 0.0, max = 1.0 }
+`, "f.hidden=3,3"))
+	if len(search.Space) != 1 || search.Space[0].Key != "prior" {
+		t.Errorf("the ranges are %v", search.Space)
+	}
+}
+
 func TestASearchIsTheSameOnAnyJobsAndAfterAnInterrupt(t *testing.T) {
 	for _, keys := range [][]string{{}, {"f.tune.parallel=3", "f.replicates=2"}, {"f.tune.sampler=quasi"}, {"f.tune.sampler=random"}} {
 		one, many := newTuningProject(t), newTuningProject(t)
