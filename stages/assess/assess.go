@@ -14,7 +14,7 @@ const evaluateKind = "evaluate"
 func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{
 		{
-			Name: evaluateKind, Version: 6,
+			Name: evaluateKind, Version: 7,
 			Doc: "A model's error on a dataset's test rows, beside those of a constant answer and of a linear model. It knows which of the rows shaped the model.",
 			New: func() pipeline.Stage { return &evaluate{Rows: autoRows} },
 			Inputs: []pipeline.InputSpec{

@@ -13,7 +13,7 @@ import (
 // Kinds lists the kind boost.
 func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{{
-		Name: "boost", Version: 2,
+		Name: "boost", Version: 3,
 		Doc:    "Fits gradient-boosted trees. Gives the model, the table `growth`, and the metrics `trees`, `parameters` and `validation_error`.",
 		New:    func() pipeline.Stage { return &stage{Defaults()} },
 		Inputs: []pipeline.InputSpec{parts.DataInput},

@@ -161,7 +161,7 @@ func (b *booster) pickRows() {
 // setLeaves gives each leaf a share of the Newton step for its training rows, and adds that to the sums of all rows.
 func (b *booster) setLeaves() {
 	width, at := b.sums.Rows, len(b.trees.Leaves)
-	b.trees.Leaves = append(b.trees.Leaves, make([]float64, width<<b.Depth)...)
+	b.trees.Leaves = append(b.trees.Leaves, make([]float32, width<<b.Depth)...)
 	for k := range width {
 		b.derivatives(b.slopes, b.curvatures, k, 0)
 		// Even and odd rows are summed apart, since neighbours often share a leaf and would wait for each other.
@@ -175,7 +175,7 @@ func (b *booster) setLeaves() {
 		for leaf := range 1 << b.Depth {
 			even, odd := totals[0][leaf], totals[1][leaf]
 			steps[leaf] = float32(b.LearningRate) * (even.slope + odd.slope) / (even.curvature + odd.curvature + float32(b.Prior))
-			b.trees.Leaves[at+leaf*width+k] = float64(steps[leaf])
+			b.trees.Leaves[at+leaf*width+k] = steps[leaf]
 		}
 		sums := b.sums.Row(k)
 		for row, leaf := range b.leaves[:len(sums)] {

@@ -110,13 +110,7 @@ func (t *tile[T]) trust(c *boundColumn, from, to int) []float64 {
 	if c.field.Trusted == nil {
 		return numbers
 	}
-	low, high := c.field.Trusted[0], c.field.Trusted[1]
-	for row, x := range numbers {
-		if x < low || x > high {
-			x = math.NaN()
-		}
-		t.trusted[row] = x
-	}
+	kernel.Within(t.trusted[:len(numbers)], numbers, c.field.Trusted[0], c.field.Trusted[1])
 	return t.trusted[:len(numbers)]
 }
 
@@ -159,12 +153,7 @@ func (t *tile[T]) add(feature *Feature, c *boundColumn, numbers []float64, from,
 // squash sets dst to the Squashed feature of raw numbers.
 func (f *Field) squash(dst, numbers []float64) {
 	kernel.Standardize(dst, numbers, f.Center, f.Factor(), f.Fill)
-	for i, z := range dst {
-		if math.Abs(z) > FarthestZ {
-			z = math.Copysign(FarthestZ, z)
-		}
-		dst[i] = z / math.Sqrt(1+float64(z*z)/(SquashBound*SquashBound))
-	}
+	kernel.Squash(dst, dst, FarthestZ, SquashBound)
 }
 
 func encodeCategories[T Float](matrix []T, stride int, f *Field, codes, places []int32) {

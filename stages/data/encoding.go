@@ -217,7 +217,7 @@ func (f Field) Width() int {
 	case Binary:
 		return 1
 	}
-	if f.Type == Number && !f.Flagged {
+	if f.IsNumber() && !f.Flagged && f.Knots == nil {
 		return 1
 	}
 	return len(f.Features())
@@ -247,7 +247,7 @@ func (f Field) Modelled(numbers []float64) []float64 {
 }
 
 // Decode turns a Number field's feature, or a model's output for it, back into the column's unit.
-func (f Field) Decode(feature float64) float64 {
+func (f *Field) Decode(feature float64) float64 {
 	x := float64(feature*f.Spread) + f.Center
 	if f.Log {
 		x = math.Exp(x)

@@ -18,7 +18,7 @@ import (
 // Kinds lists the kind ensemble.
 func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{{
-		Name: "ensemble", Version: 2, GatherAll: true,
+		Name: "ensemble", Version: 3, GatherAll: true,
 		Doc: "Makes one model of the gathered ones, weighted by their held-out rows, with calibrated probabilities or intervals. Gives the model, the table `members`, and the metrics `validation_error`, `members` and `parameters`.",
 		New: func() pipeline.Stage { return &stage{Weights: fitted, Calibrate: true} },
 		Inputs: []pipeline.InputSpec{{

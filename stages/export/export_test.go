@@ -86,7 +86,10 @@ func randomTrees(random *rand.Rand, e data.Encoding) *model.Model {
 		return values
 	}
 	sums := model.SumsFor(e)
-	trees := model.Trees{Depth: depth, Thresholds: normals(count * depth), Base: normals(sums), Leaves: normals(count * sums << depth)}
+	trees := model.Trees{Depth: depth, Thresholds: normals(count * depth), Base: normals(sums), Leaves: make([]float32, count*sums<<depth)}
+	for i, x := range normals(len(trees.Leaves)) {
+		trees.Leaves[i] = float32(x)
+	}
 	for range count * depth {
 		trees.Features = append(trees.Features, int32(random.IntN(e.Inputs.Width())))
 	}

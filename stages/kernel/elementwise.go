@@ -36,6 +36,14 @@ func Standardize[T Float](dst, x []T, center, factor, fill T) {
 	code[T]().standardize(dst, x[:len(dst)], center, factor, fill)
 }
 
+// Within sets dst to x, with NaN in place of an x below low or above high.
+func Within[T Float](dst, x []T, low, high T) { code[T]().within(dst, x[:len(dst)], low, high) }
+
+// Squash sets dst to z/√(1+(z/bound)²), where z is x cut off at ±limit.
+func Squash[T Float](dst, x []T, limit, bound T) {
+	code[T]().squash(dst, x[:len(dst)], limit, 1/(bound*bound))
+}
+
 // MulElem sets dst to x·y.
 func MulElem[T Float](dst, x, y []T) { code[T]().multiply(dst, x[:len(dst)], y[:len(dst)]) }
 

@@ -26,6 +26,8 @@ type routines[T Float] struct {
 	complexMul    func(re, im, xRe, xIm, yRe, yIm []T)
 	combine       func(y, x []T, keep, a T)
 	standardize   func(dst, x []T, center, factor, fill T)
+	within        func(dst, x []T, low, high T)
+	squash        func(dst, x []T, limit, bend T)
 	adam          func(step, first, second []T, gain1, gain2, floor T)
 }
 
@@ -50,6 +52,8 @@ var portableF32 = routines[float32]{
 	complexMul:    complexMulF32,
 	combine:       combineF32,
 	standardize:   standardizeF32,
+	within:        withinF32,
+	squash:        squashF32,
 	adam:          adamF32,
 }
 
@@ -485,6 +489,38 @@ func standardizeF32(dst, x []float32, center, factor, fill float32) {
 	}
 }
 
+func withinF32(dst, x []float32, low, high float32) {
+	for i := range dst {
+		v1 := x[i]
+		v2 := math.Float32frombits(0x7fc00000)
+		v3 := low
+		v4 := high
+		v5 := choose(v4 < v1, v2, v1)
+		v6 := choose(v1 < v3, v2, v5)
+		dst[i] = v6
+	}
+}
+
+func squashF32(dst, x []float32, limit, bend float32) {
+	for i := range dst {
+		v1 := math.Float32frombits(0x0)
+		v2 := limit
+		v3 := float32(v1 - v2)
+		v4 := limit
+		v5 := x[i]
+		v6 := choose(v4 < v5, v4, v5)
+		v7 := choose(v6 < v3, v3, v6)
+		v8 := math.Float32frombits(0x3f800000)
+		v9 := float32(v7 * v7)
+		v10 := bend
+		v11 := float32(v9 * v10)
+		v12 := float32(v8 + v11)
+		v13 := float32(math.Sqrt(float64(v12)))
+		v14 := float32(v7 / v13)
+		dst[i] = v14
+	}
+}
+
 func adamF32(step, first, second []float32, gain1, gain2, floor float32) {
 	for i := range step {
 		v1 := step[i]
@@ -531,6 +567,8 @@ var portableF64 = routines[float64]{
 	complexMul:    complexMulF64,
 	combine:       combineF64,
 	standardize:   standardizeF64,
+	within:        withinF64,
+	squash:        squashF64,
 	adam:          adamF64,
 }
 
@@ -1023,6 +1061,38 @@ func standardizeF64(dst, x []float64, center, factor, fill float64) {
 		v9 := factor
 		v10 := float64(v8 * v9)
 		dst[i] = v10
+	}
+}
+
+func withinF64(dst, x []float64, low, high float64) {
+	for i := range dst {
+		v1 := x[i]
+		v2 := math.Float64frombits(0x7ff8000000000001)
+		v3 := low
+		v4 := high
+		v5 := choose(v4 < v1, v2, v1)
+		v6 := choose(v1 < v3, v2, v5)
+		dst[i] = v6
+	}
+}
+
+func squashF64(dst, x []float64, limit, bend float64) {
+	for i := range dst {
+		v1 := math.Float64frombits(0x0)
+		v2 := limit
+		v3 := float64(v1 - v2)
+		v4 := limit
+		v5 := x[i]
+		v6 := choose(v4 < v5, v4, v5)
+		v7 := choose(v6 < v3, v3, v6)
+		v8 := math.Float64frombits(0x3ff0000000000000)
+		v9 := float64(v7 * v7)
+		v10 := bend
+		v11 := float64(v9 * v10)
+		v12 := float64(v8 + v11)
+		v13 := math.Sqrt(v12)
+		v14 := float64(v7 / v13)
+		dst[i] = v14
 	}
 }
 

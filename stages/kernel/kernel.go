@@ -1,5 +1,5 @@
-// Package kernel does dense linear algebra and elementwise functions on AVX-512, AVX2, NEON or portable Go,
-// whichever the processor has. All four round in the same order, so they give the same bits.
+// Package kernel does dense linear algebra, elementwise functions and look-ups in trees and polylines on AVX-512, AVX2, NEON or
+// portable Go, whichever the processor has. All four round in the same order, so they give the same bits.
 //
 // GODEBUG=cpu.avx512f=off or cpu.avx2=off turns an instruction set off.
 package kernel
@@ -13,13 +13,14 @@ type Float interface{ float32 | float64 }
 
 // instructionSet is the code for both precisions.
 type instructionSet struct {
-	name   string
-	single *routines[float32]
-	double *routines[float64]
+	name    string
+	single  *routines[float32]
+	double  *routines[float64]
+	lookups *lookups
 }
 
 var (
-	portable = instructionSet{"portable", &portableF32, &portableF64}
+	portable = instructionSet{"portable", &portableF32, &portableF64, &portableLookups}
 	active   = supported()[0]
 )
 

@@ -198,6 +198,8 @@ func checkFunctions[T Float](t *testing.T) {
 		"log":      {Log[T], math.Log},
 		"tanh":     {Tanh[T], math.Tanh},
 		"relu":     {ReLU[T], func(x float64) float64 { return max(0, x) }},
+		"within":   {func(y, x []T) { Within(y, x, -1, 2) }, func(x float64) float64 { return choose(x < -1 || x > 2, math.NaN(), x) }},
+		"squash":   {func(y, x []T) { Squash(y, x, 64, 4) }, func(x float64) float64 { x = min(max(x, -64), 64); return x / math.Hypot(1, x/4) }},
 		"logistic": {Logistic[T], func(x float64) float64 { return 1 / (1 + float64(T(math.Exp(-x)))) }},
 	} {
 		for i, got := range sameBits(t, func() []T { y := slices.Clone(x); f.kernel(y, y); return y }) {

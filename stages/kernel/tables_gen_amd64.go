@@ -27,6 +27,8 @@ var avx2F32 = routines[float32]{
 	complexMul:    complexMulAVX2F32,
 	combine:       combineAVX2F32,
 	standardize:   standardizeAVX2F32,
+	within:        withinAVX2F32,
+	squash:        squashAVX2F32,
 	adam:          adamAVX2F32,
 }
 
@@ -58,6 +60,8 @@ var avx512F32 = routines[float32]{
 	complexMul:    complexMulAVX512F32,
 	combine:       combineAVX512F32,
 	standardize:   standardizeAVX512F32,
+	within:        withinAVX512F32,
+	squash:        squashAVX512F32,
 	adam:          adamAVX512F32,
 }
 
@@ -86,6 +90,8 @@ var avx2F64 = routines[float64]{
 	complexMul:    complexMulAVX2F64,
 	combine:       combineAVX2F64,
 	standardize:   standardizeAVX2F64,
+	within:        withinAVX2F64,
+	squash:        squashAVX2F64,
 	adam:          adamAVX2F64,
 }
 
@@ -117,5 +123,7 @@ var avx512F64 = routines[float64]{
 	complexMul:    complexMulAVX512F64,
 	combine:       combineAVX512F64,
 	standardize:   standardizeAVX512F64,
+	within:        withinAVX512F64,
+	squash:        squashAVX512F64,
 	adam:          adamAVX512F64,
 }

@@ -44,6 +44,10 @@ func combineNEONF32(y, x []float32, keep, a float32)
 
 func standardizeNEONF32(dst, x []float32, center, factor, fill float32)
 
+func withinNEONF32(dst, x []float32, low, high float32)
+
+func squashNEONF32(dst, x []float32, limit, bend float32)
+
 func adamNEONF32(step, first, second []float32, gain1, gain2, floor float32)
 
 var neonF32 = routines[float32]{
@@ -71,6 +75,8 @@ var neonF32 = routines[float32]{
 	complexMul:    complexMulNEONF32,
 	combine:       combineNEONF32,
 	standardize:   standardizeNEONF32,
+	within:        withinNEONF32,
+	squash:        squashNEONF32,
 	adam:          adamNEONF32,
 }
 
@@ -116,6 +122,10 @@ func combineNEONF64(y, x []float64, keep, a float64)
 
 func standardizeNEONF64(dst, x []float64, center, factor, fill float64)
 
+func withinNEONF64(dst, x []float64, low, high float64)
+
+func squashNEONF64(dst, x []float64, limit, bend float64)
+
 func adamNEONF64(step, first, second []float64, gain1, gain2, floor float64)
 
 var neonF64 = routines[float64]{
@@ -143,5 +153,7 @@ var neonF64 = routines[float64]{
 	complexMul:    complexMulNEONF64,
 	combine:       combineNEONF64,
 	standardize:   standardizeNEONF64,
+	within:        withinNEONF64,
+	squash:        squashNEONF64,
 	adam:          adamNEONF64,
 }

@@ -46,6 +46,10 @@ func combineAVX2F32(y []float32, x []float32, keep float32, a float32)
 
 func standardizeAVX2F32(dst []float32, x []float32, center float32, factor float32, fill float32)
 
+func withinAVX2F32(dst []float32, x []float32, low float32, high float32)
+
+func squashAVX2F32(dst []float32, x []float32, limit float32, bend float32)
+
 func adamAVX2F32(step []float32, first []float32, second []float32, gain1 float32, gain2 float32, floor float32)
 
 func tile6x4AVX512F32(c *float32, start *float32, a *float32, b *float32, cRow int, startRow int, aRow int, aCol int, bRow int, rows int, cols int, depth int, negate bool)
@@ -92,6 +96,10 @@ func combineAVX512F32(y []float32, x []float32, keep float32, a float32)
 
 func standardizeAVX512F32(dst []float32, x []float32, center float32, factor float32, fill float32)
 
+func withinAVX512F32(dst []float32, x []float32, low float32, high float32)
+
+func squashAVX512F32(dst []float32, x []float32, limit float32, bend float32)
+
 func adamAVX512F32(step []float32, first []float32, second []float32, gain1 float32, gain2 float32, floor float32)
 
 func transposeAVX2F64(dst *float64, src *float64, dstRow int, srcRow int)
@@ -135,6 +143,10 @@ func complexMulAVX2F64(re []float64, im []float64, xRe []float64, xIm []float64,
 func combineAVX2F64(y []float64, x []float64, keep float64, a float64)
 
 func standardizeAVX2F64(dst []float64, x []float64, center float64, factor float64, fill float64)
+
+func withinAVX2F64(dst []float64, x []float64, low float64, high float64)
+
+func squashAVX2F64(dst []float64, x []float64, limit float64, bend float64)
 
 func adamAVX2F64(step []float64, first []float64, second []float64, gain1 float64, gain2 float64, floor float64)
 
@@ -182,4 +194,22 @@ func combineAVX512F64(y []float64, x []float64, keep float64, a float64)
 
 func standardizeAVX512F64(dst []float64, x []float64, center float64, factor float64, fill float64)
 
+func withinAVX512F64(dst []float64, x []float64, low float64, high float64)
+
+func squashAVX512F64(dst []float64, x []float64, limit float64, bend float64)
+
 func adamAVX512F64(step []float64, first []float64, second []float64, gain1 float64, gain2 float64, floor float64)
+
+func binAVX2(bins *uint8, x *float64, lasts *float64, cuts *float64, xRow int, rows int)
+
+func addPiecesAVX2(sums *float64, x *float64, starts *float64, lines *float64, bins *uint8, sumsRow int, xRow int, linesRow int, rows int, cols int)
+
+func numberLeavesAVX2(numbers *[64]uint8, bins *[64]uint8, questions *[2]uint32, trees int, depth int)
+
+func binAVX512(bins *uint8, x *float64, lasts *float64, cuts *float64, xRow int, rows int)
+
+func addPiecesAVX512(sums *float64, x *float64, starts *float64, lines *float64, bins *uint8, sumsRow int, xRow int, linesRow int, rows int, cols int)
+
+func numberLeavesAVX512(numbers *[64]uint8, bins *[64]uint8, questions *[2]uint32, trees int, depth int)
+
+func addLeavesAVX512(sums *[64]float64, numbers *[64]uint8, leaves *float32, trees int, size int)

@@ -2046,6 +2046,134 @@ done:
 	VZEROUPPER
 	RET
 
+// func withinAVX2F32(dst []float32, x []float32, low float32, high float32)
+// Requires: AVX, CMOV
+TEXT ·withinAVX2F32(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ         BX, $0x10
+	JL           tail
+	VMOVUPS      (DX)(AX*4), Y0
+	VMOVUPS      32(DX)(AX*4), Y1
+	VBROADCASTSS x7fc00000<>+0(SB), Y2
+	VBROADCASTSS low+48(FP), Y3
+	VBROADCASTSS high+52(FP), Y4
+	VCMPPS       $0x11, Y0, Y4, Y5
+	VBLENDVPS    Y5, Y2, Y0, Y5
+	VCMPPS       $0x11, Y1, Y4, Y4
+	VBLENDVPS    Y4, Y2, Y1, Y4
+	VCMPPS       $0x11, Y3, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y5, Y0
+	VCMPPS       $0x11, Y3, Y1, Y1
+	VBLENDVPS    Y1, Y2, Y4, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JMP          loop
+
+tail:
+	TESTQ        BX, BX
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*4), Y0
+	VMASKMOVPS   (DX)(AX*4), Y0, Y1
+	VBROADCASTSS x7fc00000<>+0(SB), Y2
+	VBROADCASTSS low+48(FP), Y3
+	VBROADCASTSS high+52(FP), Y4
+	VCMPPS       $0x11, Y1, Y4, Y4
+	VBLENDVPS    Y4, Y2, Y1, Y4
+	VCMPPS       $0x11, Y3, Y1, Y1
+	VBLENDVPS    Y1, Y2, Y4, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(AX*4)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func squashAVX2F32(dst []float32, x []float32, limit float32, bend float32)
+// Requires: AVX, CMOV
+TEXT ·squashAVX2F32(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ         BX, $0x10
+	JL           tail
+	VBROADCASTSS x0<>+0(SB), Y0
+	VBROADCASTSS limit+48(FP), Y1
+	VSUBPS       Y1, Y0, Y2
+	VSUBPS       Y1, Y0, Y0
+	VBROADCASTSS limit+48(FP), Y1
+	VMOVUPS      (DX)(AX*4), Y3
+	VMOVUPS      32(DX)(AX*4), Y4
+	VMINPS       Y3, Y1, Y3
+	VMINPS       Y4, Y1, Y1
+	VMAXPS       Y3, Y2, Y2
+	VMAXPS       Y1, Y0, Y0
+	VBROADCASTSS x3f800000<>+0(SB), Y1
+	VMULPS       Y2, Y2, Y3
+	VMULPS       Y0, Y0, Y4
+	VBROADCASTSS bend+52(FP), Y5
+	VMULPS       Y5, Y3, Y3
+	VMULPS       Y5, Y4, Y4
+	VADDPS       Y3, Y1, Y3
+	VADDPS       Y4, Y1, Y1
+	VSQRTPS      Y3, Y3
+	VSQRTPS      Y1, Y1
+	VDIVPS       Y3, Y2, Y2
+	VDIVPS       Y1, Y0, Y0
+	VMOVUPS      Y2, (CX)(AX*4)
+	VMOVUPS      Y0, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JMP          loop
+
+tail:
+	TESTQ        BX, BX
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*4), Y0
+	VBROADCASTSS x0<>+0(SB), Y1
+	VBROADCASTSS limit+48(FP), Y2
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS limit+48(FP), Y2
+	VMASKMOVPS   (DX)(AX*4), Y0, Y3
+	VMINPS       Y3, Y2, Y2
+	VMAXPS       Y2, Y1, Y1
+	VBROADCASTSS x3f800000<>+0(SB), Y2
+	VMULPS       Y1, Y1, Y3
+	VBROADCASTSS bend+52(FP), Y4
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y3, Y2, Y2
+	VSQRTPS      Y2, Y2
+	VDIVPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(AX*4)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
+
+done:
+	VZEROUPPER
+	RET
+
 // func adamAVX2F32(step []float32, first []float32, second []float32, gain1 float32, gain2 float32, floor float32)
 // Requires: AVX, CMOV, FMA3
 TEXT ·adamAVX2F32(SB), NOSPLIT, $0-84
@@ -5046,6 +5174,166 @@ done:
 	VZEROUPPER
 	RET
 
+// func withinAVX512F32(dst []float32, x []float32, low float32, high float32)
+// Requires: AVX, AVX512F, BMI2, CMOV
+TEXT ·withinAVX512F32(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ         BX, $0x40
+	JL           tail
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VMOVUPS      128(DX)(AX*4), Z2
+	VMOVUPS      192(DX)(AX*4), Z3
+	VBROADCASTSS x7fc00000<>+0(SB), Z4
+	VBROADCASTSS low+48(FP), Z5
+	VBROADCASTSS high+52(FP), Z6
+	VCMPPS       $0x11, Z0, Z6, K1
+	VBLENDMPS    Z4, Z0, K1, Z7
+	VCMPPS       $0x11, Z1, Z6, K1
+	VBLENDMPS    Z4, Z1, K1, Z8
+	VCMPPS       $0x11, Z2, Z6, K1
+	VBLENDMPS    Z4, Z2, K1, Z9
+	VCMPPS       $0x11, Z3, Z6, K1
+	VBLENDMPS    Z4, Z3, K1, Z10
+	VCMPPS       $0x11, Z5, Z0, K1
+	VBLENDMPS    Z4, Z7, K1, Z11
+	VCMPPS       $0x11, Z5, Z1, K1
+	VBLENDMPS    Z4, Z8, K1, Z12
+	VCMPPS       $0x11, Z5, Z2, K1
+	VBLENDMPS    Z4, Z9, K1, Z13
+	VCMPPS       $0x11, Z5, Z3, K1
+	VBLENDMPS    Z4, Z10, K1, Z14
+	VMOVUPS      Z11, (CX)(AX*4)
+	VMOVUPS      Z12, 64(CX)(AX*4)
+	VMOVUPS      Z13, 128(CX)(AX*4)
+	VMOVUPS      Z14, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
+	JMP          loop
+
+tail:
+	TESTQ        BX, BX
+	JLE          done
+	MOVQ         $0x00000010, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
+	VMOVUPS.Z    (DX)(AX*4), K1, Z0
+	VBROADCASTSS x7fc00000<>+0(SB), Z1
+	VBROADCASTSS low+48(FP), Z2
+	VBROADCASTSS high+52(FP), Z3
+	VCMPPS       $0x11, Z0, Z3, K2
+	VBLENDMPS    Z1, Z0, K2, Z15
+	VCMPPS       $0x11, Z2, Z0, K2
+	VBLENDMPS    Z1, Z15, K2, Z16
+	VMOVUPS      Z16, K1, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JMP          tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func squashAVX512F32(dst []float32, x []float32, limit float32, bend float32)
+// Requires: AVX, AVX512F, BMI2, CMOV
+TEXT ·squashAVX512F32(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ         BX, $0x40
+	JL           tail
+	VBROADCASTSS x0<>+0(SB), Z0
+	VBROADCASTSS limit+48(FP), Z1
+	VSUBPS       Z1, Z0, Z2
+	VSUBPS       Z1, Z0, Z3
+	VSUBPS       Z1, Z0, Z4
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS limit+48(FP), Z1
+	VMOVUPS      (DX)(AX*4), Z5
+	VMOVUPS      64(DX)(AX*4), Z6
+	VMOVUPS      128(DX)(AX*4), Z7
+	VMOVUPS      192(DX)(AX*4), Z8
+	VMINPS       Z5, Z1, Z5
+	VMINPS       Z6, Z1, Z6
+	VMINPS       Z7, Z1, Z7
+	VMINPS       Z8, Z1, Z1
+	VMAXPS       Z5, Z2, Z2
+	VMAXPS       Z6, Z3, Z3
+	VMAXPS       Z7, Z4, Z4
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS x3f800000<>+0(SB), Z1
+	VMULPS       Z2, Z2, Z5
+	VMULPS       Z3, Z3, Z6
+	VMULPS       Z4, Z4, Z7
+	VMULPS       Z0, Z0, Z8
+	VBROADCASTSS bend+52(FP), Z9
+	VMULPS       Z9, Z5, Z5
+	VMULPS       Z9, Z6, Z6
+	VMULPS       Z9, Z7, Z7
+	VMULPS       Z9, Z8, Z8
+	VADDPS       Z5, Z1, Z5
+	VADDPS       Z6, Z1, Z6
+	VADDPS       Z7, Z1, Z7
+	VADDPS       Z8, Z1, Z1
+	VSQRTPS      Z5, Z5
+	VSQRTPS      Z6, Z6
+	VSQRTPS      Z7, Z7
+	VSQRTPS      Z1, Z1
+	VDIVPS       Z5, Z2, Z2
+	VDIVPS       Z6, Z3, Z3
+	VDIVPS       Z7, Z4, Z4
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z2, (CX)(AX*4)
+	VMOVUPS      Z3, 64(CX)(AX*4)
+	VMOVUPS      Z4, 128(CX)(AX*4)
+	VMOVUPS      Z0, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
+	JMP          loop
+
+tail:
+	TESTQ        BX, BX
+	JLE          done
+	MOVQ         $0x00000010, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
+	VBROADCASTSS x0<>+0(SB), Z0
+	VBROADCASTSS limit+48(FP), Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS limit+48(FP), Z1
+	VMOVUPS.Z    (DX)(AX*4), K1, Z2
+	VMINPS       Z2, Z1, Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS x3f800000<>+0(SB), Z1
+	VMULPS       Z0, Z0, Z2
+	VBROADCASTSS bend+52(FP), Z3
+	VMULPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VSQRTPS      Z1, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JMP          tail
+
+done:
+	VZEROUPPER
+	RET
+
 // func adamAVX512F32(step []float32, first []float32, second []float32, gain1 float32, gain2 float32, floor float32)
 // Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·adamAVX512F32(SB), NOSPLIT, $0-84
@@ -7431,6 +7719,134 @@ tail:
 	VSUBPD       Y2, Y1, Y1
 	VBROADCASTSD factor+56(FP), Y2
 	VMULPD       Y2, Y1, Y1
+	VMASKMOVPD   Y1, Y0, (CX)(AX*8)
+	ADDQ         $0x04, AX
+	SUBQ         $0x04, BX
+	JMP          tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func withinAVX2F64(dst []float64, x []float64, low float64, high float64)
+// Requires: AVX, CMOV
+TEXT ·withinAVX2F64(SB), NOSPLIT, $0-64
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ         BX, $0x08
+	JL           tail
+	VMOVUPS      (DX)(AX*8), Y0
+	VMOVUPS      32(DX)(AX*8), Y1
+	VBROADCASTSD x7ff8000000000001<>+0(SB), Y2
+	VBROADCASTSD low+48(FP), Y3
+	VBROADCASTSD high+56(FP), Y4
+	VCMPPD       $0x11, Y0, Y4, Y5
+	VBLENDVPD    Y5, Y2, Y0, Y5
+	VCMPPD       $0x11, Y1, Y4, Y4
+	VBLENDVPD    Y4, Y2, Y1, Y4
+	VCMPPD       $0x11, Y3, Y0, Y0
+	VBLENDVPD    Y0, Y2, Y5, Y0
+	VCMPPD       $0x11, Y3, Y1, Y1
+	VBLENDVPD    Y1, Y2, Y4, Y1
+	VMOVUPS      Y0, (CX)(AX*8)
+	VMOVUPS      Y1, 32(CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          loop
+
+tail:
+	TESTQ        BX, BX
+	JLE          done
+	MOVQ         $0x00000004, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*8), Y0
+	VMASKMOVPD   (DX)(AX*8), Y0, Y1
+	VBROADCASTSD x7ff8000000000001<>+0(SB), Y2
+	VBROADCASTSD low+48(FP), Y3
+	VBROADCASTSD high+56(FP), Y4
+	VCMPPD       $0x11, Y1, Y4, Y4
+	VBLENDVPD    Y4, Y2, Y1, Y4
+	VCMPPD       $0x11, Y3, Y1, Y1
+	VBLENDVPD    Y1, Y2, Y4, Y1
+	VMASKMOVPD   Y1, Y0, (CX)(AX*8)
+	ADDQ         $0x04, AX
+	SUBQ         $0x04, BX
+	JMP          tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func squashAVX2F64(dst []float64, x []float64, limit float64, bend float64)
+// Requires: AVX, CMOV
+TEXT ·squashAVX2F64(SB), NOSPLIT, $0-64
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ         BX, $0x08
+	JL           tail
+	VBROADCASTSD x0<>+0(SB), Y0
+	VBROADCASTSD limit+48(FP), Y1
+	VSUBPD       Y1, Y0, Y2
+	VSUBPD       Y1, Y0, Y0
+	VBROADCASTSD limit+48(FP), Y1
+	VMOVUPS      (DX)(AX*8), Y3
+	VMOVUPS      32(DX)(AX*8), Y4
+	VMINPD       Y3, Y1, Y3
+	VMINPD       Y4, Y1, Y1
+	VMAXPD       Y3, Y2, Y2
+	VMAXPD       Y1, Y0, Y0
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Y1
+	VMULPD       Y2, Y2, Y3
+	VMULPD       Y0, Y0, Y4
+	VBROADCASTSD bend+56(FP), Y5
+	VMULPD       Y5, Y3, Y3
+	VMULPD       Y5, Y4, Y4
+	VADDPD       Y3, Y1, Y3
+	VADDPD       Y4, Y1, Y1
+	VSQRTPD      Y3, Y3
+	VSQRTPD      Y1, Y1
+	VDIVPD       Y3, Y2, Y2
+	VDIVPD       Y1, Y0, Y0
+	VMOVUPS      Y2, (CX)(AX*8)
+	VMOVUPS      Y0, 32(CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          loop
+
+tail:
+	TESTQ        BX, BX
+	JLE          done
+	MOVQ         $0x00000004, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	LEAQ         masks<>+0(SB), DI
+	NEGQ         SI
+	VMOVUPS      32(DI)(SI*8), Y0
+	VBROADCASTSD x0<>+0(SB), Y1
+	VBROADCASTSD limit+48(FP), Y2
+	VSUBPD       Y2, Y1, Y1
+	VBROADCASTSD limit+48(FP), Y2
+	VMASKMOVPD   (DX)(AX*8), Y0, Y3
+	VMINPD       Y3, Y2, Y2
+	VMAXPD       Y2, Y1, Y1
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Y2
+	VMULPD       Y1, Y1, Y3
+	VBROADCASTSD bend+56(FP), Y4
+	VMULPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VSQRTPD      Y2, Y2
+	VDIVPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(AX*8)
 	ADDQ         $0x04, AX
 	SUBQ         $0x04, BX
@@ -10764,6 +11180,166 @@ done:
 	VZEROUPPER
 	RET
 
+// func withinAVX512F64(dst []float64, x []float64, low float64, high float64)
+// Requires: AVX, AVX512F, BMI2, CMOV
+TEXT ·withinAVX512F64(SB), NOSPLIT, $0-64
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ         BX, $0x20
+	JL           tail
+	VMOVUPS      (DX)(AX*8), Z0
+	VMOVUPS      64(DX)(AX*8), Z1
+	VMOVUPS      128(DX)(AX*8), Z2
+	VMOVUPS      192(DX)(AX*8), Z3
+	VBROADCASTSD x7ff8000000000001<>+0(SB), Z4
+	VBROADCASTSD low+48(FP), Z5
+	VBROADCASTSD high+56(FP), Z6
+	VCMPPD       $0x11, Z0, Z6, K1
+	VBLENDMPD    Z4, Z0, K1, Z7
+	VCMPPD       $0x11, Z1, Z6, K1
+	VBLENDMPD    Z4, Z1, K1, Z8
+	VCMPPD       $0x11, Z2, Z6, K1
+	VBLENDMPD    Z4, Z2, K1, Z9
+	VCMPPD       $0x11, Z3, Z6, K1
+	VBLENDMPD    Z4, Z3, K1, Z10
+	VCMPPD       $0x11, Z5, Z0, K1
+	VBLENDMPD    Z4, Z7, K1, Z11
+	VCMPPD       $0x11, Z5, Z1, K1
+	VBLENDMPD    Z4, Z8, K1, Z12
+	VCMPPD       $0x11, Z5, Z2, K1
+	VBLENDMPD    Z4, Z9, K1, Z13
+	VCMPPD       $0x11, Z5, Z3, K1
+	VBLENDMPD    Z4, Z10, K1, Z14
+	VMOVUPS      Z11, (CX)(AX*8)
+	VMOVUPS      Z12, 64(CX)(AX*8)
+	VMOVUPS      Z13, 128(CX)(AX*8)
+	VMOVUPS      Z14, 192(CX)(AX*8)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
+	JMP          loop
+
+tail:
+	TESTQ        BX, BX
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
+	VMOVUPD.Z    (DX)(AX*8), K1, Z0
+	VBROADCASTSD x7ff8000000000001<>+0(SB), Z1
+	VBROADCASTSD low+48(FP), Z2
+	VBROADCASTSD high+56(FP), Z3
+	VCMPPD       $0x11, Z0, Z3, K2
+	VBLENDMPD    Z1, Z0, K2, Z15
+	VCMPPD       $0x11, Z2, Z0, K2
+	VBLENDMPD    Z1, Z15, K2, Z16
+	VMOVUPD      Z16, K1, (CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
+
+done:
+	VZEROUPPER
+	RET
+
+// func squashAVX512F64(dst []float64, x []float64, limit float64, bend float64)
+// Requires: AVX, AVX512F, BMI2, CMOV
+TEXT ·squashAVX512F64(SB), NOSPLIT, $0-64
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ AX, AX
+
+loop:
+	CMPQ         BX, $0x20
+	JL           tail
+	VBROADCASTSD x0<>+0(SB), Z0
+	VBROADCASTSD limit+48(FP), Z1
+	VSUBPD       Z1, Z0, Z2
+	VSUBPD       Z1, Z0, Z3
+	VSUBPD       Z1, Z0, Z4
+	VSUBPD       Z1, Z0, Z0
+	VBROADCASTSD limit+48(FP), Z1
+	VMOVUPS      (DX)(AX*8), Z5
+	VMOVUPS      64(DX)(AX*8), Z6
+	VMOVUPS      128(DX)(AX*8), Z7
+	VMOVUPS      192(DX)(AX*8), Z8
+	VMINPD       Z5, Z1, Z5
+	VMINPD       Z6, Z1, Z6
+	VMINPD       Z7, Z1, Z7
+	VMINPD       Z8, Z1, Z1
+	VMAXPD       Z5, Z2, Z2
+	VMAXPD       Z6, Z3, Z3
+	VMAXPD       Z7, Z4, Z4
+	VMAXPD       Z1, Z0, Z0
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Z1
+	VMULPD       Z2, Z2, Z5
+	VMULPD       Z3, Z3, Z6
+	VMULPD       Z4, Z4, Z7
+	VMULPD       Z0, Z0, Z8
+	VBROADCASTSD bend+56(FP), Z9
+	VMULPD       Z9, Z5, Z5
+	VMULPD       Z9, Z6, Z6
+	VMULPD       Z9, Z7, Z7
+	VMULPD       Z9, Z8, Z8
+	VADDPD       Z5, Z1, Z5
+	VADDPD       Z6, Z1, Z6
+	VADDPD       Z7, Z1, Z7
+	VADDPD       Z8, Z1, Z1
+	VSQRTPD      Z5, Z5
+	VSQRTPD      Z6, Z6
+	VSQRTPD      Z7, Z7
+	VSQRTPD      Z1, Z1
+	VDIVPD       Z5, Z2, Z2
+	VDIVPD       Z6, Z3, Z3
+	VDIVPD       Z7, Z4, Z4
+	VDIVPD       Z1, Z0, Z0
+	VMOVUPS      Z2, (CX)(AX*8)
+	VMOVUPS      Z3, 64(CX)(AX*8)
+	VMOVUPS      Z4, 128(CX)(AX*8)
+	VMOVUPS      Z0, 192(CX)(AX*8)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
+	JMP          loop
+
+tail:
+	TESTQ        BX, BX
+	JLE          done
+	MOVQ         $0x00000008, SI
+	CMPQ         BX, SI
+	CMOVQLT      BX, SI
+	MOVQ         $-1, DI
+	BZHIQ        SI, DI, DI
+	KMOVW        DI, K1
+	VBROADCASTSD x0<>+0(SB), Z0
+	VBROADCASTSD limit+48(FP), Z1
+	VSUBPD       Z1, Z0, Z0
+	VBROADCASTSD limit+48(FP), Z1
+	VMOVUPD.Z    (DX)(AX*8), K1, Z2
+	VMINPD       Z2, Z1, Z1
+	VMAXPD       Z1, Z0, Z0
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Z1
+	VMULPD       Z0, Z0, Z2
+	VBROADCASTSD bend+56(FP), Z3
+	VMULPD       Z3, Z2, Z2
+	VADDPD       Z2, Z1, Z1
+	VSQRTPD      Z1, Z1
+	VDIVPD       Z1, Z0, Z0
+	VMOVUPD      Z0, K1, (CX)(AX*8)
+	ADDQ         $0x08, AX
+	SUBQ         $0x08, BX
+	JMP          tail
+
+done:
+	VZEROUPPER
+	RET
+
 // func adamAVX512F64(step []float64, first []float64, second []float64, gain1 float64, gain2 float64, floor float64)
 // Requires: AVX, AVX512F, BMI2, CMOV
 TEXT ·adamAVX512F64(SB), NOSPLIT, $0-96
@@ -10896,3 +11472,377 @@ tail:
 done:
 	VZEROUPPER
 	RET
+
+// func binAVX2(bins *uint8, x *float64, lasts *float64, cuts *float64, xRow int, rows int)
+// Requires: AVX, POPCNT
+TEXT ·binAVX2(SB), NOSPLIT, $0-48
+	MOVQ bins+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ xRow+32(FP), DX
+	SHLQ $0x03, DX
+	MOVQ lasts+16(FP), BX
+	MOVQ cuts+24(FP), SI
+	MOVQ rows+40(FP), DI
+
+rowsLoop:
+	VBROADCASTSD (CX), Y0
+	VMOVUPS      (BX), Y1
+	VCMPPD       $0x11, Y0, Y1, Y1
+	VMOVMSKPD    Y1, R8
+	POPCNTQ      R8, R8
+	VMOVUPS      32(BX), Y1
+	VCMPPD       $0x11, Y0, Y1, Y1
+	VMOVMSKPD    Y1, R9
+	POPCNTQ      R9, R9
+	ADDQ         R8, R9
+	IMUL3Q       $0x10, R9, R8
+	VMOVUPS      (SI)(R8*8), Y1
+	VCMPPD       $0x11, Y0, Y1, Y1
+	VMOVMSKPD    Y1, R9
+	POPCNTQ      R9, R9
+	VMOVUPS      32(SI)(R8*8), Y1
+	VCMPPD       $0x11, Y0, Y1, Y1
+	VMOVMSKPD    Y1, R10
+	POPCNTQ      R10, R10
+	ADDQ         R9, R10
+	VMOVUPS      64(SI)(R8*8), Y1
+	VCMPPD       $0x11, Y0, Y1, Y1
+	VMOVMSKPD    Y1, R9
+	POPCNTQ      R9, R9
+	ADDQ         R10, R9
+	VMOVUPS      96(SI)(R8*8), Y1
+	VCMPPD       $0x11, Y0, Y1, Y1
+	VMOVMSKPD    Y1, R10
+	POPCNTQ      R10, R10
+	ADDQ         R9, R10
+	ADDQ         R10, R8
+	MOVB         R8, (AX)
+	INCQ         AX
+	ADDQ         DX, CX
+	DECQ         DI
+	JG           rowsLoop
+	VZEROUPPER
+	RET
+
+// func addPiecesAVX2(sums *float64, x *float64, starts *float64, lines *float64, bins *uint8, sumsRow int, xRow int, linesRow int, rows int, cols int)
+// Requires: AVX, FMA3
+TEXT ·addPiecesAVX2(SB), NOSPLIT, $0-80
+	MOVQ    sums+0(FP), AX
+	MOVQ    x+8(FP), CX
+	MOVQ    starts+16(FP), DX
+	MOVQ    lines+24(FP), BX
+	MOVQ    bins+32(FP), SI
+	MOVQ    linesRow+56(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    cols+72(FP), R8
+	MOVQ    cols+72(FP), R9
+	ANDQ    $-4, R8
+	SUBQ    R8, R9
+	LEAQ    masks<>+0(SB), R10
+	NEGQ    R9
+	VMOVUPS 32(R10)(R9*8), Y0
+	MOVQ    rows+64(FP), R9
+
+rowsLoop:
+	MOVBQZX      (SI), R10
+	VBROADCASTSD (CX), Y1
+	VBROADCASTSD (DX)(R10*8), Y2
+	VSUBPD       Y2, Y1, Y1
+	IMULQ        DI, R10
+	LEAQ         (BX)(R10*2), R10
+	LEAQ         (R10)(DI*1), R11
+	XORQ         R12, R12
+	JMP          test
+
+vector:
+	VMOVUPS     (R10)(R12*8), Y2
+	VMOVUPS     (R11)(R12*8), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPS     (AX)(R12*8), Y3
+	VADDPD      Y3, Y2, Y2
+	VMOVUPS     Y2, (AX)(R12*8)
+	ADDQ        $0x04, R12
+
+test:
+	CMPQ        R12, R8
+	JL          vector
+	CMPQ        R12, cols+72(FP)
+	JE          next
+	VMASKMOVPD  (R10)(R12*8), Y0, Y2
+	VMASKMOVPD  (R11)(R12*8), Y0, Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMASKMOVPD  (AX)(R12*8), Y0, Y1
+	VADDPD      Y1, Y2, Y2
+	VMASKMOVPD  Y2, Y0, (AX)(R12*8)
+
+next:
+	INCQ SI
+	MOVQ xRow+48(FP), R10
+	SHLQ $0x03, R10
+	ADDQ R10, CX
+	MOVQ sumsRow+40(FP), R10
+	SHLQ $0x03, R10
+	ADDQ R10, AX
+	DECQ R9
+	JG   rowsLoop
+	VZEROUPPER
+	RET
+
+// func numberLeavesAVX2(numbers *[64]uint8, bins *[64]uint8, questions *[2]uint32, trees int, depth int)
+// Requires: AVX, AVX2
+TEXT ·numberLeavesAVX2(SB), NOSPLIT, $0-40
+	MOVQ         numbers+0(FP), AX
+	MOVQ         bins+8(FP), CX
+	MOVQ         questions+16(FP), DX
+	VBROADCASTSD xffffffffffffffff<>+0(SB), Y0
+	MOVQ         trees+24(FP), BX
+
+treesLoop:
+	VBROADCASTSD x0<>+0(SB), Y0
+	VBROADCASTSD x0<>+0(SB), Y1
+	MOVQ         depth+32(FP), SI
+
+depthLoop:
+	MOVLQZX      (DX), DI
+	VPBROADCASTD 4(DX), Y2
+	VMOVUPS      (CX)(DI*1), Y3
+	VPADDB       Y0, Y0, Y0
+	VPCMPGTB     Y2, Y3, Y3
+	VPSUBB       Y3, Y0, Y0
+	VMOVUPS      32(CX)(DI*1), Y3
+	VPADDB       Y1, Y1, Y1
+	VPCMPGTB     Y2, Y3, Y3
+	VPSUBB       Y3, Y1, Y1
+	ADDQ         $0x08, DX
+	DECQ         SI
+	JG           depthLoop
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         $0x40, AX
+	DECQ         BX
+	JG           treesLoop
+	VZEROUPPER
+	RET
+
+DATA xffffffffffffffff<>+0(SB)/8, $0xffffffffffffffff
+GLOBL xffffffffffffffff<>(SB), RODATA|NOPTR, $8
+
+// func binAVX512(bins *uint8, x *float64, lasts *float64, cuts *float64, xRow int, rows int)
+// Requires: AVX, AVX512F, POPCNT
+TEXT ·binAVX512(SB), NOSPLIT, $0-48
+	MOVQ bins+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ xRow+32(FP), DX
+	SHLQ $0x03, DX
+	MOVQ lasts+16(FP), BX
+	MOVQ cuts+24(FP), SI
+	MOVQ rows+40(FP), DI
+
+rowsLoop:
+	VBROADCASTSD (CX), Z0
+	VMOVUPS      (BX), Z1
+	VCMPPD       $0x11, Z0, Z1, K1
+	KMOVW        K1, R8
+	POPCNTQ      R8, R8
+	IMUL3Q       $0x10, R8, R8
+	VMOVUPS      (SI)(R8*8), Z1
+	VCMPPD       $0x11, Z0, Z1, K1
+	KMOVW        K1, R9
+	POPCNTQ      R9, R9
+	VMOVUPS      64(SI)(R8*8), Z1
+	VCMPPD       $0x11, Z0, Z1, K1
+	KMOVW        K1, R10
+	POPCNTQ      R10, R10
+	ADDQ         R9, R10
+	ADDQ         R10, R8
+	MOVB         R8, (AX)
+	INCQ         AX
+	ADDQ         DX, CX
+	DECQ         DI
+	JG           rowsLoop
+	VZEROUPPER
+	RET
+
+// func addPiecesAVX512(sums *float64, x *float64, starts *float64, lines *float64, bins *uint8, sumsRow int, xRow int, linesRow int, rows int, cols int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·addPiecesAVX512(SB), NOSPLIT, $0-80
+	MOVQ  sums+0(FP), AX
+	MOVQ  x+8(FP), CX
+	MOVQ  starts+16(FP), DX
+	MOVQ  lines+24(FP), BX
+	MOVQ  bins+32(FP), SI
+	MOVQ  linesRow+56(FP), DI
+	SHLQ  $0x03, DI
+	MOVQ  cols+72(FP), R8
+	MOVQ  cols+72(FP), R9
+	ANDQ  $-8, R8
+	SUBQ  R8, R9
+	MOVQ  $-1, R10
+	BZHIQ R9, R10, R10
+	KMOVW R10, K1
+	MOVQ  rows+64(FP), R9
+
+rowsLoop:
+	MOVBQZX      (SI), R10
+	VBROADCASTSD (CX), Z0
+	VBROADCASTSD (DX)(R10*8), Z1
+	VSUBPD       Z1, Z0, Z0
+	IMULQ        DI, R10
+	LEAQ         (BX)(R10*2), R10
+	LEAQ         (R10)(DI*1), R11
+	XORQ         R12, R12
+	JMP          test
+
+vector:
+	VMOVUPS     (R10)(R12*8), Z1
+	VMOVUPS     (R11)(R12*8), Z2
+	VFMADD231PD Z2, Z0, Z1
+	VMOVUPS     (AX)(R12*8), Z2
+	VADDPD      Z2, Z1, Z1
+	VMOVUPS     Z1, (AX)(R12*8)
+	ADDQ        $0x08, R12
+
+test:
+	CMPQ        R12, R8
+	JL          vector
+	CMPQ        R12, cols+72(FP)
+	JE          next
+	VMOVUPD.Z   (R10)(R12*8), K1, Z1
+	VMOVUPD.Z   (R11)(R12*8), K1, Z2
+	VFMADD231PD Z2, Z0, Z1
+	VMOVUPD.Z   (AX)(R12*8), K1, Z0
+	VADDPD      Z0, Z1, Z1
+	VMOVUPD     Z1, K1, (AX)(R12*8)
+
+next:
+	INCQ SI
+	MOVQ xRow+48(FP), R10
+	SHLQ $0x03, R10
+	ADDQ R10, CX
+	MOVQ sumsRow+40(FP), R10
+	SHLQ $0x03, R10
+	ADDQ R10, AX
+	DECQ R9
+	JG   rowsLoop
+	VZEROUPPER
+	RET
+
+// func numberLeavesAVX512(numbers *[64]uint8, bins *[64]uint8, questions *[2]uint32, trees int, depth int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·numberLeavesAVX512(SB), NOSPLIT, $0-40
+	MOVQ         numbers+0(FP), AX
+	MOVQ         bins+8(FP), CX
+	MOVQ         questions+16(FP), DX
+	VBROADCASTSD xffffffffffffffff<>+0(SB), Z0
+	MOVQ         trees+24(FP), BX
+
+treesLoop:
+	VBROADCASTSD x0<>+0(SB), Z1
+	MOVQ         depth+32(FP), SI
+
+depthLoop:
+	MOVLQZX      (DX), DI
+	VPBROADCASTD 4(DX), Z2
+	VMOVUPS      (CX)(DI*1), Z3
+	VPADDB       Z1, Z1, Z1
+	VPCMPGTB     Z2, Z3, K1
+	VPSUBB       Z0, Z1, K1, Z1
+	ADDQ         $0x08, DX
+	DECQ         SI
+	JG           depthLoop
+	VMOVUPS      Z1, (AX)
+	ADDQ         $0x40, AX
+	DECQ         BX
+	JG           treesLoop
+	VZEROUPPER
+	RET
+
+// func addLeavesAVX512(sums *[64]float64, numbers *[64]uint8, leaves *float32, trees int, size int)
+// Requires: AVX, AVX512F
+TEXT ·addLeavesAVX512(SB), NOSPLIT, $0-40
+	MOVQ         sums+0(FP), AX
+	MOVQ         numbers+8(FP), CX
+	MOVQ         leaves+16(FP), DX
+	MOVQ         size+32(FP), BX
+	VMOVUPS      (AX), Z0
+	VMOVUPS      64(AX), Z1
+	VMOVUPS      128(AX), Z2
+	VMOVUPS      192(AX), Z3
+	VMOVUPS      256(AX), Z4
+	VMOVUPS      320(AX), Z5
+	VMOVUPS      384(AX), Z6
+	VMOVUPS      448(AX), Z7
+	VBROADCASTSD x2000000020<>+0(SB), Z8
+	MOVQ         trees+24(FP), SI
+
+treesLoop:
+	VPMOVZXBD    (CX), Z9
+	VBROADCASTSD xe0000000e0<>+0(SB), Z10
+	VPANDD       Z10, Z9, Z10
+	VPMOVZXBD    16(CX), Z11
+	VBROADCASTSD xe0000000e0<>+0(SB), Z12
+	VPANDD       Z12, Z11, Z12
+	VPMOVZXBD    32(CX), Z13
+	VBROADCASTSD xe0000000e0<>+0(SB), Z14
+	VPANDD       Z14, Z13, Z14
+	VPMOVZXBD    48(CX), Z15
+	VBROADCASTSD xe0000000e0<>+0(SB), Z16
+	VPANDD       Z16, Z15, Z16
+	VBROADCASTSD x0<>+0(SB), Z17
+	XORQ         DI, DI
+
+leaves:
+	VMOVUPS       (DX)(DI*4), Z18
+	VMOVUPS       64(DX)(DI*4), Z19
+	VPCMPD        $0x00, Z17, Z10, K1
+	VPERMI2PS     Z19, Z18, K1, Z9
+	VPCMPD        $0x00, Z17, Z12, K1
+	VPERMI2PS     Z19, Z18, K1, Z11
+	VPCMPD        $0x00, Z17, Z14, K1
+	VPERMI2PS     Z19, Z18, K1, Z13
+	VPCMPD        $0x00, Z17, Z16, K1
+	VPERMI2PS     Z19, Z18, K1, Z15
+	VPADDD        Z8, Z17, Z17
+	ADDQ          $0x20, DI
+	CMPQ          DI, BX
+	JL            leaves
+	VEXTRACTF64X4 $0x01, Z9, Y10
+	VCVTPS2PD     Y9, Z9
+	VADDPD        Z9, Z0, Z0
+	VCVTPS2PD     Y10, Z9
+	VADDPD        Z9, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z11, Y9
+	VCVTPS2PD     Y11, Z10
+	VADDPD        Z10, Z2, Z2
+	VCVTPS2PD     Y9, Z9
+	VADDPD        Z9, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z13, Y9
+	VCVTPS2PD     Y13, Z10
+	VADDPD        Z10, Z4, Z4
+	VCVTPS2PD     Y9, Z9
+	VADDPD        Z9, Z5, Z5
+	VEXTRACTF64X4 $0x01, Z15, Y9
+	VCVTPS2PD     Y15, Z10
+	VADDPD        Z10, Z6, Z6
+	VCVTPS2PD     Y9, Z9
+	VADDPD        Z9, Z7, Z7
+	LEAQ          (DX)(BX*4), DX
+	ADDQ          $0x40, CX
+	DECQ          SI
+	JG            treesLoop
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	VMOVUPS       Z2, 128(AX)
+	VMOVUPS       Z3, 192(AX)
+	VMOVUPS       Z4, 256(AX)
+	VMOVUPS       Z5, 320(AX)
+	VMOVUPS       Z6, 384(AX)
+	VMOVUPS       Z7, 448(AX)
+	VZEROUPPER
+	RET
+
+DATA x2000000020<>+0(SB)/8, $0x0000002000000020
+GLOBL x2000000020<>(SB), RODATA|NOPTR, $8
+
+DATA xe0000000e0<>+0(SB)/8, $0x000000e0000000e0
+GLOBL xe0000000e0<>(SB), RODATA|NOPTR, $8

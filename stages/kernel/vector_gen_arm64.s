@@ -1755,6 +1755,110 @@ tail:
 done:
 	RET
 
+TEXT ·withinNEONF32(SB), NOSPLIT, $0-56
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD dst_len+8(FP), R8
+loop:
+	CMP $4, R8
+	BLT tail
+	FMOVQ 0(R1), F0
+	VMOVQ $0x7fc000007fc00000, $0x7fc000007fc00000, V1
+	MOVD $low+48(FP), R9
+	VLD1R (R9), [V2.S4]
+	MOVD $high+52(FP), R9
+	VLD1R (R9), [V3.S4]
+	WORD $0x6ea3e404 // FCMGT [4 0 3]
+	VBSL V0.B16, V1.B16, V4.B16
+	WORD $0x6ea0e443 // FCMGT [3 2 0]
+	VBSL V4.B16, V1.B16, V3.B16
+	FMOVQ F3, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	SUB $4, R8
+	B loop
+tail:
+	CMP $1, R8
+	BLT done
+	FMOVS 0(R1), F0
+	VMOVQ $0x7fc000007fc00000, $0x7fc000007fc00000, V1
+	MOVD $low+48(FP), R9
+	VLD1R (R9), [V2.S4]
+	MOVD $high+52(FP), R9
+	VLD1R (R9), [V3.S4]
+	WORD $0x6ea3e404 // FCMGT [4 0 3]
+	VBSL V0.B16, V1.B16, V4.B16
+	WORD $0x6ea0e443 // FCMGT [3 2 0]
+	VBSL V4.B16, V1.B16, V3.B16
+	FMOVS F3, 0(R0)
+	ADD $4, R0
+	ADD $4, R1
+	SUB $1, R8
+	B tail
+done:
+	RET
+
+TEXT ·squashNEONF32(SB), NOSPLIT, $0-56
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD dst_len+8(FP), R8
+loop:
+	CMP $4, R8
+	BLT tail
+	VMOVQ $0x0, $0x0, V0
+	MOVD $limit+48(FP), R9
+	VLD1R (R9), [V1.S4]
+	WORD $0x4ea1d402 // FSUB [2 0 1]
+	MOVD $limit+48(FP), R9
+	VLD1R (R9), [V0.S4]
+	FMOVQ 0(R1), F1
+	WORD $0x6ea0e423 // FCMGT [3 1 0]
+	VBSL V1.B16, V0.B16, V3.B16
+	WORD $0x6ea3e440 // FCMGT [0 2 3]
+	VBSL V3.B16, V2.B16, V0.B16
+	VMOVQ $0x3f8000003f800000, $0x3f8000003f800000, V1
+	WORD $0x6e20dc02 // FMUL [2 0 0]
+	MOVD $bend+52(FP), R9
+	VLD1R (R9), [V3.S4]
+	WORD $0x6e23dc44 // FMUL [4 2 3]
+	WORD $0x4e24d422 // FADD [2 1 4]
+	WORD $0x6ea1f841 // FSQRT [1 2]
+	WORD $0x6e21fc02 // FDIV [2 0 1]
+	FMOVQ F2, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	SUB $4, R8
+	B loop
+tail:
+	CMP $1, R8
+	BLT done
+	VMOVQ $0x0, $0x0, V0
+	MOVD $limit+48(FP), R9
+	VLD1R (R9), [V1.S4]
+	WORD $0x4ea1d402 // FSUB [2 0 1]
+	MOVD $limit+48(FP), R9
+	VLD1R (R9), [V0.S4]
+	FMOVS 0(R1), F1
+	WORD $0x6ea0e423 // FCMGT [3 1 0]
+	VBSL V1.B16, V0.B16, V3.B16
+	WORD $0x6ea3e440 // FCMGT [0 2 3]
+	VBSL V3.B16, V2.B16, V0.B16
+	VMOVQ $0x3f8000003f800000, $0x3f8000003f800000, V1
+	WORD $0x6e20dc02 // FMUL [2 0 0]
+	MOVD $bend+52(FP), R9
+	VLD1R (R9), [V3.S4]
+	WORD $0x6e23dc44 // FMUL [4 2 3]
+	WORD $0x4e24d422 // FADD [2 1 4]
+	WORD $0x6ea1f841 // FSQRT [1 2]
+	WORD $0x6e21fc02 // FDIV [2 0 1]
+	FMOVS F2, 0(R0)
+	ADD $4, R0
+	ADD $4, R1
+	SUB $1, R8
+	B tail
+done:
+	RET
+
 TEXT ·adamNEONF32(SB), NOSPLIT, $0-84
 	MOVD step_base+0(FP), R0
 	MOVD first_base+24(FP), R1
@@ -3690,6 +3794,110 @@ tail:
 	MOVD $factor+56(FP), R9
 	VLD1R (R9), [V0.D2]
 	WORD $0x6e60dc22 // FMUL [2 1 0]
+	FMOVD F2, 0(R0)
+	ADD $8, R0
+	ADD $8, R1
+	SUB $1, R8
+	B tail
+done:
+	RET
+
+TEXT ·withinNEONF64(SB), NOSPLIT, $0-64
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD dst_len+8(FP), R8
+loop:
+	CMP $2, R8
+	BLT tail
+	FMOVQ 0(R1), F0
+	VMOVQ $0x7ff8000000000001, $0x7ff8000000000001, V1
+	MOVD $low+48(FP), R9
+	VLD1R (R9), [V2.D2]
+	MOVD $high+56(FP), R9
+	VLD1R (R9), [V3.D2]
+	WORD $0x6ee3e404 // FCMGT [4 0 3]
+	VBSL V0.B16, V1.B16, V4.B16
+	WORD $0x6ee0e443 // FCMGT [3 2 0]
+	VBSL V4.B16, V1.B16, V3.B16
+	FMOVQ F3, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	SUB $2, R8
+	B loop
+tail:
+	CMP $1, R8
+	BLT done
+	FMOVD 0(R1), F0
+	VMOVQ $0x7ff8000000000001, $0x7ff8000000000001, V1
+	MOVD $low+48(FP), R9
+	VLD1R (R9), [V2.D2]
+	MOVD $high+56(FP), R9
+	VLD1R (R9), [V3.D2]
+	WORD $0x6ee3e404 // FCMGT [4 0 3]
+	VBSL V0.B16, V1.B16, V4.B16
+	WORD $0x6ee0e443 // FCMGT [3 2 0]
+	VBSL V4.B16, V1.B16, V3.B16
+	FMOVD F3, 0(R0)
+	ADD $8, R0
+	ADD $8, R1
+	SUB $1, R8
+	B tail
+done:
+	RET
+
+TEXT ·squashNEONF64(SB), NOSPLIT, $0-64
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD dst_len+8(FP), R8
+loop:
+	CMP $2, R8
+	BLT tail
+	VMOVQ $0x0, $0x0, V0
+	MOVD $limit+48(FP), R9
+	VLD1R (R9), [V1.D2]
+	WORD $0x4ee1d402 // FSUB [2 0 1]
+	MOVD $limit+48(FP), R9
+	VLD1R (R9), [V0.D2]
+	FMOVQ 0(R1), F1
+	WORD $0x6ee0e423 // FCMGT [3 1 0]
+	VBSL V1.B16, V0.B16, V3.B16
+	WORD $0x6ee3e440 // FCMGT [0 2 3]
+	VBSL V3.B16, V2.B16, V0.B16
+	VMOVQ $0x3ff0000000000000, $0x3ff0000000000000, V1
+	WORD $0x6e60dc02 // FMUL [2 0 0]
+	MOVD $bend+56(FP), R9
+	VLD1R (R9), [V3.D2]
+	WORD $0x6e63dc44 // FMUL [4 2 3]
+	WORD $0x4e64d422 // FADD [2 1 4]
+	WORD $0x6ee1f841 // FSQRT [1 2]
+	WORD $0x6e61fc02 // FDIV [2 0 1]
+	FMOVQ F2, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	SUB $2, R8
+	B loop
+tail:
+	CMP $1, R8
+	BLT done
+	VMOVQ $0x0, $0x0, V0
+	MOVD $limit+48(FP), R9
+	VLD1R (R9), [V1.D2]
+	WORD $0x4ee1d402 // FSUB [2 0 1]
+	MOVD $limit+48(FP), R9
+	VLD1R (R9), [V0.D2]
+	FMOVD 0(R1), F1
+	WORD $0x6ee0e423 // FCMGT [3 1 0]
+	VBSL V1.B16, V0.B16, V3.B16
+	WORD $0x6ee3e440 // FCMGT [0 2 3]
+	VBSL V3.B16, V2.B16, V0.B16
+	VMOVQ $0x3ff0000000000000, $0x3ff0000000000000, V1
+	WORD $0x6e60dc02 // FMUL [2 0 0]
+	MOVD $bend+56(FP), R9
+	VLD1R (R9), [V3.D2]
+	WORD $0x6e63dc44 // FMUL [4 2 3]
+	WORD $0x4e64d422 // FADD [2 1 4]
+	WORD $0x6ee1f841 // FSQRT [1 2]
+	WORD $0x6e61fc02 // FDIV [2 0 1]
 	FMOVD F2, 0(R0)
 	ADD $8, R0
 	ADD $8, R1

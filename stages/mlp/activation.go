@@ -14,7 +14,8 @@ const (
 	Softmax  Activation = "softmax"
 )
 
-func activate[T kernel.Float](a Activation, sums kernel.Matrix[T], scratch *kernel.Matrix[T]) {
+// Activate applies an activation to a layer's weighted sums, in place.
+func Activate[T kernel.Float](a Activation, sums kernel.Matrix[T], scratch *kernel.Matrix[T]) {
 	switch a {
 	case Tanh:
 		kernel.Tanh(sums.Data, sums.Data)

@@ -26,7 +26,7 @@ func (p *Pass[T]) Forward(weights []T, inputs kernel.Matrix[T]) kernel.Matrix[T]
 		} else {
 			kernel.Mul(*sums, p.signals[i], w)
 		}
-		activate(l.Activation, *sums, &p.scratch)
+		Activate(l.Activation, *sums, &p.scratch)
 	}
 	return p.Outputs()
 }

@@ -113,11 +113,8 @@ func (n Ensemble) prepare(e data.Encoding) binder {
 			for i, block := range blocks {
 				answers := block(from, to)
 				n.Members[i].decode(answers)
-				for row := range answers.Rows {
-					sums := mean.Row(row)
-					for k, x := range answers.Row(row) {
-						sums[members[i].outputs[k]] += float64(n.Weights[i] * x)
-					}
+				for k, place := range members[i].outputs {
+					addColumn(mean.Data[place:], width, n.Weights[i], answers.Data[k:], answers.Stride, answers.Rows)
 				}
 			}
 			if e.Classes() == nil {
@@ -130,6 +127,12 @@ func (n Ensemble) prepare(e data.Encoding) binder {
 			}
 			return mean
 		}
+	}
+}
+
+func addColumn(sums []float64, sumsStride int, weight float64, values []float64, stride, rows int) {
+	for row := range rows {
+		sums[row*sumsStride] += float64(weight * values[row*stride])
 	}
 }
 

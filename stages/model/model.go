@@ -4,6 +4,7 @@ package model
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/kernel"
@@ -55,16 +56,33 @@ type binder func(inputs []data.Column) blockFunc
 // A blockFunc gives the outputs for rows from to to-1. They last until its next call, and the caller may change them.
 type blockFunc func(from, to int) kernel.Matrix[float64]
 
-// onFeatures is the binder of a body that reads the encoded inputs. Each goroutine calls start once.
-func onFeatures(fields data.Fields, start func() func(features kernel.Matrix[float64]) kernel.Matrix[float64]) binder {
-	width := fields.Width()
+// A featureFunc is a blockFunc that takes the encoded inputs of at most encodedRows rows.
+type featureFunc func(features kernel.Matrix[float64]) kernel.Matrix[float64]
+
+// encodedRows rows of each layer's signals stay in the cache.
+const encodedRows = 128
+
+// onFeatures is the binder of a body that reads the encoded inputs. What start gives serves one goroutine at a time.
+func onFeatures(fields data.Fields, start func() featureFunc) binder {
+	type worker struct {
+		features kernel.Matrix[float64]
+		forward  featureFunc
+	}
+	width, workers := fields.Width(), &sync.Pool{New: func() any { return &worker{forward: start()} }}
 	return func(inputs []data.Column) blockFunc {
-		var features kernel.Matrix[float64]
-		encoder, forward := data.NewEncoder[float64](fields, inputs), start()
+		var outputs kernel.Matrix[float64]
+		encoder := data.NewEncoder[float64](fields, inputs)
 		return func(from, to int) kernel.Matrix[float64] {
-			features.Resize(to-from, width)
-			encoder.Encode(features.Data, width, from, to)
-			return forward(features)
+			w := workers.Get().(*worker)
+			defer workers.Put(w)
+			for first := from; first < to; first += encodedRows {
+				w.features.Resize(min(encodedRows, to-first), width)
+				encoder.Encode(w.features.Data, width, first, first+w.features.Rows)
+				some := w.forward(w.features)
+				outputs.Resize(to-from, some.Cols)
+				copy(outputs.Data[(first-from)*some.Cols:], some.Data)
+			}
+			return outputs
 		}
 	}
 }

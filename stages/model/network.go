@@ -124,10 +124,13 @@ func (n Network) Flatten() (shape mlp.Network, weights []float64) {
 }
 
 func (n Network) prepare(e data.Encoding) binder {
-	shape, weights := n.Flatten()
-	return onFeatures(e.Inputs, func() func(kernel.Matrix[float64]) kernel.Matrix[float64] {
-		pass := mlp.NewPass[float64](shape)
-		return func(features kernel.Matrix[float64]) kernel.Matrix[float64] { return pass.Forward(weights, features) }
+	first := n[0].asFirst(e.Inputs)
+	shape, weights := n[1:].Flatten()
+	return onFeatures(first.fields, func() featureFunc {
+		begin, pass := first.start(), mlp.NewPass[float64](shape)
+		return func(features kernel.Matrix[float64]) kernel.Matrix[float64] {
+			return pass.Forward(weights, begin(features))
+		}
 	})
 }
 

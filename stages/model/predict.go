@@ -65,8 +65,8 @@ func (e OverflowError) Error() string {
 	return fmt.Sprintf("row %d has values so large that the prediction is not a finite number", e.Row+1)
 }
 
-// blockRows rows of each layer's signals stay in the cache.
-const blockRows = 128
+// blockRows rows go through one member of an ensemble before the next, which repays bringing its numbers into the cache.
+const blockRows = 4 * encodedRows
 
 // Predict is [Model.Predict] on a given number of cores, which has no effect on the result. It takes each row
 // alone, so the rows of a series must bring their lags, as those of its dataset do.
@@ -79,7 +79,7 @@ func (p *Predictor) Predict(columns []data.Column, cores int) (Prediction, error
 	rows := inputs[0].Len()
 	prediction := newPrediction(encoding, rows)
 	// Waking a core takes as long as some million multiplications.
-	cores = max(1, min(cores, rows/blockRows, rows*p.work>>22))
+	cores = max(1, min(cores, rows/encodedRows, rows*p.work>>22))
 	overflows := make([]error, cores)
 	crew.Each(cores, func(core int) {
 		outputs := p.bind(inputs)
@@ -139,7 +139,8 @@ func (m *Model) decode(outputs kernel.Matrix[float64]) {
 		for i := range m.Encoding.Targets {
 			f := &m.Encoding.Targets[i]
 			for r := range outputs.Rows {
-				outputs.Row(r)[i] = f.Decode(outputs.Row(r)[i])
+				y := &outputs.Data[r*outputs.Stride+i]
+				*y = f.Decode(*y)
 			}
 		}
 	}

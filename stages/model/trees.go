@@ -2,7 +2,6 @@ package model
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/data"
@@ -19,7 +18,7 @@ type Trees struct {
 	// Base is where the sums start. There is one for each target or class, but of two classes only the second has one,
 	// and the first's is 0. The classes' sums go through softmax.
 	Base   []float64 `json:"base"`
-	Leaves []float64 `json:"leaves"` // for each tree and each of its 2^Depth leaves, a value for each sum
+	Leaves []float32 `json:"leaves"` // for each tree and each of its 2^Depth leaves, a value for each sum
 }
 
 // MostDepth lets a byte hold the number of a leaf.
@@ -56,53 +55,14 @@ func (t Trees) check(e data.Encoding) error {
 	return nil
 }
 
-// treeQuestions has each distinct question of the trees once, as most are asked by many trees.
-type treeQuestions struct {
-	features   []int32
-	thresholds []float64
-	asked      []int32 // for each tree and level
-}
-
-func (t Trees) questions() (q treeQuestions) {
-	type question struct {
-		feature   int32
-		threshold float64
-	}
-	known := map[question]int32{}
-	for i, feature := range t.Features {
-		asked := question{feature, t.Thresholds[i]}
-		at, found := known[asked]
-		if !found {
-			at = int32(len(known))
-			known[asked] = at
-			q.features, q.thresholds = append(q.features, feature), append(q.thresholds, asked.threshold)
-		}
-		q.asked = append(q.asked, at)
-	}
-	return q
-}
-
 func (t Trees) prepare(e data.Encoding) binder {
-	q, classes := t.questions(), len(e.Classes())
-	return onFeatures(e.Inputs, func() func(kernel.Matrix[float64]) kernel.Matrix[float64] {
-		var byFeature, sums, outputs, scratch kernel.Matrix[float64]
-		var answers []uint64
+	forest, classes := kernel.NewForest(t.Depth, t.Features, t.Thresholds, t.Base, t.Leaves), len(e.Classes())
+	return onFeatures(e.Inputs, func() featureFunc {
+		var outputs, scratch kernel.Matrix[float64]
 		return func(features kernel.Matrix[float64]) kernel.Matrix[float64] {
-			// Rows go in groups of eight, whose answers to a question are the bytes of one word.
-			groups := (features.Rows + 7) / 8
-			byFeature.Resize(features.Cols, 8*groups)
-			kernel.Transpose(byFeature, features)
-			answers = q.answer(answers[:0], byFeature)
-			sums.Resize(8*groups, len(t.Base))
-			for row := range sums.Rows {
-				copy(sums.Row(row), t.Base)
-			}
-			t.addLeaves(sums.Data, q.asked, answers, groups)
-			outputs.Resize(features.Rows, max(classes, sums.Cols))
-			for row := range outputs.Rows {
-				outputs.Row(row)[0] = 0
-				copy(outputs.Row(row)[outputs.Cols-sums.Cols:], sums.Row(row))
-			}
+			outputs.Resize(features.Rows, max(classes, len(t.Base)))
+			clear(outputs.Data)
+			forest.Sum(outputs.Block(0, outputs.Rows, outputs.Cols-len(t.Base), outputs.Cols), features)
 			if classes > 0 {
 				kernel.Softmax(outputs, &scratch)
 			}
@@ -111,43 +71,11 @@ func (t Trees) prepare(e data.Encoding) binder {
 	})
 }
 
-func (q treeQuestions) answer(answers []uint64, byFeature kernel.Matrix[float64]) []uint64 {
-	for i, feature := range q.features {
-		t := q.thresholds[i]
-		above := func(x float64) uint64 { return math.Float64bits(t-x) >> 63 }
-		for x := byFeature.Row(int(feature)); len(x) >= 8; x = x[8:] {
-			answers = append(answers, above(x[0])|above(x[1])<<8|above(x[2])<<16|above(x[3])<<24|
-				above(x[4])<<32|above(x[5])<<40|above(x[6])<<48|above(x[7])<<56)
-		}
-	}
-	return answers
-}
-
-func (t Trees) addLeaves(sums []float64, asked []int32, answers []uint64, groups int) {
-	width, words := len(t.Base), make([]uint64, groups)
-	for tree := range t.Len() {
-		clear(words)
-		for level, question := range asked[tree*t.Depth:][:t.Depth] {
-			for group, word := range answers[int(question)*groups:][:len(words)] {
-				words[group] |= word << (level & 7)
-			}
-		}
-		leaves := t.Leaves[tree*width<<t.Depth:]
-		for group, word := range words {
-			if width == 1 {
-				s := (*[8]float64)(sums[8*group:])
-				s[0], s[1], s[2], s[3] = s[0]+leaves[byte(word)], s[1]+leaves[byte(word>>8)], s[2]+leaves[byte(word>>16)], s[3]+leaves[byte(word>>24)]
-				s[4], s[5], s[6], s[7] = s[4]+leaves[byte(word>>32)], s[5]+leaves[byte(word>>40)], s[6]+leaves[byte(word>>48)], s[7]+leaves[word>>56]
-				continue
-			}
-			for row := range 8 {
-				s := sums[(8*group+row)*width:][:width]
-				for k, value := range leaves[int(byte(word>>(8*row)))*width:][:width] {
-					s[k] += value
-				}
-			}
-		}
-	}
+// wideLeaves has the leaves in the precision of the other numbers.
+func (t Trees) wideLeaves() []float64 {
+	leaves := make([]float64, len(t.Leaves))
+	kernel.Convert(leaves, t.Leaves)
+	return leaves
 }
 
 func (t Trees) graph(g *Graph, e data.Encoding) string {
@@ -164,7 +92,7 @@ func (t Trees) graph(g *Graph, e data.Encoding) string {
 	asked := g.Across("Gather", g.features(e.Inputs), g.Integers(features, t.Len(), t.Depth))
 	answers := g.indicate(g.Op("Greater", asked, g.Constant(t.Thresholds, t.Len(), t.Depth)))
 	leaf := g.Cast(g.Sum(g.Op("Mul", answers, g.Constant(powers)), 2, false), onnx.Float32, onnx.Int64)
-	values := g.Op("Gather", g.Constant(t.Leaves, t.Len()<<t.Depth, len(t.Base)), g.Op("Add", leaf, g.Integers(firsts)))
+	values := g.Op("Gather", g.Constant(t.wideLeaves(), t.Len()<<t.Depth, len(t.Base)), g.Op("Add", leaf, g.Integers(firsts)))
 	sums := g.Op("Add", g.Sum(values, 1, false), g.Constant(t.Base))
 	switch len(e.Classes()) {
 	case 0:
@@ -180,5 +108,5 @@ func (t Trees) arrays(_ data.Encoding, put PutArray) {
 	put("tree_features", t.Features)
 	put("tree_thresholds", t.Thresholds)
 	put("tree_base", t.Base)
-	put("tree_leaves", kernel.View(t.Len()<<t.Depth, len(t.Base), t.Leaves))
+	put("tree_leaves", kernel.View(t.Len()<<t.Depth, len(t.Base), t.wideLeaves()))
 }

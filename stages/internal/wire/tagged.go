@@ -28,6 +28,9 @@ func (w *Writer) put(v reflect.Value) error {
 	case *[]float64:
 		PutArray(w, *x)
 		return nil
+	case *[]float32:
+		PutArray(w, *x)
+		return nil
 	case *[]int32:
 		PutArray(w, *x)
 		return nil
@@ -94,6 +97,9 @@ func (r *Reader) take(v reflect.Value) {
 		return
 	case *[]float64:
 		*x = Array[float64](r)
+		return
+	case *[]float32:
+		*x = Array[float32](r)
 		return
 	case *[]int32:
 		*x = Array[int32](r)

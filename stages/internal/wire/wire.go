@@ -18,7 +18,7 @@ var ErrDamaged = errors.New("the stored bytes are damaged or of another format v
 
 // Element is what an array may hold.
 type Element interface {
-	byte | int32 | uint64 | float64
+	byte | int32 | uint64 | float32 | float64
 }
 
 // A Writer collects values as pieces, referring to large arrays instead of copying them.

@@ -102,6 +102,14 @@ var formulas = []formula{
 		x = m.ifLess(x, m.number(1), x, m.ifLess(m.number(0), x, x, m.scalar("fill"))) // only NaN fails both
 		m.write("dst", m.apply(mul, m.apply(sub, x, m.scalar("center")), m.scalar("factor")))
 	}},
+	{"within", "dst, x", "low, high", func(m calc) {
+		x, none := m.read("x"), m.number(math.NaN())
+		m.write("dst", m.ifLess(x, m.scalar("low"), none, m.ifLess(m.scalar("high"), x, none, x)))
+	}},
+	{"squash", "dst, x", "limit, bend", func(m calc) {
+		x := m.apply(larger, m.apply(sub, m.number(0), m.scalar("limit")), m.apply(smaller, m.scalar("limit"), m.read("x")))
+		m.write("dst", m.apply(div, x, m.sqrt(m.apply(add, m.number(1), m.apply(mul, m.apply(mul, x, x), m.scalar("bend"))))))
+	}},
 	{"adam", "step, first, second", "gain1, gain2, floor", adam},
 }
 

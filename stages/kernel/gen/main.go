@@ -25,6 +25,7 @@ func main() {
 		emitX86(&tables, target{p, 512})
 		writeNEON(&neonCode, &neonTables, p)
 	}
+	emitLookups()
 	build.Generate()
 	save("../formulas_gen.go", "package kernel\n\nimport \"math\"\n\n"+portable.String())
 	save("../tables_gen_amd64.go", "package kernel\n"+tables.String())

@@ -139,7 +139,6 @@ func (m *vectorMachine) shift(a value, left int) value {
 }
 
 func (m *vectorMachine) ifLess(a, b, then, otherwise value) value {
-	const lessThan = operand.U8(0x11)
 	return m.each(func(i int) reg.VecVirtual {
 		x, y, yes, no := m.values[a][i], m.values[b][i], m.values[then][i], m.values[otherwise][i]
 		if m.avx512() {
