@@ -15,7 +15,7 @@ func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{
 		{
 			Name: evaluateKind, Version: 7,
-			Doc: "A model's error on a dataset's test rows, beside those of a constant answer and of a linear model. It knows which of the rows shaped the model.",
+			Doc: "A model's error on a dataset's test rows, beside those of a constant answer and of a linear model. It knows which of the rows the model has seen. A class that training never saw counts as wrong. The tables `thresholds` and `calibration` are given for up to 8 classes.",
 			New: func() pipeline.Stage { return &evaluate{Rows: autoRows} },
 			Inputs: []pipeline.InputSpec{
 				{Name: "model", Doc: "A model of any sort.", Needs: parts.Model.Group},
