@@ -22,7 +22,7 @@ var (
 	pageLink    = regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`)
 )
 
-var pagesWithOutput = []string{"start.md", "recipes.md", "hooks.md", "cache.md"}
+var pagesWithOutput = []string{"start.md", "recipes.md", "hooks.md", "cache.md", "training.md", "tuning.md", "evaluation.md", "structure-search.md", "codes.md"}
 
 func eachPage(t *testing.T, test func(f folder, path, text string)) {
 	pages, _ := filepath.Glob(root + "/docs/*.md")
