@@ -2,7 +2,6 @@ package model
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 
@@ -11,25 +10,10 @@ import (
 
 const binaryFormat = "ngpipe model 2"
 
-// A bodyReader reads one sort of body from either stored form.
-type bodyReader struct {
-	json   func(text []byte) (Body, error)
-	binary func(r *wire.Reader) Body
-}
-
-func readerOf[T Body]() bodyReader {
-	return bodyReader{
-		json: func(text []byte) (Body, error) {
-			var body T
-			err := json.Unmarshal(text, &body)
-			return body, err
-		},
-		binary: func(r *wire.Reader) Body {
-			var body T
-			wire.TakeTagged(r, &body)
-			return body
-		},
-	}
+func takeBody[T Body](r *wire.Reader) Body {
+	var body T
+	wire.TakeTagged(r, &body)
+	return body
 }
 
 // WriteTo writes the binary form that the cache keeps.
@@ -58,11 +42,11 @@ func Unmarshal(raw []byte) (*Model, error) {
 	case version1Format:
 		m.takeVersion1(r)
 	case binaryFormat:
-		sort, known := sorts[r.Text()]
+		take, known := sorts[r.Text()]
 		if !known {
 			return nil, wire.ErrDamaged
 		}
-		m.Body = sort.binary(r)
+		m.Body = take(r)
 		wire.TakeTagged(r, &m.Encoding)
 		wire.TakeTagged(r, &m.Options)
 	default:

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/internal/wire"
 	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
@@ -25,7 +26,7 @@ type Options struct {
 }
 
 // A Body is a sort of model: what lies between a row's inputs and its outputs, which are the encoded targets or the classes'
-// probabilities. A sort is one file of this package and one line of sorts. It is stored by its fields' json tags.
+// probabilities. A sort is one file of this package, a line of sorts and a field of jsonModel. It is stored by its fields' json tags.
 type Body interface {
 	// key names the sort in stored models.
 	key() string
@@ -41,13 +42,13 @@ type Body interface {
 	Parameters() int
 }
 
-// sorts has a reader for each sort of body, by its key.
-var sorts = map[string]bodyReader{
-	Network{}.key():    readerOf[Network](),
-	Stochastic{}.key(): readerOf[Stochastic](),
-	Sparse{}.key():     readerOf[Sparse](),
-	Trees{}.key():      readerOf[Trees](),
-	Ensemble{}.key():   readerOf[Ensemble](),
+// sorts reads the binary form of each sort of body, by its key.
+var sorts = map[string]func(*wire.Reader) Body{
+	Network{}.key():    takeBody[Network],
+	Stochastic{}.key(): takeBody[Stochastic],
+	Sparse{}.key():     takeBody[Sparse],
+	Trees{}.key():      takeBody[Trees],
+	Ensemble{}.key():   takeBody[Ensemble],
 }
 
 // A binder takes columns that match a model's inputs. It is safe for concurrent use, and what it gives is not.
