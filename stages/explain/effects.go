@@ -2,6 +2,7 @@ package explain
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 
@@ -24,20 +25,46 @@ const (
 	mostOutputs = 12
 )
 
-func (s study) effects(input, sample int) (effects []effect, err error) {
-	values := usualValues(s.model.Encoding.Inputs[input], s.rows.Inputs[input])
-	if values.Len() == 0 {
+// effects gives each column's usual values, one after another, to the same rows.
+func (s study) effects(ctx context.Context, ranking []importance, sample int, progress func(float64)) (effects []effect, err error) {
+	var usual []data.Column
+	longest := 0
+	for _, ranked := range ranking {
+		if values := usualValues(s.model.Encoding.Inputs[ranked.input], s.rows.Inputs[ranked.input]); values.Len() > 0 {
+			usual, longest = append(usual, values), max(longest, values.Len())
+		}
+	}
+	if usual == nil {
 		return nil, nil
 	}
 	background := s.rows.Sample(sample / mostValues)
-	var picks []int
-	for value := range values.Len() {
-		picks = append(picks, slices.Repeat([]int{value}, background.Len())...)
+	rows, done := repeated(background, longest), 0
+	for some := range slices.Chunk(usual, s.atOnce(rows)) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		others, picks := make([]data.Column, len(some)), make([]int, rows.Len())
+		for i, values := range some {
+			for row := range picks {
+				picks[row] = row / background.Len() % values.Len()
+			}
+			others[i] = values.Select(picks)
+		}
+		_, varied, err := s.predictor.Vary(rows.Inputs, others, s.cores())
+		if err != nil {
+			return nil, err
+		}
+		for i, values := range some {
+			effects = appendEffects(effects, values, varied[i], background)
+		}
+		done += len(some)
+		progress(float64(done) / float64(len(usual)))
 	}
-	p, err := s.predictWith(repeated(background, values.Len()), input, values.Select(picks))
-	if err != nil {
-		return nil, err
-	}
+	return effects, nil
+}
+
+// appendEffects takes a prediction of the background's rows for each of a column's values in turn.
+func appendEffects(effects []effect, values data.Column, p model.Prediction, background data.Rows) []effect {
 	for _, output := range shownOutputs(p) {
 		for value := range values.Len() {
 			own := output.Numbers[value*background.Len():]
@@ -51,7 +78,7 @@ func (s study) effects(input, sample int) (effects []effect, err error) {
 			effects = append(effects, e)
 		}
 	}
-	return effects, nil
+	return effects
 }
 
 // shownOutputs leaves out the first of two classes, which mirrors the second.

@@ -67,23 +67,23 @@ func (s *stage) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 		return err
 	}
 	slices.SortStableFunc(ranking, func(a, b importance) int { return cmp.Compare(b.Importance, a.Importance) })
-	var all []effect
-	for i, ranked := range ranking {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		effects, err := st.effects(ranked.input, s.Sample)
-		if err != nil {
-			return err
-		}
-		all = append(all, effects...)
-		node.Progress(0.5+float64(i)/float64(2*len(ranking)), nil)
+	all, err := st.effects(ctx, ranking, s.Sample, func(share float64) { node.Progress(0.5+share/2, nil) })
+	if err != nil {
+		return err
 	}
 	out.Note("measured_on", which+" rows")
 	out.Note("importance", "rise in "+st.lossName())
 	out.Table("importance", pipeline.TableOf(ranking))
 	out.Table("effects", pipeline.TableOf(all))
 	return nil
+}
+
+// mostPredicted bounds the numbers that are predicted at once, and so their memory and the wait for a run to be stopped.
+const mostPredicted = 1 << 19
+
+// atOnce is how many columns of some rows are varied together.
+func (s study) atOnce(rows data.Rows) int {
+	return max(1, mostPredicted/(rows.Len()*s.model.Encoding.Targets.Width()))
 }
 
 // repeated has the rows so many times over.

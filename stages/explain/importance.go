@@ -34,30 +34,31 @@ func (s study) importance(ctx context.Context, sample int, random *rand.Rand) (r
 	n := s.rows.Len()
 	times := (sample + n - 1) / n
 	rows := repeated(s.rows, times)
-	trial, err := s.model.Try(rows, s.cores())
+	trial, err := s.model.NewTrial(rows)
 	if err != nil {
 		return nil, err
 	}
-	base := loss(trial)
 	var shuffle []int
 	for range times {
 		shuffle = append(shuffle, random.Perm(n)...)
 	}
-	for i, c := range s.rows.Inputs {
+	for some := range slices.Chunk(s.rows.Inputs, s.atOnce(rows)) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if trial.Prediction, err = s.predictWith(rows, i, c.Select(shuffle)); err != nil {
+		shuffled := make([]data.Column, len(some))
+		for i, c := range some {
+			shuffled[i] = c.Select(shuffle)
+		}
+		var varied []model.Prediction
+		if trial.Prediction, varied, err = s.predictor.Vary(rows.Inputs, shuffled, s.cores()); err != nil {
 			return nil, err
 		}
-		ranking = append(ranking, importance{c.Name, loss(trial) - base, i})
+		base := loss(trial)
+		for i, c := range some {
+			trial.Prediction = varied[i]
+			ranking = append(ranking, importance{c.Name, loss(trial) - base, len(ranking)})
+		}
 	}
 	return ranking, nil
-}
-
-// predictWith predicts rows with one input replaced.
-func (s study) predictWith(rows data.Rows, input int, replacement data.Column) (model.Prediction, error) {
-	inputs := slices.Clone(rows.Inputs)
-	inputs[input] = replacement
-	return s.predictor.Predict(inputs, s.cores())
 }

@@ -31,7 +31,9 @@ func TestAForestSumsTheLeavesThatItsQuestionsLeadTo(t *testing.T) {
 		forest := NewForest(depth, features, thresholds, base, leaves)
 		got := sameBits(t, func() []float64 {
 			sums := New[float64](x.Rows, len(base))
-			forest.Sum(sums, x)
+			var rows BinnedRows
+			forest.Bin(&rows, x, 0, x.Cols)
+			forest.Sum(sums, &rows)
 			return sums.Data
 		})
 		for row := range x.Rows {
@@ -96,8 +98,10 @@ func BenchmarkForest(b *testing.B) {
 		forest := NewForest(depth, features, thresholds, []float64{0}, leaves)
 		for _, active = range supported() {
 			b.Run(fmt.Sprint(active.name, "/depth=", depth), func(b *testing.B) {
+				var binned BinnedRows
 				for b.Loop() {
-					forest.Sum(sums, x)
+					forest.Bin(&binned, x, 0, x.Cols)
+					forest.Sum(sums, &binned)
 				}
 				b.ReportMetric(float64(b.Elapsed())/float64(b.N*rows*trees), "ns/leaf")
 			})

@@ -97,18 +97,24 @@ func (n Ensemble) prepare(e data.Encoding) binder {
 	for i, m := range n.Members {
 		members[i] = member{m.Body.prepare(m.Encoding), placesAmong(e.Inputs.Names(), m.Encoding.Inputs.Names()), m.outputPlaces(e)}
 	}
-	return func(inputs []data.Column) blockFunc {
+	return func(inputs []data.Column, changes []change) blockFunc {
 		blocks := make([]blockFunc, len(members))
 		for i, m := range members {
-			var own []data.Column
-			for _, at := range m.inputs {
-				own = append(own, inputs[at])
+			own, places := make([]data.Column, len(m.inputs)), slices.Repeat([]int{-1}, len(inputs))
+			for k, at := range m.inputs {
+				own[k], places[at] = inputs[at], k
 			}
-			blocks[i] = m.bind(own)
+			ownChanges := slices.Clone(changes)
+			for k, c := range changes {
+				if c.input >= 0 {
+					ownChanges[k].input = places[c.input]
+				}
+			}
+			blocks[i] = m.bind(own, ownChanges)
 		}
 		var mean, scratch kernel.Matrix[float64]
 		return func(from, to int) kernel.Matrix[float64] {
-			mean.Resize(to-from, width)
+			mean.Resize((1+len(changes))*(to-from), width)
 			clear(mean.Data)
 			for i, block := range blocks {
 				answers := block(from, to)

@@ -4,11 +4,9 @@ package model
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/internal/wire"
-	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
 // A Model is an encoding with a body behind it.
@@ -49,43 +47,6 @@ var sorts = map[string]func(*wire.Reader) Body{
 	Sparse{}.key():     takeBody[Sparse],
 	Trees{}.key():      takeBody[Trees],
 	Ensemble{}.key():   takeBody[Ensemble],
-}
-
-// A binder takes columns that match a model's inputs. It is safe for concurrent use, and what it gives is not.
-type binder func(inputs []data.Column) blockFunc
-
-// A blockFunc gives the outputs for rows from to to-1. They last until its next call, and the caller may change them.
-type blockFunc func(from, to int) kernel.Matrix[float64]
-
-// A featureFunc is a blockFunc that takes the encoded inputs of at most encodedRows rows.
-type featureFunc func(features kernel.Matrix[float64]) kernel.Matrix[float64]
-
-// encodedRows rows of each layer's signals stay in the cache.
-const encodedRows = 128
-
-// onFeatures is the binder of a body that reads the encoded inputs. What start gives serves one goroutine at a time.
-func onFeatures(fields data.Fields, start func() featureFunc) binder {
-	type worker struct {
-		features kernel.Matrix[float64]
-		forward  featureFunc
-	}
-	width, workers := fields.Width(), &sync.Pool{New: func() any { return &worker{forward: start()} }}
-	return func(inputs []data.Column) blockFunc {
-		var outputs kernel.Matrix[float64]
-		encoder := data.NewEncoder[float64](fields, inputs)
-		return func(from, to int) kernel.Matrix[float64] {
-			w := workers.Get().(*worker)
-			defer workers.Put(w)
-			for first := from; first < to; first += encodedRows {
-				w.features.Resize(min(encodedRows, to-first), width)
-				encoder.Encode(w.features.Data, width, first, first+w.features.Rows)
-				some := w.forward(w.features)
-				outputs.Resize(to-from, some.Cols)
-				copy(outputs.Data[(first-from)*some.Cols:], some.Data)
-			}
-			return outputs
-		}
-	}
 }
 
 // Check reports a model whose parts do not fit together.

@@ -128,8 +128,8 @@ func (n Network) prepare(e data.Encoding) binder {
 	shape, weights := n[1:].Flatten()
 	return onFeatures(first.fields, func() featureFunc {
 		begin, pass := first.start(), mlp.NewPass[float64](shape)
-		return func(features kernel.Matrix[float64]) kernel.Matrix[float64] {
-			return pass.Forward(weights, begin(features))
+		return func(features kernel.Matrix[float64], s *swap) kernel.Matrix[float64] {
+			return pass.Forward(weights, begin(features, s))
 		}
 	})
 }

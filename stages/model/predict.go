@@ -71,29 +71,69 @@ const blockRows = 4 * encodedRows
 // Predict is [Model.Predict] on a given number of cores, which has no effect on the result. It takes each row
 // alone, so the rows of a series must bring their lags, as those of its dataset do.
 func (p *Predictor) Predict(columns []data.Column, cores int) (Prediction, error) {
-	encoding := p.model.Encoding
 	inputs, err := p.inputs(columns)
 	if err != nil {
 		return Prediction{}, err
 	}
-	rows := inputs[0].Len()
-	prediction := newPrediction(encoding, rows)
-	// Waking a core takes as long as some million multiplications.
-	cores = max(1, min(cores, rows/encodedRows, rows*p.work>>22))
-	overflows := make([]error, cores)
-	crew.Each(cores, func(core int) {
-		outputs := p.bind(inputs)
-		for from, end := rows*core/cores, rows*(core+1)/cores; from < end && overflows[core] == nil; from += blockRows {
-			overflows[core] = prediction.store(p.model, outputs(from, min(from+blockRows, end)), from)
-		}
-	})
-	if err := cmp.Or(overflows...); err != nil {
+	predictions, err := p.predict(inputs, nil, cores)
+	if err != nil {
 		return Prediction{}, err
 	}
+	prediction := predictions[0]
 	if p.scale != nil {
 		prediction.Bounds, err = p.bounds(inputs, prediction.Targets, cores)
 	}
 	return prediction, err
+}
+
+// Vary predicts the rows as they are, and then once for each of the others, with that in place of the model's input of its name.
+// The time that each takes does not grow with the number of inputs. The predictions have no bounds.
+func (p *Predictor) Vary(columns, others []data.Column, cores int) (plain Prediction, varied []Prediction, err error) {
+	inputs, err := p.inputs(columns)
+	if err != nil {
+		return Prediction{}, nil, err
+	}
+	fields, changes := p.model.Encoding.Inputs, make([]change, len(others))
+	for i, input := range placesAmong(fields.Names(), data.Names(others)) {
+		if input < 0 || others[i].Len() != inputs[0].Len() {
+			return Prediction{}, nil, fmt.Errorf("column %q must be one of the model's inputs, and as long as they are", others[i].Name)
+		}
+		bound, err := fields[input:][:1].Bind(others[i:][:1])
+		if err != nil {
+			return Prediction{}, nil, err
+		}
+		changes[i] = change{input, bound[0]}
+	}
+	predictions, err := p.predict(inputs, changes, cores)
+	if err != nil {
+		return Prediction{}, nil, err
+	}
+	return predictions[0], predictions[1:], nil
+}
+
+// predict gives a prediction for the inputs, and then one for each change.
+func (p *Predictor) predict(inputs []data.Column, changes []change, cores int) ([]Prediction, error) {
+	rows, predictions := inputs[0].Len(), make([]Prediction, 1+len(changes))
+	for i := range predictions {
+		predictions[i] = newPrediction(p.model.Encoding, rows)
+	}
+	step := max(blockRows/len(predictions), encodedRows)
+	// Waking a core takes as long as some million multiplications.
+	cores = max(1, min(cores, rows/encodedRows, len(predictions)*rows*p.work>>22))
+	overflows := make([]error, cores)
+	crew.Each(cores, func(core int) {
+		block := p.bind(inputs, changes)
+		for from, end := rows*core/cores, rows*(core+1)/cores; from < end; from += step {
+			n := min(step, end-from)
+			outputs := block(from, from+n)
+			for i, prediction := range predictions {
+				if overflows[core] = prediction.store(p.model, outputs.RowRange(i*n, (i+1)*n), from); overflows[core] != nil {
+					return
+				}
+			}
+		}
+	})
+	return predictions, cmp.Or(overflows...)
 }
 
 // inputs takes the model's inputs from among some columns, and makes those that are not there.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
 	"pgregory.net/rapid"
 
 	"github.com/ngpipe/ngpipe/stages/data"
@@ -132,7 +133,30 @@ func TestPredictionsAreThoseOfThePlainFormulas(t *testing.T) {
 				t.Fatalf("row %d of %d is predicted as %v, and not %v", row, rows, got, want)
 			}
 		}
+		checkVary(t, r, m, columns)
+		// This member reads fewer columns, and in another order.
+		checkVary(t, r, meanOf(m, randomTrees(r, data.Fields{inputs[3], inputs[0]}, 5, 3)), columns)
 	})
+}
+
+// checkVary compares the predictions with one column shuffled at a time with those of whole tables.
+func checkVary(t *rapid.T, r *rand.Rand, m *model.Model, columns []data.Column) {
+	var others []data.Column
+	order := r.Perm(len(columns))
+	for _, at := range order {
+		others = append(others, columns[at].Select(r.Perm(columns[at].Len())))
+	}
+	_, varied, err := m.Predictor().Vary(columns, others, 2)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, at := range order {
+		table := slices.Clone(columns)
+		table[at] = others[i]
+		if want, err := m.Predict(table); err != nil || !floats.EqualApprox(varied[i].Targets[0].Numbers, want.Targets[0].Numbers, 1e-11) {
+			t.Fatalf("varying %s gives other predictions than changing it: %v", others[i].Name, err)
+		}
+	}
 }
 
 // likeFit has the members that the recipe fit gives a long table of 20 numbers.

@@ -45,7 +45,7 @@ func (s Stochastic) check(e data.Encoding) error {
 func (s Stochastic) prepare(e data.Encoding) binder {
 	return onFeatures(e.Inputs, func() featureFunc {
 		var outputs kernel.Matrix[float64]
-		return func(features kernel.Matrix[float64]) kernel.Matrix[float64] {
+		return func(features kernel.Matrix[float64], _ *swap) kernel.Matrix[float64] {
 			outputs.Resize(features.Rows, 2)
 			second := outputs.Data[features.Rows:]
 			s.Probabilities(features.Data, second)

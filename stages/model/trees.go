@@ -59,10 +59,20 @@ func (t Trees) prepare(e data.Encoding) binder {
 	forest, classes := kernel.NewForest(t.Depth, t.Features, t.Thresholds, t.Base, t.Leaves), len(e.Classes())
 	return onFeatures(e.Inputs, func() featureFunc {
 		var outputs, scratch kernel.Matrix[float64]
-		return func(features kernel.Matrix[float64]) kernel.Matrix[float64] {
+		var rows kernel.BinnedRows
+		var swappedFrom, swappedTo int // the features whose bins are those of the last swap
+		return func(features kernel.Matrix[float64], s *swap) kernel.Matrix[float64] {
+			if s == nil {
+				forest.Bin(&rows, features, 0, features.Cols)
+				swappedFrom, swappedTo = 0, 0
+			} else {
+				forest.Bin(&rows, features, swappedFrom, swappedTo)
+				swappedFrom, swappedTo = s.first, s.first+s.former.Cols
+				forest.Bin(&rows, features, swappedFrom, swappedTo)
+			}
 			outputs.Resize(features.Rows, max(classes, len(t.Base)))
 			clear(outputs.Data)
-			forest.Sum(outputs.Block(0, outputs.Rows, outputs.Cols-len(t.Base), outputs.Cols), features)
+			forest.Sum(outputs.Block(0, outputs.Rows, outputs.Cols-len(t.Base), outputs.Cols), &rows)
 			if classes > 0 {
 				kernel.Softmax(outputs, &scratch)
 			}

@@ -15,8 +15,7 @@ type firstLayer struct {
 	weights    kernel.Matrix[float64] // a row for each of their features
 	bias       []float64
 	activation Activation
-	polylines  []*kernel.Polylines
-	squashed   []int // the feature that each of those reads
+	polylines  []*kernel.Polylines // for each feature, and nil for most
 }
 
 func (l Layer) asFirst(fields data.Fields) firstLayer {
@@ -26,11 +25,12 @@ func (l Layer) asFirst(fields data.Fields) firstLayer {
 	for i, f := range fields {
 		own := left.RowRange(0, f.Width())
 		left = left.RowRange(own.Rows, left.Rows)
+		var polylines *kernel.Polylines
 		if ramps := len(f.Knots) - 1; f.Type == data.RobustNumber && ramps > 0 && len(f.Knots) <= kernel.MostKnots {
-			first.polylines = append(first.polylines, polylinesOf(f, own.RowRange(own.Rows-ramps, own.Rows)))
-			first.squashed = append(first.squashed, len(kept)/l.Units)
+			polylines = polylinesOf(f, own.RowRange(own.Rows-ramps, own.Rows))
 			first.fields[i].Knots, own = nil, own.RowRange(0, own.Rows-ramps)
 		}
+		first.polylines = append(append(first.polylines, polylines), make([]*kernel.Polylines, own.Rows-1)...)
 		kept = append(kept, own.Data...)
 	}
 	first.weights = kernel.View(len(kept)/l.Units, l.Units, kept)
@@ -53,13 +53,28 @@ func polylinesOf(f data.Field, weights kernel.Matrix[float64]) *kernel.Polylines
 
 // start gives the layer's function for one goroutine.
 func (l firstLayer) start() featureFunc {
-	var sums, scratch kernel.Matrix[float64]
-	pieces := make([]uint8, encodedRows)
-	return func(features kernel.Matrix[float64]) kernel.Matrix[float64] {
-		sums.Resize(features.Rows, l.weights.Cols)
-		kernel.Affine(sums, features, l.weights, l.bias)
-		for i, p := range l.polylines {
-			p.AddTo(sums, features, l.squashed[i], pieces)
+	var plain, sums, former, scratch kernel.Matrix[float64]
+	pieces, zeros := make([]uint8, encodedRows), make([]float64, len(l.bias))
+	// weigh sets sums to the bias plus what some features add, from the first on.
+	weigh := func(sums *kernel.Matrix[float64], bias []float64, features kernel.Matrix[float64], first int) {
+		sums.Resize(features.Rows, len(bias))
+		kernel.Affine(*sums, features, l.weights.RowRange(first, first+features.Cols), bias)
+		for col, p := range l.polylines[first:][:features.Cols] {
+			if p != nil {
+				p.AddTo(*sums, features, col, pieces)
+			}
+		}
+	}
+	return func(features kernel.Matrix[float64], s *swap) kernel.Matrix[float64] {
+		if s == nil {
+			weigh(&plain, l.bias, features, 0)
+			sums.Resize(plain.Rows, plain.Cols)
+			copy(sums.Data, plain.Data)
+		} else {
+			weigh(&sums, zeros, features.Block(0, features.Rows, s.first, s.first+s.former.Cols), s.first)
+			weigh(&former, zeros, s.former, s.first)
+			kernel.AddScaled(sums.Data, -1, former.Data)
+			kernel.AddScaled(sums.Data, 1, plain.Data)
 		}
 		mlp.Activate(l.activation, sums, &scratch)
 		return sums
