@@ -28,7 +28,6 @@ func EncodeInto[T Float](matrix []T, stride int, fields Fields, columns []Column
 // An Encoder encodes any range of some columns' rows. It is safe for concurrent use.
 type Encoder[T Float] struct {
 	columns []boundColumn
-	tiles   *sync.Pool // of *tile[T]
 }
 
 type boundColumn struct {
@@ -51,6 +50,9 @@ const (
 	tileFeatures = 16
 )
 
+// tiles has idle tiles of either precision. All encoders share them, as many encode only a few rows.
+var tiles sync.Pool
+
 // NewEncoder takes columns that match the fields, as Encode does.
 func NewEncoder[T Float](fields Fields, columns []Column) Encoder[T] {
 	bound := make([]boundColumn, len(fields))
@@ -64,13 +66,16 @@ func NewEncoder[T Float](fields Fields, columns []Column) Encoder[T] {
 			bound[i].features = f.Features()
 		}
 	}
-	return Encoder[T]{bound, &sync.Pool{New: func() any { return new(tile[T]) }}}
+	return Encoder[T]{bound}
 }
 
 // Encode writes the features of rows first to end-1 to a matrix whose rows begin stride apart.
 func (e Encoder[T]) Encode(matrix []T, stride, first, end int) {
-	t := e.tiles.Get().(*tile[T])
-	defer e.tiles.Put(t)
+	t, suits := tiles.Get().(*tile[T])
+	if !suits {
+		t = new(tile[T])
+	}
+	defer tiles.Put(t)
 	for from := first; from < end; from += tileRows {
 		to, at := min(from+tileRows, end), (from-first)*stride
 		t.features.Resize(tileFeatures, to-from)
