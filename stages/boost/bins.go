@@ -2,16 +2,16 @@ package boost
 
 import (
 	"math"
-	"slices"
 
 	"github.com/ngpipe/ngpipe/stages/data"
+	"github.com/ngpipe/ngpipe/stages/kernel"
 )
 
 // A feature is one input with each row's value replaced by the number of thresholds that lie below it.
 type feature struct {
 	index      int32 // among the encoding's features
 	thresholds []float64
-	bins       []uint8 // the training rows in shuffled order and then the validation rows, padded to a multiple of 8
+	bins       []uint8 // the training rows in shuffled order and then the validation rows, padded for kernel.Ask
 }
 
 const (
@@ -63,7 +63,7 @@ func binFeatures(e data.Encoding, d *data.Dataset, order []int) (features []feat
 
 // thresholdsOf parts values into bins of about equal counts. A value that would fill several gets just one.
 func thresholdsOf(values []float64) (thresholds []float64) {
-	slices.Sort(values)
+	data.SortNumbers(values)
 	var distinct []float64
 	var counts []int
 	for i, x := range values {
@@ -93,7 +93,7 @@ func (f *feature) fill(rows int, value func(row int) float64) {
 	for i := copy(padded[:], f.thresholds); i < mostBins; i++ {
 		padded[i] = math.Inf(1)
 	}
-	f.bins = make([]uint8, (rows+7)&^7)
+	f.bins = kernel.RowBytes(rows)
 	for row := range rows {
 		x, bin := value(row), uint8(0)
 		for step := uint8(mostBins / 2); step > 0; step /= 2 { // a search without branches, which would be mispredicted

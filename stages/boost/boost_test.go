@@ -99,18 +99,18 @@ func TestNoiseEndsGrowingEarly(t *testing.T) {
 	}
 }
 
-func TestAQuestionPartsEveryPairOfBins(t *testing.T) {
-	f := &feature{bins: make([]uint8, mostBins)}
-	for bin := range f.bins {
-		f.bins[bin] = uint8(bin)
-	}
-	for cut := range mostBins {
-		leaves, level := make([]uint8, mostBins), cut%model.MostDepth
-		question{f, uint8(cut)}.ask(leaves, level)
-		for bin, leaf := range leaves {
-			if leaf != uint8(bit(bin > cut))<<level {
-				t.Fatalf("bin %d asked about %d at level %d goes to leaf %d", bin, cut, level, leaf)
+func BenchmarkFit(b *testing.B) {
+	for _, classes := range []bool{false, true} {
+		b.Run(fmt.Sprint("classes=", classes), func(b *testing.B) {
+			random := rand.New(rand.NewPCG(1, 2))
+			d := &data.Dataset{Train: table(random, 20_000, classes, func(x []float64) float64 { return math.Floor(10 * x[0] * x[1]) }), Scale: true}
+			s := Defaults()
+			s.Trees = 200
+			for b.Loop() {
+				if _, _, err := s.Fit(b.Context(), d, random, nil); err != nil {
+					b.Fatal(err)
+				}
 			}
-		}
+		})
 	}
 }

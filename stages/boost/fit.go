@@ -2,6 +2,7 @@ package boost
 
 import (
 	"context"
+	"encoding/binary"
 	"math"
 	"math/rand/v2"
 
@@ -112,7 +113,7 @@ func (s Settings) newBooster(e data.Encoding, d *data.Dataset, random *rand.Rand
 	if b.features, err = binFeatures(e, d, order); err != nil {
 		return nil, err
 	}
-	b.leaves = make([]uint8, (b.sums.Cols+7)&^7)
+	b.leaves, b.histogram = kernel.RowBytes(b.sums.Cols), new(kernel.Histogram)
 	if b.features == nil { // every input is constant, so one question serves that all rows answer alike
 		b.features = []feature{{thresholds: []float64{math.MaxFloat32}, bins: make([]uint8, len(b.leaves))}}
 	}
@@ -122,7 +123,7 @@ func (s Settings) newBooster(e data.Encoding, d *data.Dataset, random *rand.Rand
 		b.LearningRate = min(thousandRowsRate*math.Sqrt(math.Sqrt(float64(rows)/1000)), mostRate)
 	}
 	b.random, b.order = random, random.Perm(len(b.features))
-	b.moments = make([]moment, min(int(math.Ceil(s.RowShare*float64(rows))), mostShapingRows))
+	b.moments = make([]kernel.Moment, min(int(math.Ceil(s.RowShare*float64(rows))), mostShapingRows))
 	b.trees = model.Trees{Depth: s.Depth, Base: b.start()}
 	return b, nil
 }
@@ -152,9 +153,7 @@ func (b *booster) pickRows() {
 		return float32((1 << 30) / (math.Sqrt(float64(n)*float64(kernel.Dot(values, values))) + 1e-3))
 	}
 	slopeUnit, curvatureUnit := unit(slopes), unit(curvatures)
-	for row := range b.moments {
-		b.moments[row] = moment(int32(slopes[row]*slopeUnit))<<32 + moment(max(int32(curvatures[row]*curvatureUnit), 0))
-	}
+	kernel.Moments(b.moments, slopes, curvatures, slopeUnit, curvatureUnit)
 	b.prior = min(float32(b.Prior)*curvatureUnit+1, 1<<40)
 }
 
@@ -164,22 +163,52 @@ func (b *booster) setLeaves() {
 	b.trees.Leaves = append(b.trees.Leaves, make([]float32, width<<b.Depth)...)
 	for k := range width {
 		b.derivatives(b.slopes, b.curvatures, k, 0)
-		// Even and odd rows are summed apart, since neighbours often share a leaf and would wait for each other.
-		var totals [2][1 << model.MostDepth]struct{ slope, curvature float32 }
-		leaves, curvatures := b.leaves[:len(b.slopes)], b.curvatures[:len(b.slopes)]
-		for row, slope := range b.slopes {
-			total := &totals[row&1][leaves[row]]
-			total.slope, total.curvature = total.slope+slope, total.curvature+curvatures[row]
-		}
+		var totals [2]leafTotals
+		addByLeaf(&totals, b.leaves, b.slopes, b.curvatures)
 		var steps [1 << model.MostDepth]float32
 		for leaf := range 1 << b.Depth {
 			even, odd := totals[0][leaf], totals[1][leaf]
 			steps[leaf] = float32(b.LearningRate) * (even.slope + odd.slope) / (even.curvature + odd.curvature + float32(b.Prior))
 			b.trees.Leaves[at+leaf*width+k] = steps[leaf]
 		}
-		sums := b.sums.Row(k)
-		for row, leaf := range b.leaves[:len(sums)] {
-			sums[row] += steps[leaf]
-		}
+		addSteps(b.sums.Row(k), b.leaves, &steps)
+	}
+}
+
+type leafTotals [1 << model.MostDepth]struct{ slope, curvature float32 }
+
+func (t *leafTotals) add(leaf uint8, slope, curvature float32) {
+	t[leaf].slope += slope
+	t[leaf].curvature += curvature
+}
+
+// addByLeaf sums even and odd rows apart, since neighbours often share a leaf and would wait for each other.
+//
+//go:noinline
+func addByLeaf(totals *[2]leafTotals, leaves []uint8, slopes, curvatures []float32) {
+	leaves, curvatures = leaves[:len(slopes)], curvatures[:len(slopes)]
+	row := 0
+	for ; row+4 <= len(slopes); row += 4 {
+		l, s, c := binary.LittleEndian.Uint32(leaves[row:row+4]), slopes[row:row+4], curvatures[row:row+4]
+		totals[0].add(uint8(l), s[0], c[0])
+		totals[1].add(uint8(l>>8), s[1], c[1])
+		totals[0].add(uint8(l>>16), s[2], c[2])
+		totals[1].add(uint8(l>>24), s[3], c[3])
+	}
+	for ; row < len(slopes); row++ {
+		totals[row&1].add(leaves[row], slopes[row], curvatures[row])
+	}
+}
+
+//go:noinline
+func addSteps(sums []float32, leaves []uint8, steps *[1 << model.MostDepth]float32) {
+	leaves = leaves[:len(sums)]
+	row := 0
+	for ; row+4 <= len(sums); row += 4 {
+		l, s := binary.LittleEndian.Uint32(leaves[row:row+4]), sums[row:row+4]
+		s[0], s[1], s[2], s[3] = s[0]+steps[uint8(l)], s[1]+steps[uint8(l>>8)], s[2]+steps[uint8(l>>16)], s[3]+steps[l>>24]
+	}
+	for ; row < len(sums); row++ {
+		sums[row] += steps[leaves[row]]
 	}
 }

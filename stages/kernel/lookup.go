@@ -7,15 +7,19 @@ import (
 	"unsafe"
 )
 
-// lookups holds one instruction set's routines that look values up in tables. The portable ones say what they compute.
+// lookups holds one instruction set's routines for trees and polylines. The portable ones say what they compute.
 type lookups struct {
 	bin          func(bins *uint8, x, lasts, cuts *float64, xRow, rows int)
 	addPieces    func(sums, x, starts, lines *float64, bins *uint8, sumsRow, xRow, linesRow, rows, cols int)
 	numberLeaves func(numbers, bins *group, questions *question, trees, depth int)
 	addLeaves    func(sums *[groupRows]float64, numbers *group, leaves *float32, trees, size int)
+	cells        func(cells *uint16, bins, leaves *uint8, sixteens, offset, merge, spread int)
+	gains        func(gains *float32, cells *Moment, bins, leaves, stride int, prior float32)
+	moments      func(moments *Moment, slopes, curvatures *float32, count int, slopeUnit, curvatureUnit float32) // of a multiple of 8
+	ask          func(leaves, bins *group, groups int, bin, bit uint8)
 }
 
-var portableLookups = lookups{bin, addPieces, numberLeaves, addLeaves}
+var portableLookups = lookups{bin, addPieces, numberLeaves, addLeaves, cells, gains, moments, ask}
 
 const (
 	cutRuns, cutRun = 8, 16

@@ -88,6 +88,70 @@ func TestPolylinesPassThroughTheirKnots(t *testing.T) {
 	})
 }
 
+func TestAHistogramGivesTheGainOfEachCut(t *testing.T) {
+	h := new(Histogram)
+	rapid.Check(t, func(t *rapid.T) {
+		r := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		rows, level, merge, most := r.IntN([]int{40, 1200}[r.IntN(2)]), r.IntN(8), r.IntN(5), 16+r.IntN(240)
+		offset, bins, leaves, moments := r.IntN(1<<merge), make([]uint8, rows), make([]uint8, rows), make([]Moment, rows)
+		for row := range rows {
+			bins[row], leaves[row], moments[row] = uint8(r.IntN(most+1)), uint8(r.IntN(1<<level)), (r.Int64N(2000)-1000)<<32+r.Int64N(1000)
+		}
+		count := (most+offset)>>merge + 1
+		got := sameBits(t, func() []float32 {
+			h.Fill(moments, bins, leaves, level, offset, merge, count)
+			return slices.Clone(h.Gains(30))
+		})
+		for cut := range count - 1 {
+			var sides [2 << 7]struct{ slope, curvature float64 }
+			for row, m := range moments {
+				side := &sides[2*int(leaves[row])+int(choose((int(bins[row])+offset)>>merge > cut, 1.0, 0))]
+				side.slope, side.curvature = side.slope+float64(m>>32), side.curvature+float64(uint32(m))
+			}
+			want := 0.0
+			for _, side := range sides {
+				want += side.slope * side.slope / (side.curvature + 30)
+			}
+			if math.Abs(float64(got[cut])-want) > 1e-5*want {
+				t.Fatalf("the cut after bin %d gains %v, and not %v", cut, got[cut], want)
+			}
+		}
+	})
+}
+
+func TestAQuestionPartsEveryPairOfBins(t *testing.T) {
+	defer func(set instructionSet) { active = set }(active)
+	bins := RowBytes(256)
+	for bin := range bins {
+		bins[bin] = uint8(bin)
+	}
+	for _, active = range supported() {
+		for cut := range bins {
+			leaves, level := slices.Repeat([]uint8{1}, len(bins)), 1+cut%7
+			Ask(leaves, bins, uint8(cut), level)
+			for bin, leaf := range leaves {
+				if leaf != 1+uint8(choose(bin > cut, 1.0, 0))<<level {
+					t.Fatalf("on %s, bin %d asked about %d at level %d goes to leaf %d", active.name, bin, cut, level, leaf)
+				}
+			}
+		}
+	}
+}
+
+func TestMomentsHoldBothParts(t *testing.T) {
+	defer func(set instructionSet) { active = set }(active)
+	parts := random[float32](rand.New(rand.NewPCG(1, 2)), 2, 45)
+	for _, active = range supported() {
+		got := make([]Moment, parts.Cols)
+		Moments(got, parts.Row(0), parts.Row(1), 1000, 70)
+		for i, m := range got {
+			if int32(m>>32) != int32(1000*parts.Row(0)[i]) || int32(m) != max(int32(70*parts.Row(1)[i]), 0) {
+				t.Fatalf("on %s, %v and %v become %x", active.name, parts.Row(0)[i], parts.Row(1)[i], m)
+			}
+		}
+	}
+}
+
 func BenchmarkForest(b *testing.B) {
 	const rows, trees = 512, 500
 	defer func(set instructionSet) { active = set }(active)

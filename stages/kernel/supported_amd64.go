@@ -3,8 +3,8 @@ package kernel
 import "golang.org/x/sys/cpu"
 
 var (
-	avx512Lookups = lookups{binAVX512, addPiecesAVX512, numberLeavesAVX512, addLeavesAVX512}
-	avx2Lookups   = lookups{binAVX2, addPiecesAVX2, numberLeavesAVX2, addLeaves}
+	avx512Lookups = lookups{binAVX512, addPiecesAVX512, numberLeavesAVX512, addLeavesAVX512, cellsAVX2, gainsAVX2, momentsAVX2, askAVX2}
+	avx2Lookups   = lookups{binAVX2, addPiecesAVX2, numberLeavesAVX2, addLeaves, cellsAVX2, gainsAVX2, momentsAVX2, askAVX2}
 )
 
 // supported lists the instruction sets that this processor runs, the fastest first.

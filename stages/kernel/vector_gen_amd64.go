@@ -213,3 +213,11 @@ func addPiecesAVX512(sums *float64, x *float64, starts *float64, lines *float64,
 func numberLeavesAVX512(numbers *[64]uint8, bins *[64]uint8, questions *[2]uint32, trees int, depth int)
 
 func addLeavesAVX512(sums *[64]float64, numbers *[64]uint8, leaves *float32, trees int, size int)
+
+func momentsAVX2(moments *int64, slopes *float32, curvatures *float32, count int, slopeUnit float32, curvatureUnit float32)
+
+func cellsAVX2(cells *uint16, bins *uint8, leaves *uint8, sixteens int, offset int, merge int, spread int)
+
+func gainsAVX2(gains *float32, cells *int64, bins int, leaves int, stride int, prior float32)
+
+func askAVX2(leaves *[64]uint8, bins *[64]uint8, groups int, bin uint8, bit uint8)

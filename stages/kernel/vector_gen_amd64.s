@@ -11846,3 +11846,153 @@ GLOBL x2000000020<>(SB), RODATA|NOPTR, $8
 
 DATA xe0000000e0<>+0(SB)/8, $0x000000e0000000e0
 GLOBL xe0000000e0<>(SB), RODATA|NOPTR, $8
+
+// func momentsAVX2(moments *int64, slopes *float32, curvatures *float32, count int, slopeUnit float32, curvatureUnit float32)
+// Requires: AVX, AVX2
+TEXT ·momentsAVX2(SB), NOSPLIT, $0-40
+	MOVQ         moments+0(FP), AX
+	MOVQ         slopes+8(FP), CX
+	MOVQ         curvatures+16(FP), DX
+	MOVQ         count+24(FP), BX
+	VBROADCASTSS slopeUnit+32(FP), Y0
+	VBROADCASTSS curvatureUnit+36(FP), Y1
+	VBROADCASTSS x0<>+0(SB), Y2
+
+loop:
+	VPERMPD    $0xd8, (CX), Y3
+	VMULPS     Y0, Y3, Y3
+	VCVTTPS2DQ Y3, Y3
+	ADDQ       $0x20, CX
+	VPERMPD    $0xd8, (DX), Y4
+	VMULPS     Y1, Y4, Y4
+	VCVTTPS2DQ Y4, Y4
+	ADDQ       $0x20, DX
+	VPMAXSD    Y2, Y4, Y4
+	VPUNPCKLDQ Y3, Y4, Y5
+	VMOVDQU    Y5, (AX)
+	ADDQ       $0x20, AX
+	VPUNPCKHDQ Y3, Y4, Y5
+	VMOVDQU    Y5, (AX)
+	ADDQ       $0x20, AX
+	SUBQ       $0x08, BX
+	JG         loop
+	VZEROUPPER
+	RET
+
+// func cellsAVX2(cells *uint16, bins *uint8, leaves *uint8, sixteens int, offset int, merge int, spread int)
+// Requires: AVX, AVX2
+TEXT ·cellsAVX2(SB), NOSPLIT, $0-56
+	MOVQ         cells+0(FP), AX
+	MOVQ         bins+8(FP), CX
+	MOVQ         leaves+16(FP), DX
+	VMOVQ        offset+32(FP), X0
+	VPBROADCASTW X0, Y0
+	VMOVQ        merge+40(FP), X1
+	VMOVQ        spread+48(FP), X2
+	MOVQ         sixteens+24(FP), BX
+
+sixteensLoop:
+	VPMOVZXBW (CX), Y3
+	VPMOVZXBW (DX), Y4
+	VPADDW    Y0, Y3, Y3
+	VPSRLW    X1, Y3, Y3
+	VPSLLW    X2, Y3, Y3
+	VPADDW    Y4, Y3, Y3
+	VMOVDQU   Y3, (AX)
+	ADDQ      $0x10, CX
+	ADDQ      $0x10, DX
+	ADDQ      $0x20, AX
+	DECQ      BX
+	JG        sixteensLoop
+	VZEROUPPER
+	RET
+
+// func gainsAVX2(gains *float32, cells *int64, bins int, leaves int, stride int, prior float32)
+// Requires: AVX, AVX2
+TEXT ·gainsAVX2(SB), NOSPLIT, $0-44
+	MOVQ         gains+0(FP), AX
+	MOVQ         cells+8(FP), CX
+	MOVQ         leaves+24(FP), DX
+	MOVQ         stride+32(FP), BX
+	VBROADCASTSS prior+40(FP), Y0
+
+leaves:
+	VBROADCASTSS x0<>+0(SB), Y1
+	VBROADCASTSS x0<>+0(SB), Y2
+	MOVQ         bins+16(FP), DI
+	XORQ         SI, SI
+
+totals:
+	VPADDQ       (CX)(SI*8), Y1, Y1
+	VPADDQ       32(CX)(SI*8), Y2, Y2
+	ADDQ         BX, SI
+	DECQ         DI
+	JG           totals
+	VBROADCASTSS x0<>+0(SB), Y3
+	VBROADCASTSS x0<>+0(SB), Y4
+	MOVQ         bins+16(FP), DI
+	XORQ         SI, SI
+
+cuts:
+	VPADDQ    (CX)(SI*8), Y3, Y3
+	VPADDQ    32(CX)(SI*8), Y4, Y4
+	VPSUBQ    Y3, Y1, Y5
+	VPSUBQ    Y4, Y2, Y6
+	VSHUFPS   $0xdd, Y4, Y3, Y7
+	VSHUFPS   $0x88, Y4, Y3, Y8
+	VCVTDQ2PS Y7, Y7
+	VCVTDQ2PS Y8, Y8
+	VMULPS    Y7, Y7, Y7
+	VADDPS    Y0, Y8, Y8
+	VSHUFPS   $0xdd, Y6, Y5, Y9
+	VSHUFPS   $0x88, Y6, Y5, Y5
+	VCVTDQ2PS Y9, Y9
+	VCVTDQ2PS Y5, Y5
+	VMULPS    Y9, Y9, Y9
+	VADDPS    Y0, Y5, Y5
+	VMULPS    Y5, Y7, Y7
+	VMULPS    Y8, Y9, Y9
+	VADDPS    Y9, Y7, Y7
+	VMULPS    Y5, Y8, Y8
+	VDIVPS    Y8, Y7, Y7
+	VPERMPD   $0xd8, Y7, Y7
+	VMOVUPS   Y7, (AX)(SI*4)
+	ADDQ      BX, SI
+	DECQ      DI
+	JG        cuts
+	ADDQ      $0x20, AX
+	ADDQ      $0x40, CX
+	SUBQ      $0x08, DX
+	JG        leaves
+	VZEROUPPER
+	RET
+
+// func askAVX2(leaves *[64]uint8, bins *[64]uint8, groups int, bin uint8, bit uint8)
+// Requires: AVX, AVX2
+TEXT ·askAVX2(SB), NOSPLIT, $0-26
+	MOVQ         leaves+0(FP), AX
+	MOVQ         bins+8(FP), CX
+	VPBROADCASTB bin+24(FP), Y0
+	VPBROADCASTB bit+25(FP), Y1
+	VPXOR        Y2, Y2, Y2
+	MOVQ         groups+16(FP), DX
+
+groupsLoop:
+	VMOVDQU  (CX), Y3
+	VPSUBUSB Y0, Y3, Y3
+	VPCMPEQB Y2, Y3, Y3
+	VPANDN   Y1, Y3, Y3
+	VPOR     (AX), Y3, Y3
+	VMOVDQU  Y3, (AX)
+	VMOVDQU  32(CX), Y3
+	VPSUBUSB Y0, Y3, Y3
+	VPCMPEQB Y2, Y3, Y3
+	VPANDN   Y1, Y3, Y3
+	VPOR     32(AX), Y3, Y3
+	VMOVDQU  Y3, 32(AX)
+	ADDQ     $0x40, CX
+	ADDQ     $0x40, AX
+	DECQ     DX
+	JG       groupsLoop
+	VZEROUPPER
+	RET

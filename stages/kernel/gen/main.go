@@ -26,6 +26,7 @@ func main() {
 		writeNEON(&neonCode, &neonTables, p)
 	}
 	emitLookups()
+	emitHistograms()
 	build.Generate()
 	save("../formulas_gen.go", "package kernel\n\nimport \"math\"\n\n"+portable.String())
 	save("../tables_gen_amd64.go", "package kernel\n"+tables.String())
