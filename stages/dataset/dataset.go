@@ -21,8 +21,8 @@ func Kinds() []pipeline.Kind {
 			}},
 		},
 		{
-			Name: "forecast", Version: 1, New: func() pipeline.Stage { return &forecast{Steps: 10} },
-			Doc:   "The next steps of a series, as the table forecast and the file forecast.csv.",
+			Name: "forecast", Version: 2, New: func() pipeline.Stage { return &forecast{Steps: 10, Interval: 0.9} },
+			Doc:   "The next steps of a series, as the table forecast and the file forecast.csv. The table timeline, which a report draws, adds the latest known values and the intervals.",
 			Gives: []pipeline.Group{pipeline.Files},
 			Inputs: []pipeline.InputSpec{
 				{Name: "model", Doc: "A model of the series.", Needs: parts.Model.Group},

@@ -3,6 +3,7 @@ package dataset
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -16,7 +17,8 @@ import (
 var history = pipeline.PartType[*data.Dataset]{Group: "history", Encode: parts.Dataset.Encode, Decode: data.Unmarshal}
 
 type forecast struct {
-	Steps int `toml:"steps" min:"1" max:"100000" doc:"How many steps to forecast. Past the horizon, earlier forecasts stand in for the target."`
+	Steps    int     `toml:"steps" min:"1" max:"100000" doc:"How many steps to forecast. Past the horizon, earlier forecasts stand in for the target."`
+	Interval float64 `toml:"interval" min:"0" max:"1" doc:"The share of true values that the intervals in the table timeline should hold. There are intervals only up to the horizon, and only from an ensemble with enough held-out rows."`
 }
 
 func (f *forecast) Run(_ context.Context, node *pipeline.Node, out *pipeline.Output) error {
@@ -31,9 +33,21 @@ func (f *forecast) Run(_ context.Context, node *pipeline.Node, out *pipeline.Out
 	if err != nil {
 		return err
 	}
-	places, p, err := m.Predictor().Forecast(latest.Train.Inputs, f.Steps)
+	predictor := m.Predictor()
+	if bounded, err := predictor.WithInterval(f.Interval); err == nil { // a model without intervals still forecasts
+		predictor = bounded
+		out.Note("interval", fmt.Sprintf("%.6g%%", 100*f.Interval))
+	}
+	places, p, err := predictor.Forecast(latest.Train.Inputs, f.Steps)
 	if err != nil {
 		return err
+	}
+	rows, err := timeline(m, latest.Train.Inputs, places, p)
+	if err != nil {
+		return err
+	}
+	if rows != nil {
+		out.Table("timeline", pipeline.TableOf(rows))
 	}
 	columns := slices.Concat(places, p.Targets)
 	out.Withhold("they were made from test rows")

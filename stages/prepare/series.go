@@ -217,16 +217,20 @@ func (l *Timeline) Without(drop []bool) *Timeline {
 // slack is the share of a step by which a logger's clock may be off.
 const slack = 0.1
 
+// StepsBetween is how many steps a row lies after another of its series.
+func (l *Timeline) StepsBetween(from, to int32) float64 {
+	return (l.counts[to] - l.counts[from]) / l.Step
+}
+
 // Earlier gives for each row the one that lies some steps before it in its series, or -1 if there is none at that time.
 func (l *Timeline) Earlier(back int) []int32 {
 	earlier, at := make([]int32, len(l.order)), 0
 	for _, row := range l.order {
-		stepsTo := func(other int32) float64 { return (l.counts[row] - l.counts[other]) / l.Step }
-		for l.group(l.order[at]) != l.group(row) || stepsTo(l.order[at]) > float64(back)+slack {
+		for l.group(l.order[at]) != l.group(row) || l.StepsBetween(l.order[at], row) > float64(back)+slack {
 			at++
 		}
 		earlier[row] = -1
-		if stepsTo(l.order[at]) >= float64(back)-slack {
+		if l.StepsBetween(l.order[at], row) >= float64(back)-slack {
 			earlier[row] = l.order[at]
 		}
 	}
