@@ -49,6 +49,10 @@ func cellTexts(column pipeline.Column) []string {
 	return texts
 }
 
+func areWhole(values []float64) bool {
+	return !slices.ContainsFunc(values, func(x float64) bool { return x != math.Trunc(x) })
+}
+
 func isBlank(column pipeline.Column) bool {
 	return !slices.ContainsFunc(column.Texts, func(text string) bool { return text != "" }) &&
 		!slices.ContainsFunc(column.Numbers, func(v float64) bool { return !math.IsNaN(v) })

@@ -35,7 +35,11 @@ func (s winner) add() error {
 		return nil
 	}
 	answers := s.ranking.Answers()
-	answers[0].Detail += teacherRemark(s.ranked(s.ranking)[0])
+	first := s.ranked(s.ranking)[0]
+	answers[0].Detail += teacherRemark(first)
+	if s.ranking.Level() == 1 && stats.Finite(s.ranking.Winner().Value) {
+		answers[0].Detail += choiceRemark(first.runs)
+	}
 	if len(s.settings) > 1 && s.repeats > 1 {
 		answers[len(answers)-1].Detail += s.unpairedRemark()
 	}
@@ -49,13 +53,18 @@ type comparison struct{ *draft }
 func (comparison) needs() []string { return nil }
 
 func (s comparison) add() error {
-	if len(s.runs) > 1 && s.ranking != nil {
+	if s.chartsRanking() {
 		s.section.Add(s.rankingBlock(s.ranking))
 	}
 	if len(s.runs) > 1 && (s.ranking != nil || len(s.metrics) > 0) {
 		s.section.Add(s.comparisonBlock(s.ranking))
 	}
 	return nil
+}
+
+// chartsRanking reports whether the ranking has more to draw than a single dot.
+func (d *draft) chartsRanking() bool {
+	return d.ranking != nil && (len(d.settings) > 1 || d.repeats > 1)
 }
 
 // pairs sets each rival against the winner.
@@ -118,7 +127,11 @@ func (s *study) averaging() string {
 	if len(conditions) == 0 {
 		return ""
 	}
-	return " Each " + s.repeatName() + " is averaged over " + number.List(conditions) + "."
+	each := "figure"
+	if s.repeats > 1 {
+		each = s.repeatName()
+	}
+	return " Each " + each + " is averaged over " + number.List(conditions) + "."
 }
 
 // columns lists what the comparison shows, the ranking's own measure first.
@@ -132,8 +145,10 @@ func (s *study) columns(c *rank.Ranking) (measures []rank.Measure) {
 		names = append(names, reachedGoal, epochsToGoal, secondsToGoal, validationColumn, "min_sse", "optimizer_bytes")
 	case s.isTraining():
 		names = append(names, validationColumn, metric.ValidationLogLoss, "min_sse", "epochs", seconds, "optimizer_bytes")
+	case s.isEvaluation() && s.has("wrong_bits"):
+		names = append(names, "wrong_words", "wrong_bits", "ml_wrong_words", "ml_wrong_bits")
 	case s.isEvaluation():
-		names = append(names, "error", baselineError, "wrong_bits", "wrong_words", "auc", "log_loss", "mae", "r2")
+		names = append(names, "error", baselineError, "auc", "log_loss", "mae", "r2")
 	case s.has("aic"):
 		names = append(names, validationColumn, "aic", "bic", "units", "connections", "distance", seconds)
 	default:
@@ -181,11 +196,18 @@ func (s comparison) comparisonBlock(c *rank.Ranking) page.Block {
 			}
 		}
 		table.Rows = append(table.Rows, cells)
-		full.Add(g.point, rowOf(figures))
+		row := rowOf(figures)
+		if chosen := sharedNotes(succeeded(g.runs))[chosenNote]; chosen != "" {
+			row = append(row, pipeline.Texts(chosenNote, []string{chosen}))
+		}
+		full.Add(g.point, row)
 	}
 	caption := ""
 	if s.repeats > 1 {
 		usual := s.measure(seconds).Summary
+		if len(measures) > 0 && measures[0].Summary != metric.Share {
+			usual = measures[0].Summary
+		}
 		caption = fmt.Sprintf("The %s of %s, with their range beneath.", usual, s.repeatsText())
 		for _, m := range measures {
 			if m.Summary != usual && m.Summary != metric.Share {
@@ -200,7 +222,9 @@ func (s comparison) comparisonBlock(c *rank.Ranking) page.Block {
 	if len(s.settings) == 1 {
 		title = "Summary"
 	}
-	return tableBlock("comparison", title, table, full.Table(), caption+s.averaging())
+	block := tableBlock("comparison", title, table, full.Table(), caption+s.averaging())
+	block.Folded = s.tuned && len(s.settings) > mostCharted
+	return block
 }
 
 // boundOfZero is for a share of wrong rows in which none was seen: how large it may be all the same. Else it is "".
@@ -258,7 +282,7 @@ func ownNotes(g *group, shared map[string]string) string {
 	if len(sorted) > most {
 		sorted = append(sorted[:most], "…")
 	}
-	return strings.Join(sorted, ", ")
+	return strings.Join(sorted, "; ")
 }
 
 type duelRow struct {
@@ -285,7 +309,7 @@ func (s *study) unpairedRemark() string {
 	if len(streams) < 2 {
 		return ""
 	}
-	return " These stages draw different random numbers, so replicates of one number have different starting weights and are unpaired in all but name; give the stages one stream to pair them."
+	return ` The stages have different starting weights, so their replicates are unpaired. To pair them, set stream = "fit" in each stage that trains.`
 }
 
 // pairedBlock sets each rival against the winner, replicate by replicate.
@@ -305,7 +329,10 @@ func (s pairs) pairedBlock(c *rank.Ranking) page.Block {
 			count(duel.Losses), count(duel.Wins), count(duel.Ties), {Text: number.P(duel.P)},
 		})
 	}
-	caption := fmt.Sprintf("%s: each setting minus %s on the same %s, with the 95%% interval beneath, and on how many it did better or worse.", c.Label, c.Winner().Name(), c.Repeat)
+	caption := fmt.Sprintf("%s: each setting minus %s in the same %s. The counts are of the %[3]ss in which the setting did better, worse or the same.", c.Label, c.Winner().Name(), c.Repeat)
+	if slices.ContainsFunc(table.Rows, func(row []page.Cell) bool { return row[1].Note != "" }) {
+		caption += " A difference has its 95% interval beneath."
+	}
 	caption += s.unpairedRemark()
 	if s.hasAxis(parts.FoldAxis) {
 		caption += " Folds share training rows, so these intervals overstate the evidence somewhat."

@@ -28,7 +28,7 @@ type channel struct {
 }
 
 var channels = []channel{
-	{"bit_error_rate", "flips", figure.Axis{Label: "Share of bits that the channel flips", Scaling: figure.Log, Format: number.Percent}},
+	{"bit_error_rate", "bit flips", figure.Axis{Label: "Share of bits that the channel flips", Scaling: figure.Log, Format: number.Percent}},
 	{"ebn0_db", "Gaussian noise", figure.Axis{Label: "Eb/N0 (dB)", Scaling: figure.Linear}},
 }
 
@@ -149,7 +149,7 @@ func (c errorCurves) series(g *group, decoder string, of int) (curve, bounds fig
 
 func (c errorCurves) block(of int) page.Block {
 	name, label := [...]string{"bit", "word"}[of], [...]string{"Bit error rate", "Word error rate"}[of]
-	chart := figure.XY{X: c.axis, Y: figure.Axis{Label: label, Scaling: figure.Log}}
+	chart := figure.XY{X: c.axis, Y: figure.Axis{Label: label, Scaling: figure.Log, Format: number.Percent}}
 	groups := c.groups[:min(len(c.groups), scene.SeriesColors)]
 	caption := "Bands are 95% intervals for the words that were sent, around the mean of any repeats. The uncoded curve is from theory. " +
 		leftOut(len(groups), len(c.groups), "curve")

@@ -37,7 +37,7 @@ func (s evaluation) add() error {
 	oneError := len(s.settings) == 1 && s.ranking != nil && s.ranking.Name == "error"
 	if answers := s.section.Answers; answers != nil && !s.tuned {
 		answers[0].Detail += s.seenRemark()
-		if len(s.settings) > 1 && s.onTestRows() && stats.Finite(s.ranking.Winner().Value) {
+		if s.onTestRows() && s.ranking.Level() < len(s.settings) && stats.Finite(s.ranking.Winner().Value) {
 			answers[0].Detail += " Ranking by the test rows makes the winner look a little too good."
 		}
 		if oneError && s.has(baselineError) {
@@ -74,9 +74,9 @@ func (s evaluation) closeUp(r *run) (section page.Section, err error) {
 		}
 	}
 	if s.targets != nil && !math.IsNaN(r.value(baselineError)+r.value("rows")) {
-		section.Answers, err = s.evaluationAnswers(r, interval)
+		section.Answers = s.evaluationAnswers(r, interval)
 	}
-	return section, err
+	return section, nil
 }
 
 // tableOf gives the named columns of a table, in that order, or nil if the result lacks any of them.

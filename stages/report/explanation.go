@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
@@ -26,13 +27,13 @@ type explanation struct{ *draft }
 func (explanation) needs() []string { return []string{importanceTable} }
 
 func (s explanation) add() error {
-	closeUp, err := explain(s.example)
+	closeUp, err := s.explain(s.example)
 	s.addCloseUp(closeUp, false)
 	return err
 }
 
 // explain reads tables that list the weightiest input first.
-func explain(r *run) (section page.Section, err error) {
+func (s explanation) explain(r *run) (section page.Section, err error) {
 	importance, err := tableOf(r.Result, importanceTable, "column", "importance")
 	if err != nil || importance == nil || importance[1].IsText() {
 		return section, err
@@ -59,21 +60,32 @@ func explain(r *run) (section page.Section, err error) {
 	if leading != nil {
 		section.Answers = []page.Answer{{
 			Question: "What does the model go by?", Value: number.List(leading),
-			Detail: "Shuffling these costs the most. That tells what the model uses, and not what causes the target.",
+			Detail: "The model does worst when " + strings.Join(leading, " or ") + " is shuffled. That tells what it uses, and not what causes the target.",
 		}}
 	}
 	effects, err := tableOf(r.Result, "effects", "column", "value", "category", "output", "effect")
 	if effects != nil && !effects[1].IsText() && !effects[4].IsText() {
-		section.Add(effectBlocks(effects)...)
+		section.Add(s.effectBlocks(effects)...)
 	}
 	return section, err
 }
 
-func effectBlocks(effects pipeline.Table) (blocks []page.Block) {
-	columns, categories, outputs := cellTexts(effects[0]), cellTexts(effects[2]), cellTexts(effects[3])
-	names, label := distinct(columns), "Mean prediction"
-	if len(distinct(outputs)) == 1 {
-		label = "Mean predicted " + outputs[0]
+func (s explanation) effectBlocks(effects pipeline.Table) (blocks []page.Block) {
+	columns, numerals, categories, outputs := cellTexts(effects[0]), cellTexts(effects[1]), cellTexts(effects[2]), cellTexts(effects[3])
+	names, axis := distinct(columns), figure.Axis{Label: "Mean prediction", Scaling: figure.Linear}
+	axis.Include = effects[4].Numbers // one scale for all columns, so that a small effect looks small
+	one := len(distinct(outputs)) == 1
+	if s.classes {
+		outputs = slices.Clone(outputs)
+		for row := range outputs {
+			outputs[row] = strings.TrimPrefix(outputs[row], "p_")
+		}
+		axis.Label, axis.Format = "Mean probability", number.Percent
+	}
+	if one && s.classes {
+		axis.Label += " of the class " + outputs[0]
+	} else if one {
+		axis.Label = "Mean predicted " + outputs[0]
 	}
 	for i, name := range names[:min(len(names), mostEffects)] {
 		from := slices.Index(columns, name)
@@ -87,11 +99,13 @@ func effectBlocks(effects pipeline.Table) (blocks []page.Block) {
 		}
 		block := page.Block{Name: "effect-" + name, Title: "Effect of " + name, Folded: i >= openEffects}
 		block.Caption = "The mean prediction if every row had this value, and its other columns stayed as they are."
-		axis := figure.Axis{Label: label, Scaling: figure.Linear}
-		if stats.Finite(values[0]) {
-			block.Figure = figure.XY{X: figure.Axis{Label: name, Scaling: figure.Linear}, Y: axis, Series: seriesBy(outputs[from:to], values, means, figure.LineWithDots)}
-		} else {
+		switch {
+		case !stats.Finite(values[0]):
 			block.Figure = categoryEffects(axis, categories[from:to], outputs[from:to], means)
+		case len(distinct(numerals[from:to])) <= 2: // a line would suggest values between those of a bit
+			block.Figure = categoryEffects(axis, numerals[from:to], outputs[from:to], means)
+		default:
+			block.Figure = figure.XY{X: figure.Axis{Label: name, Scaling: figure.Linear, Whole: areWhole(values)}, Y: axis, Series: seriesBy(outputs[from:to], values, means, figure.LineWithDots)}
 		}
 		blocks = append(blocks, block)
 	}

@@ -62,18 +62,6 @@ func (s evaluation) describeRows() string {
 	return rows + ", of which it is not known whether they shaped the model."
 }
 
-// winnerBehind names the setting that was chosen for an evaluation's model, if one was.
-func winnerBehind(r *run) (winner string, err error) {
-	for _, node := range lineage(r.Result) {
-		notes, err := node.Notes()
-		if err != nil {
-			return "", err
-		}
-		winner = cmp.Or(notes["winner"], winner)
-	}
-	return winner, nil
-}
-
 func (s evaluation) figure(name string) float64 { return s.estimate(s.runs, s.measure(name)).Value }
 
 func (s evaluation) figureText(name string) string { return s.measure(name).Text(s.figure(name)) }
@@ -84,12 +72,12 @@ func (s evaluation) hasRareClasses() bool {
 
 // evaluationAnswers is for a study of one setting. The interval is that of its typical run r, from the count of its rows:
 // runs that share their test rows may agree closely, and still all be lucky in them.
-func (s evaluation) evaluationAnswers(r *run, interval stats.Interval) ([]page.Answer, error) {
+func (s evaluation) evaluationAnswers(r *run, interval stats.Interval) []page.Answer {
 	m, chance := s.measure("error"), s.figure(s.trivial().metric)
 	result := page.Answer{Question: rank.Result, Value: "RMSE " + s.figureText("error")}
 	switch {
 	case !stats.Finite(s.figure("error")):
-		return nil, nil
+		return nil
 	case s.hasRareClasses():
 		m, chance = s.measure("auc"), 0.5
 		result.Value = "AUC " + m.Text(s.figure("auc"))
@@ -105,16 +93,13 @@ func (s evaluation) evaluationAnswers(r *run, interval stats.Interval) ([]page.A
 		task = s.targets[0].Name
 	}
 	result.Detail = "Predicting " + task + " on " + s.describeRows()
-	winner, err := winnerBehind(r)
-	if winner != "" {
-		result.Detail += " The chosen setting is " + winner + "."
-	}
 	sure := s.certainty(m, interval, chance)
 	if len(s.runs) > 1 {
 		result.Detail += fmt.Sprintf(" This is the %s of %s.", m.Summary, s.repeatsText())
 		sure.Detail += " It is for a typical run; the runs themselves give " + m.Span(s.estimate(s.runs, m).Runs.Range()) + "."
 	}
-	return []page.Answer{result, s.againstBaseline(), sure}, err
+	result.Detail += choiceRemark(s.runs)
+	return []page.Answer{result, s.againstBaseline(), sure}
 }
 
 func (s evaluation) certainty(m rank.Measure, interval stats.Interval, baseline float64) page.Answer {

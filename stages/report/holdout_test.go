@@ -30,7 +30,7 @@ func TestRowsAreCalledUnseenOnlyWhenTheyAre(t *testing.T) {
 		"the same inputs as 2 of them": evaluated(t, newRows+"0.5,low\n9.5,high\n", "data"),
 		"15 seen rows":                 evaluated(t, newRows, "other", "test.allow_seen=true"),
 		"Only test rows can tell":      evaluated(t, newRows, "data", "test.rows=train"),
-		"Ranking by the test rows":     evaluated(t, newRows, "data", "fit.sweep.hidden=[[2],[3]]"),
+		"Ranking by the test rows":     evaluated(t, newRows, "data", "fit.optimizer=ogl", "fit.sweep.learning_rate=[0.1, 1e-9]", "fit.replicates=5"),
 	} {
 		if w.wantText("report.html", want); want != unseen && strings.Contains(w.file("report.html"), unseen) {
 			t.Errorf("the page that says %q also says %q", want, unseen)

@@ -33,7 +33,16 @@ func (s *study) measure(name string) rank.Measure {
 	if name == epochsToGoal || name == secondsToGoal {
 		m.Label = strings.Replace(m.Label, "the goal", s.goalText(), 1)
 	}
-	return rank.MeasureOf(m)
+	return s.measureOf(m)
+}
+
+func (s *study) measureOf(of metric.Metric) rank.Measure {
+	m := rank.MeasureOf(of)
+	folds := slices.IndexFunc(s.axes, func(a pipeline.Axis) bool { return a.Name == pipeline.FoldAxis })
+	if folds >= 0 && m.Summary == metric.Mean && len(s.axes[folds].Labels) > 1 {
+		m.Folds = len(s.axes[folds].Labels)
+	}
+	return m
 }
 
 func figuresOf(runs []*run) []*metric.Run {
@@ -64,7 +73,7 @@ func estimateOf(runs []*run, m rank.Measure, of func(*trace) float64) rank.Estim
 func (s *study) contest() *rank.Ranking {
 	name := s.Metric
 	if search := s.runs[0].Search; !s.has(name) && search != nil && search.Judge == s.runs[0].Stage && s.has(search.Metric.Name) {
-		return s.rankBy(rank.MeasureOf(search.Metric))
+		return s.rankBy(s.measureOf(search.Metric))
 	}
 	if !s.has(name) {
 		name = s.figures.Leading(s.figuresBySetting())
@@ -89,8 +98,5 @@ func (s *study) rankBy(m rank.Measure) *rank.Ranking {
 		entrants[i] = rank.Entrant{Label: g.label, Color: g.color, References: s.marksFor(g, m.Name)}
 	}
 	ranking := rank.New(m, s.repeatName(), entrants, s.figures.Rank(m.Metric, s.figuresBySetting()))
-	if i := slices.IndexFunc(s.axes, func(a pipeline.Axis) bool { return a.Name == pipeline.FoldAxis }); i >= 0 && m.Summary == metric.Mean && len(s.axes[i].Labels) > 1 {
-		ranking.Folds = len(s.axes[i].Labels)
-	}
 	return &ranking
 }

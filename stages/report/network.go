@@ -35,7 +35,7 @@ func searchedModel(r *run) (*model.Model, error) {
 }
 
 // networkBlocks draws a run's perceptron, beside its teacher if it had one, and spells it out.
-func networkBlocks(r *run) ([]page.Block, error) {
+func (s structure) networkBlocks(r *run) ([]page.Block, error) {
 	m, err := searchedModel(r)
 	if m == nil || m.Perceptron().Connections() > mostEdges {
 		return nil, err
@@ -45,7 +45,10 @@ func networkBlocks(r *run) ([]page.Block, error) {
 	for _, feature := range m.Encoding.Inputs.Features() {
 		chart.Inputs = append(chart.Inputs, feature.Name)
 	}
-	block := page.Block{Name: "structure", Title: "The network", Caption: "A heavier line is a larger weight; biases show on hover."}
+	block := page.Block{Name: "structure", Title: "The network", Caption: "A heavier line is a larger weight."}
+	if p.Bias {
+		block.Caption += " Hover over a unit for its bias."
+	}
 	if len(m.Encoding.Classes()) == 2 {
 		block.Caption = "The output gives the probability that " + m.Encoding.Targets.Features()[1].Name + ". " + block.Caption
 	}
@@ -66,8 +69,8 @@ func networkBlocks(r *run) ([]page.Block, error) {
 	}
 	blocks := []page.Block{block, formulasBlock(m)}
 	blocks[0].Figure = chart
-	for i := range blocks {
-		blocks[i].Folded = r.Has(parts.Dataset.Group) // a teacher is drawn beside its student already
+	if r.Has(parts.Dataset.Group) {
+		blocks[0].Title, blocks[0].Folded, blocks[1].Folded = "The teacher", s.hasLoop, true
 	}
 	return blocks, err
 }

@@ -1,6 +1,8 @@
 package report
 
 import (
+	"slices"
+
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/report/internal/figure"
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
@@ -27,7 +29,7 @@ func probabilityBlocks(r *pipeline.Result) (blocks []page.Block, err error) {
 			"thresholds", "recall", "precision", "Recall", "Precision", figure.Line, false,
 		},
 		{
-			"calibration-curve", "Calibration", "Rows are grouped by their probability. Where it can be taken at its word, a group lies on the dashed line.",
+			"calibration-curve", "Calibration", "Rows are grouped by their probability. If the probabilities are right, the groups lie on the dashed line.",
 			"calibration", "predicted", "observed", "Predicted probability", "Observed share", figure.LineWithDots, true,
 		},
 	} {
@@ -43,13 +45,27 @@ func probabilityBlocks(r *pipeline.Result) (blocks []page.Block, err error) {
 		if len(chart.Series) == table.Len() { // a point for each class is no curve
 			continue
 		}
+		if plot.name == "roc" { // a threshold above every probability finds no row
+			for i := range chart.Series {
+				chart.Series[i].X, chart.Series[i].Y = withOrigin(chart.Series[i].X, chart.Series[i].Y)
+			}
+		}
 		block := page.Block{Name: plot.name, Title: plot.title, Caption: plot.caption, Figure: chart, CSV: csvOf(table)}
 		if len(chart.Series) == 1 {
-			block.Title += ": " + chart.Series[0].Name
+			block.Title += " for the class " + chart.Series[0].Name
 		}
 		blocks = append(blocks, block)
 	}
 	return blocks, nil
+}
+
+// withOrigin adds the point (0, 0) to a rising or a falling curve, at its lower end.
+func withOrigin(xs, ys []float64) (_, _ []float64) {
+	at := 0
+	if last := len(xs) - 1; last > 0 && xs[last]+ys[last] < xs[0]+ys[0] {
+		at = len(xs)
+	}
+	return slices.Insert(xs, at, 0), slices.Insert(ys, at, 0)
 }
 
 func shareAxis(label string) figure.Axis {

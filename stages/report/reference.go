@@ -129,7 +129,7 @@ func (s references) referenceBlocks() []page.Block {
 // referenceCharts draws the lines of the references that neither the ranking nor a curve shows.
 func (s references) referenceCharts() (blocks []page.Block) {
 	shown := map[string]bool{sseColumn: s.isTraining(), "min_sse": s.isTraining(), validationColumn: s.isTraining()}
-	if s.ranking != nil && len(s.runs) > 1 {
+	if s.chartsRanking() {
 		shown[s.ranking.Name] = true
 	}
 	for _, name := range s.figures.Names() {

@@ -20,7 +20,7 @@ func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{{
 		Name:    "report",
 		Doc:     "Writes report.html, which says what won, by how much and how sure that is, with each figure and table as a file beside it.",
-		Version: 6,
+		Version: 7,
 		New:     func() pipeline.Stage { return &report{} },
 		AnyInput: &pipeline.InputSpec{
 			Doc: "A stage or loop to show.", Many: true, Reads: []pipeline.Group{pipeline.Everything, pipeline.Settings},
@@ -34,17 +34,19 @@ func Kinds() []pipeline.Kind {
 type report struct {
 	Title      string      `toml:"title" doc:"The page's heading; by default the recipe's title or name."`
 	Notes      string      `toml:"notes" doc:"Plain text to stand under the answers; an empty line starts a paragraph."`
-	Headline   string      `toml:"headline" doc:"The input whose answers head the page."`
+	Headline   string      `toml:"headline" doc:"The input whose answers head the page; by default those under compare, or else the one that concludes most."`
 	Metric     string      `toml:"metric" doc:"The metric that ranks the settings of each input that has it; by default the epochs to the goal, or else the error."`
 	Goal       string      `toml:"goal" enum:"min,max" doc:"Whether the lowest or the highest metric wins; it may be left out for a known or a declared metric."`
 	Reach      *float64    `toml:"reach" min:"0" doc:"The error whose first epoch and second are read off each training curve; by default the runs' stop_at."`
 	Across     []string    `toml:"across" doc:"Axes that are conditions of the test and not choices; the ranking averages over them."`
-	Compare    []string    `toml:"compare" doc:"Inputs to rank and draw together, as if they were one sweep."`
+	Compare    []string    `toml:"compare" doc:"Inputs to rank and draw together, as if they were one sweep. Their replicates start from the same weights only if their stages have the same stream."`
 	Formats    []string    `toml:"formats" enum:"svg,pdf,png" doc:"Formats to write each figure in, besides SVG."`
 	References []reference `toml:"references" doc:"Figures from elsewhere, such as a paper's, to set beside the results."`
 	Charts     []chart     `toml:"charts" doc:"Further charts of the inputs' tables."`
 
 	origin *pipeline.Provenance
+	// hasLoop says that some input is a loop, whose network is drawn beside its teacher.
+	hasLoop bool
 }
 
 // Check implements pipeline.Checker.
@@ -87,6 +89,7 @@ func (r *report) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Out
 	if err := r.checkNames(studies); err != nil {
 		return err
 	}
+	r.hasLoop = slices.ContainsFunc(studies, (*study).isLoop)
 	sections, err := r.sections(studies)
 	if err != nil {
 		return err
@@ -114,8 +117,8 @@ func (r *report) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Out
 func (r *report) sections(studies []*study) ([]page.Section, error) {
 	weight := func(s *study) int {
 		return slices.Index([]bool{
-			r.Headline != "" && s.named(r.Headline), r.Metric != "" && s.has(r.Metric), s.isLoop(), s.isEvaluation(),
-			len(s.settings) > 1 && len(s.metrics) > 0, s.isTraining(), !s.runs[0].Has(parts.Dataset.Group), true,
+			r.Headline != "" && s.named(r.Headline), slices.ContainsFunc(r.Compare, s.named), r.Metric != "" && s.has(r.Metric), s.isLoop(), s.isEvaluation(),
+			s.hasTable(timelineTable), len(s.settings) > 1 && len(s.metrics) > 0, s.isTraining(), !s.runs[0].Has(parts.Dataset.Group), true,
 		}, true)
 	}
 	var sections []page.Section

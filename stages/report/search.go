@@ -65,7 +65,7 @@ func (s structure) addUnfinished() error {
 }
 
 func (s structure) closeUp(r *run) (section page.Section, err error) {
-	if section.Blocks, err = networkBlocks(r); err != nil {
+	if section.Blocks, err = s.networkBlocks(r); err != nil {
 		return section, err
 	}
 	rounds, err := readRounds(r)

@@ -37,7 +37,7 @@ type draft struct {
 func (d *draft) topics() []topic {
 	return []topic{
 		winner{d}, trials{d}, comparison{d}, sweep{d}, training{d}, pairs{d}, references{d}, stability{d},
-		evaluation{d}, explanation{d}, structure{d}, charts{d}, probes{d}, listing{d}, decoding{d},
+		evaluation{d}, forecast{d}, explanation{d}, structure{d}, charts{d}, probes{d}, listing{d}, decoding{d},
 	}
 }
 
@@ -100,6 +100,18 @@ func (s *study) remarks() (lines []string) {
 	return lines
 }
 
+// noteText writes a note that all runs share, or gives "" for one that the answers tell better.
+func (s *study) noteText(name string) string {
+	switch text := s.shared[name]; {
+	case s.isEvaluation() && name == "seen":
+		return ""
+	case s.isEvaluation() && name == "rows":
+		return "measured on: " + text + " rows"
+	default:
+		return strings.ReplaceAll(name, "_", " ") + ": " + text
+	}
+}
+
 // summary is a line such as "train · 5 values of optimizer × 10 replicates · 3.2 s".
 func (s *study) summary() string {
 	var kinds, shape []string
@@ -111,7 +123,9 @@ func (s *study) summary() string {
 		total += r.Elapsed()
 	}
 	for _, axis := range s.axes {
-		if !pipeline.IsRepeat(axis.Name) {
+		if axis.Name == pipeline.TrialAxis {
+			shape = append(shape, number.Count(len(axis.Labels), "trial"))
+		} else if !pipeline.IsRepeat(axis.Name) {
 			shape = append(shape, number.Count(len(axis.Labels), "value")+" of "+axis.Name)
 		}
 	}
@@ -126,7 +140,7 @@ func (s *study) summary() string {
 		words = append(words, number.Short(float64(failed))+" of "+number.Count(len(s.runs), "node")+" gave no result")
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.shared)) {
-		words = append(words, name+": "+s.shared[name])
+		words = append(words, s.noteText(name))
 	}
 	if total > 0 {
 		words = append(words, number.Seconds(total))

@@ -135,11 +135,12 @@ func (s *study) load(ctx context.Context) error {
 	loading.SetLimit(runtime.GOMAXPROCS(0))
 	for _, run := range s.runs {
 		loading.Go(func() (err error) {
-			var notesErr, saidErr error
+			var notesErr, choiceErr, saidErr error
 			run.figures, err = run.Run()
 			run.notes, notesErr = run.Notes()
+			run.notes, choiceErr = withChoice(run.notes, run.Result)
 			run.said, saidErr = run.Messages()
-			return cmp.Or(err, notesErr, saidErr, s.readTrace(run), ctx.Err())
+			return cmp.Or(err, notesErr, choiceErr, saidErr, s.readTrace(run), ctx.Err())
 		})
 	}
 	if err := loading.Wait(); err != nil {
@@ -157,7 +158,7 @@ func (s *study) load(ctx context.Context) error {
 	}
 	s.tables = slices.Sorted(maps.Keys(tables))
 	s.shared = sharedNotes(done)
-	if len(done) == 0 || !s.isEvaluation() && !done[0].Has(pipeline.Model) {
+	if len(done) == 0 || !s.isEvaluation() && !s.hasTable(importanceTable) && !done[0].Has(pipeline.Model) {
 		return nil
 	}
 	source := modelBehind(done[0].Result)

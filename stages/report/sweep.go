@@ -159,7 +159,7 @@ func (s sweep) line(m rank.Measure, along string, positions map[pipeline.Label]f
 func (s sweep) lineBlock(m rank.Measure, along string, positions map[pipeline.Label]float64, lines []*group, caption string) page.Block {
 	chart := figure.XY{X: figure.Axis{Label: along, Include: slices.Collect(maps.Values(positions))}, Y: m.Axis(), Rules: s.rulesFor(m)}
 	position := func(g *group) float64 { return positions[g.point[0].Label] }
-	chart.X.Whole = !slices.ContainsFunc(chart.X.Include, func(x float64) bool { return x != math.Trunc(x) })
+	chart.X.Whole = areWhole(chart.X.Include)
 	gaps := false
 	for _, g := range lines {
 		series := figure.Series{Name: g.label, Color: g.color, Shape: figure.LineWithDots}
@@ -184,7 +184,7 @@ func (s sweep) lineBlock(m rank.Measure, along string, positions map[pipeline.La
 	if s.repeats > 1 && m.Summary == metric.Share {
 		caption += "Bands are 95% intervals. "
 	} else if s.repeats > 1 {
-		caption += "Bands span the runs. "
+		caption += "Bands span the runs that have a value. "
 	}
 	if gaps {
 		caption += "A point is left out where too many runs " + m.Text(m.Worst()) + "."

@@ -50,7 +50,8 @@ func (s listing) tableBlocks(drawn bool) (blocks []page.Block, err error) {
 		if err != nil {
 			return nil, err
 		}
-		block.Folded = drawn && (name != targetsTable || len(s.runs) > 1 || s.has("wrong_bits")) || len(s.runs) > 1 && len(s.metrics) == 0
+		wanted := len(s.runs) == 1 && (name == forecastTable || name == targetsTable && !s.has("wrong_bits"))
+		block.Folded = drawn && !wanted || len(s.runs) > 1 && len(s.metrics) == 0
 		blocks = append(blocks, block)
 	}
 	return blocks, nil

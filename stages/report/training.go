@@ -179,7 +179,9 @@ func (s training) curveBlock(groups []*group, column, by string, x figure.Axis, 
 		}
 	}
 	first, last := thin.Span(slices.Concat(curves...))
-	if by == epochColumn && last < logEpochs && !unevenLengths(curves) {
+	if unevenLengths(curves) {
+		chart.X.Scaling = figure.Auto
+	} else if by == epochColumn && last < logEpochs {
 		chart.X.Scaling = figure.Linear
 	}
 	grid := thin.Octaves(finestOctave)

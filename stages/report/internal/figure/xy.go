@@ -180,6 +180,10 @@ func (s Series) band(frame Frame, among int) marks {
 	fade := 1 - 0.18/(1+0.4*float64(among-1))
 	lows := s.pieces(frame, frame.points(s.X, s.Low))
 	for i, upper := range s.pieces(frame, frame.points(s.X, s.High)) {
+		if len(upper) == 1 { // a band of one point is a bar
+			drawn.add(scene.Line(upper[0].X, upper[0].Y, lows[i][0].X, lows[i][0].Y, scene.Style{Stroke: s.Color, Width: 7, Fade: 0.7}))
+			continue
+		}
 		slices.Reverse(lows[i])
 		drawn.add(
 			scene.Path{Points: slices.Concat(upper, lows[i]), Style: scene.Style{Fill: s.Color, Fade: fade}},

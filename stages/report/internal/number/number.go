@@ -28,6 +28,9 @@ func In(unit string) Format { return func(v float64) string { return scaled(v, S
 // perfectWithin is how close to 1 a score must be to be written as 1. Further off, it gets the digits that show it.
 const perfectWithin = 1e-9
 
+// smallestPlain is 0.0001 less a rounding error, as in a share times 100. Below it, a number has an exponent.
+const smallestPlain = 1e-4 - 1e-16
+
 // Digits keeps that many significant digits, and every digit before the point.
 func Digits(v float64, digits int) string {
 	size := math.Abs(v)
@@ -40,7 +43,7 @@ func Digits(v float64, digits int) string {
 		return "∞"
 	case size == 0:
 		return "0"
-	case size < 1e-4 || size >= 1e9:
+	case size < smallestPlain || size >= 1e9:
 		mantissa, exponent, _ := strings.Cut(strconv.FormatFloat(v, 'e', digits-1, 64), "e")
 		power, _ := strconv.Atoi(exponent)
 		return trimZeros(mantissa) + "e" + Short(float64(power))

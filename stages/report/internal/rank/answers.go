@@ -24,6 +24,9 @@ const (
 // fewestPairs is how many it takes for a sign test to reach stats.Level.
 const fewestPairs = 6
 
+// mostNamed bounds the list of the settings that tie.
+const mostNamed = 4
+
 // Answers says what won, by how much and how sure that is.
 func (r Ranking) Answers() []page.Answer {
 	switch winner := r.Winner(); {
@@ -60,9 +63,12 @@ func (r Ranking) whatWon() page.Answer {
 	figure := fmt.Sprintf("%s: %s %s", r.Label, r.Text(winner.Value), r.basis(winner))
 	answer := page.Answer{Question: WhatWon, Value: winner.Label, Detail: figure + ", the best of " + number.Count(len(r.Standings), "setting") + "."}
 	if level := r.Level(); level > 1 {
-		const named = 3
+		named := level
+		if level > mostNamed {
+			named = mostNamed - 1 // the count takes the room of a name
+		}
 		var names []string
-		for _, s := range r.Standings[:min(level, named)] {
+		for _, s := range r.Standings[:named] {
 			names = append(names, s.Name())
 		}
 		if level > named {
@@ -145,7 +151,11 @@ func (r Ranking) certainty() page.Answer {
 		}
 	}
 	closest := slices.MaxFunc(duels, func(a, b Duel) int { return cmp.Compare(a.doubt(), b.doubt()) })
-	record := fmt.Sprintf("Ahead of %s in %d of %s", closest.Rival.Name(), closest.Wins, number.Count(closest.Count(), r.Repeat))
+	ahead := "Ahead"
+	if r.Level() > 1 { // the first answer names no winner
+		ahead = r.Winner().Name() + " is ahead"
+	}
+	record := fmt.Sprintf("%s of %s in %d of %s", ahead, closest.Rival.Name(), closest.Wins, number.Count(closest.Count(), r.Repeat))
 	if closest.Ties > 0 {
 		record += fmt.Sprintf(" and behind in %d", closest.Losses)
 	}
@@ -153,7 +163,7 @@ func (r Ranking) certainty() page.Answer {
 	answer := page.Answer{Question: HowSure, Value: "Not settled", Detail: record + ", which chance could do" + test}
 	switch {
 	case closest.Ties == closest.Count():
-		answer.Detail = fmt.Sprintf("Level with %s in all %s.", closest.Rival.Name(), number.Count(closest.Count(), r.Repeat))
+		answer.Detail = fmt.Sprintf("%s is level with %s in all %s.", r.Winner().Name(), closest.Rival.Name(), number.Count(closest.Count(), r.Repeat))
 	case beaten == len(duels) && beaten > 1:
 		answer.Value, answer.Detail = "Clear", record+test+" No rival comes closer."
 	case beaten == len(duels):

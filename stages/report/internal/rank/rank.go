@@ -20,6 +20,8 @@ type Measure struct {
 	Whole bool
 	// Less and More stand in for "lower" and "higher".
 	Less, More string
+	// Folds is the number of folds, if the figures are means over those. A sign test could never settle five.
+	Folds int
 
 	// signed is for differences, which are infinite where only one side missed.
 	signed bool
@@ -92,6 +94,9 @@ func (m Measure) Estimate(values []float64) Estimate {
 		e.Interval = stats.Wilson(e.Value, float64(len(e.Runs)))
 	case metric.Mean:
 		e.Interval = e.Runs.MeanInterval()
+		if m.Folds > 0 { // the replicates of a fold share its rows
+			e.Interval = e.Runs.MeanIntervalOf(min(m.Folds, len(e.Runs)))
+		}
 		if !m.signed && !m.Additive && e.Runs.Range().Low >= 0 { // an error cannot be negative
 			e.Interval.Low = max(e.Interval.Low, 0)
 		}
@@ -129,9 +134,7 @@ type Standing struct {
 type Ranking struct {
 	Measure
 	// Repeat names what the values line up by: "replicate" or "fold".
-	Repeat string
-	// Folds is the number of folds, if the values are means over those. A sign test could never settle five.
-	Folds     int
+	Repeat    string
 	Standings []Standing
 }
 

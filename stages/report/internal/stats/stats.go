@@ -73,12 +73,15 @@ func (s Sample) Finite() Sample {
 func Finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 
 // MeanInterval is Student's interval of the population's mean.
-func (s Sample) MeanInterval() Interval {
+func (s Sample) MeanInterval() Interval { return s.MeanIntervalOf(len(s)) }
+
+// MeanIntervalOf is MeanInterval for values that come in groups, of which only so many are independent.
+func (s Sample) MeanIntervalOf(independent int) Interval {
 	mean := s.Mean()
-	if len(s) < 2 || !Finite(mean) {
+	if independent < 2 || !Finite(mean) {
 		return Unknown()
 	}
-	half := halfWidth(stat.StdDev(s, nil), float64(len(s)))
+	half := halfWidth(stat.StdDev(s, nil), float64(independent))
 	return Interval{mean - half, mean + half}
 }
 

@@ -1,0 +1,78 @@
+package report
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ngpipe/ngpipe/pipeline"
+)
+
+// The notes that the report adds to a run's own, since a label such as "trial = 7" or "again" names no value.
+const (
+	chosenNote = "chosen"
+	triedNote  = "tried"
+)
+
+// settingsInput is the input through which a stage takes a winner's settings.
+const settingsInput = "settings"
+
+// withChoice adds to a result's notes the values that were tried in it, or chosen for it.
+func withChoice(notes map[string]string, r *pipeline.Result) (map[string]string, error) {
+	if notes["winner"] != "" { // the node that chose has said it all
+		return notes, nil
+	}
+	name, values, err := choiceBehind(r)
+	if values == "" {
+		return notes, err
+	}
+	all := map[string]string{name: values}
+	maps.Copy(all, notes)
+	return all, nil
+}
+
+var trialLabel = regexp.MustCompile(`(^| )` + pipeline.TrialAxis + `=\d+`)
+
+func choiceBehind(r *pipeline.Result) (name, values string, err error) {
+	for ; r != nil; r = settingsSource(r) {
+		notes, err := r.Notes()
+		switch {
+		case err != nil:
+			return "", "", err
+		case notes["winner"] != "" && notes["tuned"] != "":
+			others := strings.TrimSpace(trialLabel.ReplaceAllString(notes["winner"], ""))
+			return chosenNote, strings.TrimPrefix(others+", "+notes["tuned"], ", "), nil
+		case notes["winner"] != "":
+			return chosenNote, notes["winner"], nil
+		case r.Tuned != nil:
+			return triedNote, strings.Join(pipeline.Trial{Settings: r.Tuned.Settings}.TOML(), ", "), nil
+		}
+	}
+	return "", "", nil
+}
+
+// settingsSource is the node whose settings a result took, or whose model it measured, or nil.
+// A model that was made of others, as an ensemble is, has the settings of none of them.
+func settingsSource(r *pipeline.Result) *pipeline.Result {
+	var models []*pipeline.Result
+	for _, input := range r.Inputs {
+		if input.Name == settingsInput && len(input.Results) == 1 {
+			return input.Results[0]
+		}
+		models = append(models, input.Results...)
+	}
+	models = slices.DeleteFunc(models, func(input *pipeline.Result) bool { return !input.Has(pipeline.Model) })
+	if r.Has(pipeline.Model) || len(models) != 1 {
+		return nil
+	}
+	return models[0]
+}
+
+// choiceRemark names the values that were chosen for some runs, if those are the same for all.
+func choiceRemark(runs []*run) string {
+	if chosen := sharedNotes(succeeded(runs))[chosenNote]; chosen != "" {
+		return " The chosen setting is " + chosen + "."
+	}
+	return ""
+}
