@@ -115,14 +115,14 @@ func Build(source Source, read func(path string) (string, error)) (*Bundle, erro
 		Bundle: true, Format: api.FormatESModule, Target: api.ES2017, Metafile: true, Sourcemap: api.SourceMapInline,
 		AbsWorkingDir: source.Dir, LegalComments: api.LegalCommentsNone, Plugins: []api.Plugin{libraryPlugin, reader},
 		// Bundling renames what clashes. ** becomes Math.pow here, before minifying could work it out less exactly.
-		KeepNames: true, Supported: map[string]bool{"exponent-operator": false},
+		KeepNames: true, Supported: map[string]bool{"exponent-operator": false, objectSpread: true},
 	})
 	if len(built.Errors) > 0 {
 		return nil, source.errors(built.Errors)
 	}
 	script := api.Transform(string(built.OutputFiles[0].Contents), api.TransformOptions{
 		Format: api.FormatIIFE, GlobalName: exportsName, Target: api.ES2017, Sourcemap: api.SourceMapExternal,
-		SourcesContent: api.SourcesContentExclude, MinifyWhitespace: true, MinifySyntax: true,
+		SourcesContent: api.SourcesContentExclude, MinifyWhitespace: true, MinifySyntax: true, Supported: map[string]bool{objectSpread: true},
 	})
 	if len(script.Errors) > 0 {
 		return nil, source.errors(script.Errors)
@@ -220,3 +220,6 @@ func (b *Bundle) compile() (*goja.Program, error) {
 	})
 	return b.program, b.err
 }
+
+// objectSpread is esbuild's name for { ...row }, which goja runs faster than the loop that would stand in for it.
+const objectSpread = "object-rest-spread"

@@ -16,7 +16,7 @@ const maxCells = 100_000_000
 func readTable(path string, value scripting.Value) (pipeline.Table, error) {
 	rows, isList := value.Len()
 	names, isObject := value.Keys()
-	var cell func(row int, name string) scripting.Value
+	var cell func(row, column int) scripting.Value
 	switch {
 	case isList:
 		var items []scripting.Value
@@ -34,7 +34,7 @@ func readTable(path string, value scripting.Value) (pipeline.Table, error) {
 			}
 			items = append(items, item)
 		}
-		cell = func(row int, name string) scripting.Value { return items[row].Own(name) }
+		cell = func(row, column int) scripting.Value { return items[row].Own(names[column]) }
 	case isObject:
 		for i, name := range names {
 			length, isList := value.Get(name).Len()
@@ -45,48 +45,43 @@ func readTable(path string, value scripting.Value) (pipeline.Table, error) {
 			}
 			rows = length
 		}
-		cell = func(row int, name string) scripting.Value { return value.Get(name).Index(row) }
+		cell = func(row, column int) scripting.Value { return value.Get(names[column]).Index(row) }
 	default:
 		return nil, unlike(path, value, "a list of rows, or an object with a list for each column")
 	}
 	if rows*len(names) > maxCells {
 		return nil, fmt.Errorf("%s has %d rows of %d columns, and the limit is %d values", path, rows, len(names), maxCells)
 	}
-	table := make(pipeline.Table, len(names))
+	table, firsts := make(pipeline.Table, len(names)), slices.Repeat([]int{-1}, len(names))
 	for i, name := range names {
-		var err error
-		if table[i], err = readColumn(name, rows, func(row int) scripting.Value { return cell(row, name) }); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+		table[i] = pipeline.Numbers(name, slices.Repeat([]float64{math.NaN()}, rows))
+	}
+	for row := range rows { // a row's cells lie together in memory
+		for i, name := range names {
+			value := cell(row, i)
+			if value.Absent() {
+				continue
+			}
+			text, isText := value.Text()
+			x, isNumber := numberOf(value)
+			if firsts[i] < 0 { // a column has the type of its first value
+				firsts[i] = row
+				if isText {
+					table[i] = pipeline.Texts(name, make([]string, rows))
+				}
+			}
+			switch column := &table[i]; {
+			case isText && column.IsText():
+				column.Texts[row] = text
+			case isNumber && !column.IsText():
+				column.Numbers[row] = x
+			case isText || isNumber:
+				return nil, fmt.Errorf("%s: column %q has %v in row %d and %v in row %d; make them all numbers or all texts",
+					path, name, cell(firsts[i], i), firsts[i]+1, value, row+1)
+			default:
+				return nil, fmt.Errorf("%s: %w", path, unlike(fmt.Sprintf("row %d of column %q", row+1, name), value, "a number, a text or null"))
+			}
 		}
 	}
 	return table, nil
-}
-
-// readColumn takes a column's type from its first value.
-func readColumn(name string, rows int, cell func(row int) scripting.Value) (pipeline.Column, error) {
-	column, first := pipeline.Numbers(name, slices.Repeat([]float64{math.NaN()}, rows)), -1
-	for row := range rows {
-		value := cell(row)
-		text, isText := value.Text()
-		x, isNumber := numberOf(value)
-		if first < 0 && isText {
-			column = pipeline.Texts(name, make([]string, rows))
-		}
-		switch {
-		case value.Absent():
-			continue
-		case isText && column.IsText():
-			column.Texts[row] = text
-		case isNumber && !column.IsText():
-			column.Numbers[row] = x
-		case isText || isNumber:
-			return column, fmt.Errorf("column %q has %v in row %d and %v in row %d; make them all numbers or all texts", name, cell(first), first+1, value, row+1)
-		default:
-			return column, unlike(fmt.Sprintf("row %d of column %q", row+1, name), value, "a number, a text or null")
-		}
-		if first < 0 {
-			first = row
-		}
-	}
-	return column, nil
 }
