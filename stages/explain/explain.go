@@ -15,7 +15,7 @@ import (
 // Kinds lists the kind explain.
 func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{{
-		Name: "explain", Version: 2,
+		Name: "explain", Version: 3,
 		Doc: "Tells what a model goes by. Gives the table `importance`, of how much the error rises when a column is shuffled, and the table `effects`, of the mean prediction as one column changes.",
 		New: func() pipeline.Stage { return &stage{Sample: 1000} },
 		Inputs: []pipeline.InputSpec{
