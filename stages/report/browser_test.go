@@ -21,8 +21,8 @@ import (
 	"github.com/ngpipe/ngpipe/recipes"
 )
 
-// builtIn runs a built-in recipe beside a small table, and returns the address of its report, which lies alone in a folder.
-func builtIn(t *testing.T, name string, overrides ...string) string {
+// builtIn runs a built-in recipe beside a small table, and returns its report.
+func builtIn(t *testing.T, name string, overrides ...string) written {
 	p := newProject(t)
 	table := "x,y\n"
 	for i := range 60 {
@@ -33,12 +33,17 @@ func builtIn(t *testing.T, name string, overrides ...string) string {
 	must(t, err)
 	must(t, os.CopyFS(p.Dir, recipes.Files(name)))
 	t.Chdir(p.Dir)
-	folder := t.TempDir()
-	must(t, p.Run(string(text), overrides...).Result("report").ExtractFile(folder, "report.html"))
+	return written{t, p.Run(string(text), overrides...).Result("report")}
+}
+
+// address is that of the page, which lies alone in a folder.
+func (w written) address() string {
+	folder := w.t.TempDir()
+	must(w.t, w.ExtractFile(folder, "report.html"))
 	return (&url.URL{Scheme: "file", Path: filepath.ToSlash(filepath.Join(folder, "report.html"))}).String()
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -129,7 +134,7 @@ func TestReportsInChromium(t *testing.T) {
 		"fit":    {"data.path=table.csv", "data.target=y", "networks.epochs=20"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			address := builtIn(t, name, overrides...)
+			address := builtIn(t, name, overrides...).address()
 			must(t, chromedp.Do(b.ctx, chromedp.EmulateViewport(1000, 900), chromedp.Navigate(address)))
 			if answers := evaluate[int](t, b, `document.querySelectorAll("header .value").length`); answers != 3 {
 				t.Errorf("%d answers head the page, want 3", answers)

@@ -32,19 +32,26 @@ func withChoice(notes map[string]string, r *pipeline.Result) (map[string]string,
 	return all, nil
 }
 
-var trialLabel = regexp.MustCompile(`(^| )` + pipeline.TrialAxis + `=\d+`)
+var trialLabel = regexp.MustCompile(` ` + pipeline.TrialAxis + `=\d+ `)
+
+// telling takes out of a winner's name what tells nothing: the number of its trial, and the labels of the run that uses it.
+func telling(winner string, own pipeline.Point) string {
+	winner = trialLabel.ReplaceAllString(" "+winner+" ", " ")
+	for i := range own {
+		winner = strings.Replace(winner, " "+own[i:i+1].String()+" ", " ", 1)
+	}
+	return strings.TrimSpace(winner)
+}
 
 func choiceBehind(r *pipeline.Result) (name, values string, err error) {
+	point := r.Point
 	for ; r != nil; r = settingsSource(r) {
 		notes, err := r.Notes()
 		switch {
 		case err != nil:
 			return "", "", err
-		case notes["winner"] != "" && notes["tuned"] != "":
-			others := strings.TrimSpace(trialLabel.ReplaceAllString(notes["winner"], ""))
-			return chosenNote, strings.TrimPrefix(others+", "+notes["tuned"], ", "), nil
 		case notes["winner"] != "":
-			return chosenNote, notes["winner"], nil
+			return chosenNote, strings.Trim(telling(notes["winner"], point)+", "+notes["tuned"], ", "), nil
 		case r.Tuned != nil:
 			return triedNote, strings.Join(pipeline.Trial{Settings: r.Tuned.Settings}.TOML(), ", "), nil
 		}

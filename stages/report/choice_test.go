@@ -32,6 +32,15 @@ func TestAComparisonOfTunedWinnersHeadsThePageAndNamesTheirValues(t *testing.T) 
 	w.wantText("tune_a-comparison.md", "tried: learning", "= 1e-9")
 }
 
+func TestAChoiceDoesNotRepeatItsSettingsLabel(t *testing.T) {
+	w := builtIn(t, "schedules", "trials.tune.trials=2", "trials.epochs=2", "trials.replicates=1", "again.replicates=1")
+	for _, chosen := range w.column("again-comparison.csv", "chosen") {
+		if !strings.HasPrefix(chosen, "args.tau = ") {
+			t.Errorf("the chosen values are %q", chosen)
+		}
+	}
+}
+
 func TestAnEnsembleHasTheChosenSettingOfNoMember(t *testing.T) {
 	for test, want := range map[string]bool{"test_a": true, "test_both": false} {
 		if page := draw(t, duel+"inputs.test = '"+test+"'").file("report.html"); strings.Contains(page, "The chosen setting") != want {

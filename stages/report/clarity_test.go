@@ -1,15 +1,12 @@
 package report_test
 
 import (
-	"io/fs"
 	"math"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/ngpipe/ngpipe/recipes"
 )
 
 func TestOneDotIsNoChart(t *testing.T) {
@@ -54,15 +51,8 @@ report = { kind = "report", inputs.runs = "fit" }`)
 	w.wantText("fit-sse-by-time.svg", ">10\u00a0s<", ">100\u00a0s<")
 }
 
-// reportOf runs a built-in recipe that needs no other file.
-func reportOf(t *testing.T, name string, overrides ...string) written {
-	text, err := fs.ReadFile(recipes.Files(name), name+".toml")
-	must(t, err)
-	return written{t, newProject(t).Run(string(text), overrides...).Result("report")}
-}
-
 func TestIkedaDrawsItsTeacherAndExplainsEachCriterion(t *testing.T) {
-	w := reportOf(t, "ikeda", "data.replicates=2")
+	w := builtIn(t, "ikeda", "data.replicates=2")
 	w.wantText("report.html", "<h3>The teacher</h3>")
 	note := regexp.MustCompile(`<p class="note">.*`).FindString(w.file("report.html"))
 	for _, criterion := range w.column("pick-comparison.csv", "criterion") {
@@ -72,8 +62,13 @@ func TestIkedaDrawsItsTeacherAndExplainsEachCriterion(t *testing.T) {
 	}
 }
 
+func TestLDPCRatesAnswersItsQuestionFirst(t *testing.T) {
+	w := builtIn(t, "ldpc-rates", "natural.replicates=2", "flat.replicates=2", "natural.epochs=1", "borrowed.epochs=1", "flat.epochs=1")
+	w.wantAnswers("Runs that the rates alone explain: 100%", "100%") // one epoch leaves all alike
+}
+
 func TestASearchOfBitsIsExplainedInItsOwnTerms(t *testing.T) {
-	w := reportOf(t, "search", "data.rows=1000")
+	w := builtIn(t, "search", "data.rows=1000")
 	w.wantText("report.html", "<summary>The teacher</summary>", "A move may bring others with it", "ROC curve for the class 1")
 	w.wantText("explain-effect-x1.svg", "Mean probability of the class 1", "%<")
 	ticks := regexp.MustCompile(`middle"[^>]*>([\d.]+%)<`)

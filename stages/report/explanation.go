@@ -58,9 +58,13 @@ func (s explanation) explain(r *run) (section page.Section, err error) {
 		})
 	}
 	if leading != nil {
+		which := "one of these columns"
+		if len(leading) == 1 {
+			which = "this column"
+		}
 		section.Answers = []page.Answer{{
 			Question: "What does the model go by?", Value: number.List(leading),
-			Detail: "The model does worst when " + strings.Join(leading, " or ") + " is shuffled. That tells what it uses, and not what causes the target.",
+			Detail: "The model does worst when " + which + " is shuffled. That tells what it uses, and not what causes the target.",
 		}}
 	}
 	effects, err := tableOf(r.Result, "effects", "column", "value", "category", "output", "effect")

@@ -2,8 +2,6 @@ package report_test
 
 import (
 	"fmt"
-	"net/url"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -44,10 +42,8 @@ func TestAPageIsReadByAnyMeans(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts a browser")
 	}
-	b, run, folder := openTab(t), newProject(t).Run(jagged), t.TempDir()
-	must(t, run.Result("report").ExtractFile(folder, "report.html"))
-	address := &url.URL{Scheme: "file", Path: filepath.ToSlash(filepath.Join(folder, "report.html"))}
-	must(t, chromedp.Do(b.ctx, chromedp.EmulateViewport(1000, 900), chromedp.Navigate(address.String())))
+	b, run := openTab(t), newProject(t).Run(jagged)
+	must(t, chromedp.Do(b.ctx, chromedp.EmulateViewport(1000, 900), chromedp.Navigate(written{t, run.Result("report")}.address())))
 	t.Run("pointer", func(t *testing.T) {
 		for _, stage := range []string{"fit", "single"} {
 			for share := 0.15; share < 0.95; share += 0.11 {
@@ -55,6 +51,19 @@ func TestAPageIsReadByAnyMeans(t *testing.T) {
 				must(t, chromedp.Do(b.ctx, chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, x, y)))
 				b.checkTip(t, run, stage)
 			}
+		}
+	})
+	t.Run("range", func(t *testing.T) {
+		x, y := b.spot(t, "#fit-sse-by-epoch .grid", 0.9)
+		must(t, chromedp.Do(b.ctx, chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, x, y)))
+		if text := evaluate[string](t, b, `tip.textContent`); !strings.Contains(text, " since ") {
+			t.Errorf("the tip %q does not say which epochs its ranges span", text)
+		}
+	})
+	t.Run("hint", func(t *testing.T) {
+		const hinted = `["#fit-ranking", "#fit-sse-by-epoch", "header"].map(part => document.querySelector(part).innerHTML.includes("to zoom")).join()`
+		if got := evaluate[string](t, b, hinted); got != "false,true,false" {
+			t.Errorf("zoom is offered for the ranking, the curves and the whole page: %s", got)
 		}
 	})
 	t.Run("keyboard", func(t *testing.T) { b.checkKeys(t, run) })
@@ -66,6 +75,21 @@ func TestAPageIsReadByAnyMeans(t *testing.T) {
 		}).length`
 		if count := evaluate[int](t, b, spills); count > 0 {
 			t.Errorf("in a wider font, %d legend entries spill over", count)
+		}
+		const whole = `{ const figure = document.querySelector("#fit-ranking .wide svg"), box = (e) => e.getBoundingClientRect();
+		const rowsBegin = Math.min(...[...figure.querySelectorAll("circle[data-tip]")].map(dot => box(dot).left));
+		[...figure.querySelectorAll("text")].filter(e => e.textContent.includes("long name") && box(e).left >= box(figure).left && box(e).right < rowsBegin).length }`
+		if count := evaluate[int](t, b, whole); count != 2 {
+			t.Errorf("in a wider font, %d of 2 long row labels have room", count)
+		}
+	})
+	t.Run("phone", func(t *testing.T) {
+		must(t, chromedp.Do(b.ctx, chromedp.EmulateViewport(400, 900)))
+		const covered = `{ const boxes = (selector) => [...document.querySelectorAll("#fit-ranking .narrow " + selector)].map(e => e.getBoundingClientRect());
+		const dots = boxes("circle[data-tip]"), texts = boxes("text");
+		dots.length ? dots.filter(d => texts.some(t => d.left < t.right && t.left < d.right && d.top < t.bottom - 1 && t.top < d.bottom - 1)).length : -1 }`
+		if count := evaluate[int](t, b, covered); count != 0 {
+			t.Errorf("%d dots of the ranking touch a label", count)
 		}
 	})
 	t.Run("print", func(t *testing.T) {

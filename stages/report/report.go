@@ -34,15 +34,15 @@ func Kinds() []pipeline.Kind {
 type report struct {
 	Title      string      `toml:"title" doc:"The page's heading; by default the recipe's title or name."`
 	Notes      string      `toml:"notes" doc:"Plain text to stand under the answers; an empty line starts a paragraph."`
-	Headline   string      `toml:"headline" doc:"The input whose answers head the page; by default those under compare, or else the one that concludes most."`
+	Headline   string      `toml:"headline" doc:"The input whose answers head the page; by default those under compare, or else one that has the metric, a loop or an evaluation."`
 	Metric     string      `toml:"metric" doc:"The metric that ranks the settings of each input that has it; by default the epochs to the goal, or else the error."`
 	Goal       string      `toml:"goal" enum:"min,max" doc:"Whether the lowest or the highest metric wins; it may be left out for a known or a declared metric."`
 	Reach      *float64    `toml:"reach" min:"0" doc:"The error whose first epoch and second are read off each training curve; by default the runs' stop_at."`
 	Across     []string    `toml:"across" doc:"Axes that are conditions of the test and not choices; the ranking averages over them."`
 	Compare    []string    `toml:"compare" doc:"Inputs to rank and draw together, as if they were one sweep. Their replicates start from the same weights only if their stages have the same stream."`
-	Formats    []string    `toml:"formats" enum:"svg,pdf,png" doc:"Formats to write each figure in, besides SVG."`
-	References []reference `toml:"references" doc:"Figures from elsewhere, such as a paper's, to set beside the results."`
-	Charts     []chart     `toml:"charts" doc:"Further charts of the inputs' tables."`
+	Formats    []string    `toml:"formats" enum:"svg,pdf,png" doc:"Formats to write each figure in, besides SVG. PDF and PNG have only Latin, Greek and Cyrillic letters."`
+	References []reference `toml:"references" doc:"Figures from elsewhere, such as a paper's, to set beside the results. One that gives both epochs and an error is set beside the epochs that the runs took to that error."`
+	Charts     []chart     `toml:"charts" doc:"Further charts of the inputs' tables. Rows are never merged: those that share an x get a bar each, or are drawn as points."`
 
 	origin *pipeline.Provenance
 	// hasLoop says that some input is a loop, whose network is drawn beside its teacher.

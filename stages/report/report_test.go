@@ -219,7 +219,7 @@ func TestAWinnerThatStraysAgainIsPointedOut(t *testing.T) {
 
 // The digest covers each file, with the times that the clock gave taken out.
 func TestOutputChangesOnlyWithTheVersion(t *testing.T) {
-	const golden = "version 7: ba37afc42201ba82"
+	const golden = "version 7: 46240b551bfc2e3e"
 	w := draw(t, recipe(race, `reach = 1
 references = [{ label = "paper", where.method = "quick", values = { min_sse = 0.5, epochs = 5 } }]`))
 	times := regexp.MustCompile(`(?m)<p class="summary">.*|^<tr>.*`)

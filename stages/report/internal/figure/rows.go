@@ -58,7 +58,7 @@ func (f Rows) Draw(width float64) scene.Scene {
 		pitch = 22
 	}
 	if l.stacked {
-		pitch += 14
+		pitch += 2 * l.lift()
 	}
 	top += lineHeight * float64(len(f.Rules))
 	bottom := top + pitch*float64(len(f.Rows))
@@ -79,6 +79,14 @@ func (f Rows) Draw(width float64) scene.Scene {
 		drawn.add(l.row(row, l.labels[i], top+pitch*(float64(i)+0.5))...)
 	}
 	return scene.Scene{Width: width, Height: bottom + 40 + margin, Marks: drawn}
+}
+
+// lift is how far a stacked label and its row each move apart. The dots of runs stand higher than a bar.
+func (l rowsLayout) lift() float64 {
+	if l.Estimate == "" {
+		return 7
+	}
+	return 9.5
 }
 
 func (f Rows) layout(width float64) rowsLayout {
@@ -138,7 +146,7 @@ func (l rowsLayout) row(row Row, label string, y float64) marks {
 	text := l.Axis.format(row.Value)
 	name, value := inkLabel(margin, y, label, scene.Start), inkLabel(l.right, y, text, scene.End)
 	if l.stacked {
-		name.At.Y, value.At.Y, y = y-9, y-9, y+8
+		name.At.Y, value.At.Y, y = y-l.lift()-2, y-l.lift()-2, y+l.lift()+1
 		name.Halo, value.Halo = true, true
 	}
 	value.Bold = true

@@ -18,6 +18,13 @@ var (
 	accuracy = MeasureOf(metric.Metric{Name: "x", Label: "R²", Goal: metric.Max, Summary: metric.Mean})
 )
 
+func TestADifferenceOfSharesStaysWithinAHundredPoints(t *testing.T) {
+	r := Ranking{Measure: hits, Standings: []Standing{{Values: []float64{1, 1, 1, 1}}, {Values: []float64{0, 0, 0, 1}}}}
+	if difference, _ := r.Difference(r.Duel(r.Standings[1])); difference.Value != -0.75 || difference.Interval.Low != -1 {
+		t.Errorf("%+v", difference)
+	}
+}
+
 func TestAnswers(t *testing.T) {
 	for name, c := range map[string]struct {
 		measure Measure
