@@ -72,19 +72,38 @@ func (f Field) Indexes(c Column) []int32 {
 	return indexes
 }
 
+// A PreparedField is a field with what it takes to read a column worked out once, for the many blocks of a file.
+// It is safe for concurrent use.
+type PreparedField struct {
+	*Field
+	features     func() []Feature
+	exact, loose func() map[string]int32 // the categories' places by their labels, and by their gists
+}
+
+func (f *Field) prepared() PreparedField {
+	return PreparedField{f, sync.OnceValue(f.Features), sync.OnceValue(f.placesByLabel), sync.OnceValue(f.placesByGist)}
+}
+
+// Prepared prepares each field. The fields must not change afterwards.
+func (fields Fields) Prepared() []PreparedField {
+	prepared := make([]PreparedField, len(fields))
+	for i := range fields {
+		prepared[i] = fields[i].prepared()
+	}
+	return prepared
+}
+
 // Places maps a column's code+1 to its place in Categories. A label that matches none exactly may match
 // the only one that has the same Gist, since programs and people differ on 1 or 1.0, and on yes or Yes.
-func (f Field) Places(labels []string) []int32 {
-	exact := make(map[string]int32, len(f.Categories))
-	for i, category := range f.Categories {
-		exact[category] = int32(i)
-	}
-	loose := sync.OnceValue(f.placesByGist)
+func (f Field) Places(labels []string) []int32 { return f.prepared().places(labels) }
+
+func (f PreparedField) places(labels []string) []int32 {
+	exact := f.exact()
 	places := make([]int32, len(labels)+1)
 	for i, label := range slices.Concat([]string{""}, labels) {
 		place, found := exact[label]
 		if !found && label != "" {
-			place, found = loose()[Gist(label)]
+			place, found = f.loose()[Gist(label)]
 		}
 		if places[i] = place; !found {
 			places[i] = Unseen
@@ -93,7 +112,15 @@ func (f Field) Places(labels []string) []int32 {
 	return places
 }
 
-func (f Field) placesByGist() map[string]int32 {
+func (f *Field) placesByLabel() map[string]int32 {
+	places := make(map[string]int32, len(f.Categories))
+	for i, category := range f.Categories {
+		places[category] = int32(i)
+	}
+	return places
+}
+
+func (f *Field) placesByGist() map[string]int32 {
 	places := make(map[string]int32, len(f.Categories))
 	for i, category := range f.Categories {
 		gist := Gist(category)
@@ -128,7 +155,10 @@ type Gap struct {
 }
 
 // Gap counts a matching column's missing values and unseen categories.
-func (f Field) Gap(c Column) (gap Gap) {
+func (f Field) Gap(c Column) Gap { return f.prepared().Gap(c) }
+
+// Gap is [Field.Gap].
+func (f PreparedField) Gap(c Column) (gap Gap) {
 	reach := FarDeviations * f.Spread
 	if f.Type == RobustNumber {
 		reach *= 4 // its spread may be a quarter of the deviation
@@ -154,7 +184,7 @@ func (f Field) Gap(c Column) (gap Gap) {
 	if !c.Categorical {
 		return gap
 	}
-	places := f.Places(c.Labels)
+	places := f.places(c.Labels)
 	for _, code := range c.Codes {
 		if code == Missing {
 			gap.Missing++

@@ -55,15 +55,20 @@ var tiles sync.Pool
 
 // NewEncoder takes columns that match the fields, as Encode does.
 func NewEncoder[T Float](fields Fields, columns []Column) Encoder[T] {
+	return PreparedEncoder[T](fields.Prepared(), columns)
+}
+
+// PreparedEncoder is NewEncoder for fields that serve many encoders.
+func PreparedEncoder[T Float](fields []PreparedField, columns []Column) Encoder[T] {
 	bound := make([]boundColumn, len(fields))
 	for i, f := range fields {
-		bound[i] = boundColumn{Column: columns[i], field: &fields[i]}
+		bound[i] = boundColumn{Column: columns[i], field: f.Field}
 		bound[i].Numbers = f.Modelled(columns[i].Numbers)
 		if !f.IsNumber() {
-			bound[i].places = f.Places(columns[i].Labels)
+			bound[i].places = f.places(columns[i].Labels)
 		}
 		if f.Type != OneHot && f.Type != Binary {
-			bound[i].features = f.Features()
+			bound[i].features = f.features()
 		}
 	}
 	return Encoder[T]{bound}

@@ -53,11 +53,12 @@ func onFeatures(fields data.Fields, start func() featureFunc) binder {
 	for i, f := range fields {
 		firsts[i+1] = firsts[i] + f.Width()
 	}
+	prepared := fields.Prepared()
 	return func(inputs []data.Column, changes []change) blockFunc {
-		encoder, changed := data.NewEncoder[float64](fields, inputs), make([]data.Encoder[float64], len(changes))
+		encoder, changed := data.PreparedEncoder[float64](prepared, inputs), make([]data.Encoder[float64], len(changes))
 		for i, c := range changes {
 			if c.input >= 0 {
-				changed[i] = data.NewEncoder[float64](fields[c.input:][:1], []data.Column{c.column})
+				changed[i] = data.PreparedEncoder[float64](prepared[c.input:][:1], []data.Column{c.column})
 			}
 		}
 		var outputs kernel.Matrix[float64]

@@ -34,7 +34,8 @@ func (p *Predictor) PredictTable(ctx context.Context, out io.Writer, in io.Reade
 	if options.Ahead > 0 && !p.model.isSeries() {
 		return nil, ErrNoSeries
 	}
-	job := &tableJob{predictor: p, out: out, gaps: make([]data.Gap, len(p.model.Encoding.Inputs))}
+	fields := p.model.Encoding.Inputs.Prepared()
+	job := &tableJob{predictor: p, fields: fields, out: out, gaps: make([]data.Gap, len(fields))}
 	if err := job.open(in, options); err != nil {
 		return nil, err
 	}
@@ -55,6 +56,7 @@ func (p *Predictor) PredictTable(ctx context.Context, out io.Writer, in io.Reade
 type tableJob struct {
 	reader    *sheet.Reader
 	predictor *Predictor
+	fields    []data.PreparedField // the model's inputs
 	plan      sheet.Plan
 	names     []string // of the columns that the model reads
 	places    []int    // and where they are in the file
@@ -243,7 +245,7 @@ func (w *tableWorker) Prepare(b *sheet.Block) error {
 // begin takes the inputs of the rows on some lines, and predicts the first of them.
 func (w *tableWorker) begin(inputs []data.Column, lines []int) error {
 	w.inputs, w.blockGaps, w.done = inputs, w.blockGaps[:0], 0
-	for i, f := range w.predictor.model.Encoding.Inputs {
+	for i, f := range w.fields {
 		w.blockGaps = append(w.blockGaps, f.Gap(inputs[i]))
 	}
 	return w.predictMore(lines)
