@@ -34,6 +34,9 @@ type Cell struct {
 	Color scene.Color
 }
 
+// longText is the length from which a cell is given room, or a table of many columns would leave it a word to a line.
+const longText = 24
+
 // html is written by hand, since a template takes ten times as long over a large table.
 func (t *Table) html() string {
 	var b strings.Builder
@@ -45,7 +48,11 @@ func (t *Table) html() string {
 	for _, row := range t.Rows[:min(len(t.Rows), MostRows)] {
 		b.WriteString("\n<tr>")
 		for i, cell := range row {
-			b.WriteString("<td" + t.Columns[i].class() + ">" + cell.html() + "</td>")
+			class := t.Columns[i].class()
+			if class == "" && cell.Color == scene.None && len(cell.Text) > longText {
+				class = ` class="long"`
+			}
+			b.WriteString("<td" + class + ">" + cell.html() + "</td>")
 		}
 		b.WriteString("</tr>")
 	}

@@ -1,6 +1,9 @@
 package page
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 var awkward = Table{
 	Columns: []Column{{Name: "a_b"}, {Name: "50%", Numeric: true}},
@@ -18,6 +21,13 @@ func TestMarkdownKeepsTextAsText(t *testing.T) {
 `
 	if got := string(awkward.markdown()); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
+func TestOnlyALongTextIsGivenRoom(t *testing.T) {
+	table := Table{Columns: []Column{{}, {}}, Rows: [][]Cell{{{Text: "sngl"}, {Text: "damping = 0.05, learning_rate = 0.2"}}}}
+	if got := table.html(); !strings.Contains(got, `<td>sngl</td><td class="long">damping`) {
+		t.Error(got)
 	}
 }
 
