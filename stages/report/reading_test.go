@@ -87,9 +87,9 @@ func TestAPageIsReadByAnyMeans(t *testing.T) {
 		must(t, chromedp.Do(b.ctx, chromedp.EmulateViewport(400, 900)))
 		const covered = `{ const boxes = (selector) => [...document.querySelectorAll("#fit-ranking .narrow " + selector)].map(e => e.getBoundingClientRect());
 		const dots = boxes("circle[data-tip]"), texts = boxes("text");
-		dots.length ? dots.filter(d => texts.some(t => d.left < t.right && t.left < d.right && d.top < t.bottom - 1 && t.top < d.bottom - 1)).length : -1 }`
+		dots.length ? dots.filter(d => texts.some(t => d.top < t.bottom && t.top < d.bottom)).length : -1 }`
 		if count := evaluate[int](t, b, covered); count != 0 {
-			t.Errorf("%d dots of the ranking touch a label", count)
+			t.Errorf("%d dots of the ranking reach into a line of labels", count)
 		}
 	})
 	t.Run("print", func(t *testing.T) {
