@@ -73,7 +73,7 @@ func NewTrainer[T kernel.Float](task Task[T], m Method, s Settings, stop Stoppin
 	t := &Trainer[T]{
 		task: task, stop: stop, start: weights, measured: task.Train, current: make([]float64, len(weights)),
 		watch:    goalWatch{rows: task.Validation, goal: stop.Goal},
-		progress: newProgress(stop, MeanSSE(task.Train, task.Units), s.Batch > 0),
+		progress: newProgress(stop, MeanSSE(task.Train, task.Units), s.Batch > 0, task.Validation != nil && task.Units == nil),
 		best:     best{criterion: math.Inf(1)},
 	}
 	t.problem = &Problem[T]{
