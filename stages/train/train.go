@@ -26,7 +26,7 @@ func Kind(own Extensions) pipeline.Kind {
 		Name: "train",
 		Doc: "Trains a multilayer perceptron. Gives the model, the table `curve`, a table for each probe, and the metrics `sse`, `min_sse`, `epochs`, " +
 			"`best_epoch`, `reached`, `parameters`, `optimizer_bytes` (not for a script), `validation_error`, and `validation_log_loss` for classes or `validation_loss` for a loss other than the squared error.",
-		Version: 8,
+		Version: 9,
 		New:     func() pipeline.Stage { return newStage(own) },
 		Inputs: []pipeline.InputSpec{parts.DataInput, {
 			Name: "settings", Doc: "A `best` stage, whose winner's keys apply wherever this stage sets none.",
