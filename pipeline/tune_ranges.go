@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline/internal/tree"
@@ -73,6 +74,9 @@ func (p *planner) readRanges(t *tuner) {
 		if target.key() == "js" {
 			p.fail(s, value.Pos, "a script cannot be tuned; sweep it, which gives each script a search of its own")
 		}
+		if target.missesItem() {
+			p.fail(s, value.Pos, "%s is an item of the list %s, so the stage must set %[2]s to a list that has that item", key, target.path[0])
+		}
 		if i := slices.IndexFunc(t.space, func(r tuning.Range) bool { return overlaps(r.Key, key) }); i >= 0 {
 			p.fail(s, value.Pos, "%s and %s cannot both have a range", t.space[i].Key, key)
 		}
@@ -81,6 +85,15 @@ func (p *planner) readRanges(t *tuner) {
 			t.space, t.targets = append(t.space, r), append(t.targets, target)
 		}
 	}
+}
+
+// missesItem reports whether the key is an item, as in hidden.2, of a list that is not set or is too short.
+func (a assignment) missesItem() bool {
+	keys, list := a.stage.keys, a.path[0]
+	if _, err := strconv.Atoi(strings.Join(a.path[1:], ".")); err != nil || list == "args" || keys.Child("sweep") != nil || a.isOverridden() {
+		return false
+	}
+	return keys.Child(list) == nil || keys.Child(list).List != nil && keys.Child(list).Child(a.path[1]) == nil
 }
 
 // isOverridden reports whether --set or an including recipe sets or sweeps the key, which holds over its range.

@@ -134,6 +134,23 @@ tune.ranges.prior = { min = 0.0, max = 1.0 }
 	}
 }
 
+func TestARangeOnAnItemNeedsItsList(t *testing.T) {
+	const recipe = `
+[stages.data]
+kind = "code"
+[stages.f]
+kind = "train"
+inputs.data = "data"
+tune.trials = 2
+tune.ranges."hidden.2" = { min = 2, max = 8 }
+`
+	for _, list := range []string{"", "hidden = [4]"} {
+		if faults := newTuningProject(t).Faults(recipe + list); !strings.Contains(faults, "hidden.2 is an item of the list hidden") {
+			t.Errorf("with %q the faults are: %s", list, faults)
+		}
+	}
+}
+
 func TestASearchIsTheSameOnAnyJobsAndAfterAnInterrupt(t *testing.T) {
 	for _, keys := range [][]string{{}, {"f.tune.parallel=3", "f.replicates=2"}, {"f.tune.sampler=quasi"}, {"f.tune.sampler=random"}} {
 		one, many := newTuningProject(t), newTuningProject(t)

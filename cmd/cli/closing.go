@@ -54,7 +54,7 @@ func (c closing) results() error {
 		return err
 	}
 	c.searches(w)
-	for _, h := range c.headlines(order) {
+	for _, h := range c.headlines(order, ended) {
 		if err := c.metrics(w, h, ended[h.stage]); err != nil {
 			return err
 		}

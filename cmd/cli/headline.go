@@ -19,8 +19,8 @@ type headline struct {
 	metrics []string // nil for all
 }
 
-// headlines are those that the recipe lists, or else the stages that nothing but a view reads.
-func (c closing) headlines(stages []string) (found []headline) {
+// headlines are those that the recipe lists, or else the stages that nothing but a view reads. What a failed stage reads is none.
+func (c closing) headlines(stages []string, ended map[string][]*pipeline.Step) (found []headline) {
 	for _, entry := range c.run.Plan.Headline {
 		stage, metric, named := strings.Cut(entry, ".")
 		if !slices.Contains(stages, stage) {
@@ -42,10 +42,10 @@ func (c closing) headlines(stages []string) (found []headline) {
 	}
 	for _, stage := range slices.Backward(c.run.Plan.Outline()) {
 		isView := stage.Kind != nil && stage.Kind.View
-		if !shown[stage.Name] || isView {
+		if ended[stage.Name] == nil || isView {
 			continue
 		}
-		if !passed[stage.Name] && !shown[stage.Within] && len(found) < mostRows {
+		if shown[stage.Name] && !passed[stage.Name] && !shown[stage.Within] && len(found) < mostRows {
 			found = slices.Insert(found, 0, headline{stage: stage.Name})
 		}
 		for _, input := range stage.Inputs {

@@ -19,6 +19,7 @@ type progress struct {
 	planned, ended int
 	lines          int
 	lastFailed     *pipeline.Step
+	failures       map[string]int // by stage
 	lastLine       time.Time
 }
 
@@ -30,7 +31,7 @@ const (
 )
 
 func newProgress(out io.Writer) *progress {
-	p := &progress{out: out, lastLine: time.Now()}
+	p := &progress{out: out, lastLine: time.Now(), failures: map[string]int{}}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		p.bars = &bars{out: out}
 	}
@@ -52,7 +53,7 @@ func (p *progress) follow(event pipeline.Event) {
 		switch {
 		case step.Status != pipeline.Failed || step.Recalled():
 		case !step.Excused():
-			p.print(p.failureText(step))
+			p.fail(step)
 		case p.bars == nil && p.lines < everyLine:
 			cause, _, _ := strings.Cut(step.Failure, "\n")
 			p.print(fmt.Sprintf("[%d/%d] %v  failed, and the search goes on: %s", p.ended, p.planned, step, cause))
@@ -65,6 +66,19 @@ func (p *progress) follow(event pipeline.Event) {
 		p.print(fmt.Sprintf("[%d/%d] %v: %.0f%% %s", p.ended, p.planned, step, 100*event.Share, event.Detail))
 	case event.Type == pipeline.Ended && step.Status == pipeline.Ran && (p.lines < everyLine || quiet > endedInterval):
 		p.print(fmt.Sprintf("[%d/%d] %v  %s", p.ended, p.planned, step, duration(step.Seconds())))
+	}
+}
+
+// mostFailures of one stage are printed, since the others are nearly always alike.
+const mostFailures = 10
+
+func (p *progress) fail(step *pipeline.Step) {
+	p.failures[step.Stage()]++
+	switch n := p.failures[step.Stage()]; {
+	case n <= mostFailures:
+		p.print(p.failureText(step))
+	case n == mostFailures+1:
+		p.print(fmt.Sprintf("failed: more nodes of %s; run with --json to list them all", step.Stage()))
 	}
 }
 

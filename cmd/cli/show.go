@@ -105,6 +105,20 @@ func resultJSONOf(step *pipeline.Step) (resultJSON, error) {
 	return shown, err
 }
 
+// worthShowing leaves out the metrics that say nothing, and the notes that only repeat an axis's label.
+func worthShowing(step *pipeline.Step) (metrics map[string]float64, notes map[string]string, err error) {
+	result := step.Result()
+	run, runErr := result.Run()
+	metrics, err = result.Metrics()
+	notes, notesErr := result.Notes()
+	maps.DeleteFunc(metrics, func(name string, _ float64) bool { return run.Declared[name].Void })
+	maps.DeleteFunc(notes, func(name, note string) bool {
+		label, isAxis := result.Point.Label(name)
+		return isAxis && label.String() == note
+	})
+	return metrics, notes, cmp.Or(err, runErr, notesErr)
+}
+
 func showOne(w io.Writer, step *pipeline.Step) error {
 	shown, err := resultJSONOf(step)
 	if err != nil {
@@ -114,12 +128,16 @@ func showOne(w io.Writer, step *pipeline.Step) error {
 	for _, message := range shown.Messages {
 		fmt.Fprintln(w, " ", printable(message))
 	}
-	var facts [][]string
-	for _, name := range sortedMetrics(shown.Metrics) {
-		facts = append(facts, []string{name, number(shown.Metrics[name], longDigits)})
+	metrics, notes, err := worthShowing(step)
+	if err != nil {
+		return err
 	}
-	for _, name := range slices.Sorted(maps.Keys(shown.Notes)) {
-		facts = append(facts, []string{name, shown.Notes[name]})
+	var facts [][]string
+	for _, name := range sortedMetrics(metrics) {
+		facts = append(facts, []string{name, number(metrics[name], longDigits)})
+	}
+	for _, name := range slices.Sorted(maps.Keys(notes)) {
+		facts = append(facts, []string{name, notes[name]})
 	}
 	if facts != nil {
 		writeTable(w, nil, facts)
@@ -181,10 +199,7 @@ func showMany(w io.Writer, steps []*pipeline.Step) (err error) {
 	metrics, notes := make([]map[string]float64, len(steps)), make([]map[string]string, len(steps))
 	allMetrics, allNotes := map[string]float64{}, map[string]string{}
 	for i, step := range steps {
-		if metrics[i], err = step.Result().Metrics(); err == nil {
-			notes[i], err = step.Result().Notes()
-		}
-		if err != nil {
+		if metrics[i], notes[i], err = worthShowing(step); err != nil {
 			return err
 		}
 		maps.Copy(allMetrics, metrics[i])

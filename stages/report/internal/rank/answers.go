@@ -3,6 +3,7 @@ package rank
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"unicode"
@@ -49,9 +50,12 @@ func (r Ranking) basis(s Standing) string {
 	return "as the " + string(r.Summary) + " of " + number.Count(len(s.Runs), r.Repeat)
 }
 
+// alike reports whether two figures differ by no more than those of two fits that converged to one model.
+func alike(a, b float64) bool { return a == b || math.Abs(a-b) < 1e-8*min(math.Abs(a), math.Abs(b)) }
+
 // Level counts the standings that have the winner's figure.
 func (r Ranking) Level() int {
-	behind := slices.IndexFunc(r.Standings, func(s Standing) bool { return !metric.Same(s.Value, r.Winner().Value) })
+	behind := slices.IndexFunc(r.Standings, func(s Standing) bool { return !alike(s.Value, r.Winner().Value) })
 	if behind < 0 {
 		return len(r.Standings)
 	}
@@ -117,7 +121,7 @@ func (m Measure) Gap(value, other float64) string {
 	switch {
 	case !stats.Finite(value - other):
 		return number.Absent
-	case metric.Same(value, other):
+	case alike(value, other):
 		return "No difference"
 	case m.Axis().Unit() == "%" && (m.Goal == metric.Max || low == 0 || high < 2*low):
 		return points(high-low) + way

@@ -38,6 +38,7 @@ func TestAnswers(t *testing.T) {
 		"all missed":              {epochs, [][]float64{{miss}, {miss}}, "Nothing"},
 		"zero errors":             {epochs, [][]float64{{0, 0}, {0, 0}}, "A tie of 2 settings; No difference; Not settled"},
 		"rounding error":          {accuracy, [][]float64{{0.1, 0.2}, {0.15, 0.15}}, "A tie of 2 settings; No difference; Not settled"},
+		"one model, fitted twice": {epochs, [][]float64{{137.0400008}, {137.04}}, "A tie of 2 settings; No difference; Unknown"},
 		"a lead of zero":          {epochs, [][]float64{{0, 0}, {3, 3}}, "a; 3 lower; Not settled"},
 		"hit rates":               {hits, [][]float64{{0, 0, 0, 0, 0, 0, 0, 1}, {1, 1, 1, 1, 1, 1, 1, 1}}, "b; 87.5 points higher; Clear"},
 		"a failure is the worst":  {accuracy, [][]float64{{0.99, accuracy.Worst()}, {0.5, 0.5}}, "b; The others failed; Not settled"},
