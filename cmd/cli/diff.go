@@ -2,9 +2,11 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,7 +68,7 @@ func (a *app) diffCommand() *cobra.Command {
 		},
 	}
 	registerPast(command, &f)
-	command.Flags().BoolVar(&all, "all", false, "also list the metrics that are the same")
+	command.Flags().BoolVar(&all, "all", false, "also list the metrics that are the same, and each trial of a search")
 	return command
 }
 
@@ -105,8 +107,43 @@ func nodeName(node history.Node) string {
 	return fmt.Sprint(node.Stage, " ", node.Axes, " ", node.Round)
 }
 
-func settingName(node history.Node) string {
-	return strings.TrimSpace(node.Stage + " " + node.Axes.Setting().String())
+// isTrial reports a node that is told of only together with the rest of its search.
+func (d difference) isTrial(point pipeline.Point) bool {
+	_, found := point.Label(pipeline.TrialAxis)
+	return found && !d.all
+}
+
+func (d difference) settingName(stage string, point pipeline.Point) string {
+	if d.isTrial(point) {
+		point = point.Without(pipeline.TrialAxis)
+	}
+	return strings.TrimSpace(stage + " " + point.Setting().String())
+}
+
+// trialChanges gathers how the trials of a stage changed.
+type trialChanges struct {
+	shared []string // by all of them
+	byNode [][]string
+}
+
+func (t *trialChanges) add(changes []string) {
+	if t.byNode == nil {
+		t.shared = slices.Clone(changes)
+	}
+	t.shared = slices.DeleteFunc(t.shared, func(change string) bool { return !slices.Contains(changes, change) })
+	t.byNode = append(t.byNode, changes)
+}
+
+// tell notes each node's shared changes, and only that there were others.
+func (t *trialChanges) tell(note func(text string)) {
+	for _, changes := range t.byNode {
+		for _, change := range t.shared {
+			note(change)
+		}
+		if len(changes) > len(t.shared) {
+			note("the search tried other values")
+		}
+	}
 }
 
 func (d difference) printSettings(w io.Writer) {
@@ -121,6 +158,7 @@ func (d difference) printSettings(w io.Writer) {
 		note("recipe", fmt.Sprintf("seed %d -> %d", before, after))
 	}
 	earlier, changes := map[string]history.Node{}, map[[2]int][]string{}
+	searches := map[string]*trialChanges{}
 	for _, node := range d.sides[0].Nodes {
 		earlier[nodeName(node)] = node
 	}
@@ -130,20 +168,28 @@ func (d difference) printSettings(w io.Writer) {
 		if node.Loop {
 			continue
 		} else if !had {
-			note(settingName(node), "only in "+d.names[1])
+			note(d.settingName(node.Stage, node.Axes), "only in "+d.names[1])
 			continue
 		}
 		setups := [2]int{before.Setup, node.Setup}
 		if _, known := changes[setups]; !known {
 			changes[setups] = d.sides[0].Setups[before.Setup].Changes(d.sides[1].Setups[node.Setup])
 		}
+		if d.isTrial(node.Axes) {
+			searches[node.Stage] = cmp.Or(searches[node.Stage], &trialChanges{})
+			searches[node.Stage].add(changes[setups])
+			continue
+		}
 		for _, change := range changes[setups] {
 			note(node.Stage, change)
 		}
 	}
+	for _, stage := range slices.Sorted(maps.Keys(searches)) {
+		searches[stage].tell(func(text string) { note(stage, text) })
+	}
 	for _, node := range d.sides[0].Nodes {
 		if _, left := earlier[nodeName(node)]; left && !node.Loop {
-			note(settingName(node), "only in "+d.names[0])
+			note(d.settingName(node.Stage, node.Axes), "only in "+d.names[0])
 		}
 	}
 	if lines == nil {
@@ -181,17 +227,7 @@ func (d difference) printMetrics(w io.Writer) {
 		sides := byStage[stage]
 		both := metric.NewStudy(slices.Concat(sides[0].runs, sides[1].runs))
 		sides[0].study, sides[1].study = both, both // or equal runs could read differently
-		names, seen := both.Names(), map[string]bool{}
-		for _, one := range slices.Concat(sides[0].list, sides[1].list) {
-			point := one.point.String()
-			for _, name := range names {
-				before, after := sides[0].figure(sides[0].byPoint[point], name, longDigits), sides[1].figure(sides[1].byPoint[point], name, longDigits)
-				if !seen[point] && (before != after || d.all && before != "") {
-					rows = append(rows, []string{stage + " " + point, name, before, after})
-				}
-			}
-			seen[point] = true
-		}
+		rows = append(rows, d.metricRows(stage, sides)...)
 	}
 	if rows == nil {
 		fmt.Fprintln(w, "\nThe metrics are the same.")
@@ -199,4 +235,45 @@ func (d difference) printMetrics(w io.Writer) {
 	}
 	fmt.Fprintln(w, "\nmetrics (medians over replicates, means over folds)")
 	writeTable(w, []string{"stage", "metric", d.names[0], d.names[1]}, rows)
+}
+
+// metricRows has a row for each setting and metric that differs. A search has each metric's best figure among its trials.
+func (d difference) metricRows(stage string, sides *[2]settings) (rows [][]string) {
+	var order []string
+	groups := map[string]*[2][]*setting{}
+	isSearch := false
+	for side := range sides {
+		for _, one := range sides[side].list {
+			name := d.settingName(stage, one.point)
+			if d.isTrial(one.point) {
+				name, isSearch = name+" (best of its trials)", true
+			}
+			if groups[name] == nil {
+				groups[name], order = &[2][]*setting{}, append(order, name)
+			}
+			groups[name][side] = append(groups[name][side], one)
+		}
+	}
+	study := sides[0].study
+	for _, setting := range order {
+		for _, name := range study.Names() {
+			if isSearch && study.Metric(name).Goal == "" {
+				continue
+			}
+			before, after := sides[0].bestFigure(groups[setting][0], name), sides[1].bestFigure(groups[setting][1], name)
+			if before != after || d.all && before != "" {
+				rows = append(rows, []string{setting, name, before, after})
+			}
+		}
+	}
+	return rows
+}
+
+func (s *settings) bestFigure(among []*setting, name string) string {
+	if len(among) == 0 {
+		return ""
+	}
+	m := s.study.Metric(name)
+	best := slices.MinFunc(among, func(a, b *setting) int { return m.Compare(s.study.Figure(m, a.runs), s.study.Figure(m, b.runs)) })
+	return s.figure(best, name, longDigits)
 }

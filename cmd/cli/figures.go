@@ -74,7 +74,17 @@ func (s *setting) failures() (count int) {
 	return count
 }
 
-func sortedMetrics(metrics map[string]float64) []string {
+// besideNote adds to a metric's value the note of the same name, which it takes out of the notes.
+func besideNote(value, name string, notes map[string]string) string {
+	note, found := notes[name]
+	if !found {
+		return value
+	}
+	delete(notes, name)
+	return value + " (" + note + ")"
+}
+
+func sortedMetrics[V float64 | string](metrics map[string]V) []string {
 	names := slices.Collect(maps.Keys(metrics))
 	metric.Sort(names)
 	return names

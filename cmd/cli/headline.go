@@ -78,7 +78,7 @@ func (h headline) read(steps []*pipeline.Step) (all *settings, names []string, e
 		if h.metrics == nil && runs[i].Values[metric.Time] == result.Elapsed() {
 			delete(runs[i].Values, metric.Time) // it is no metric of the node's own
 		}
-		all.add(result.Point, runs[i], notes)
+		all.add(placeOf(steps[i]), runs[i], notes)
 	}
 	if h.metrics == nil {
 		return all, metric.Main(all.figures().Names()), nil
@@ -134,10 +134,9 @@ func (s *settings) facts(names []string) (rows [][]string) {
 	only := s.list[0]
 	notes := maps.Clone(only.notes)
 	for _, name := range names[:min(len(names), mostRows)] {
-		value := s.figure(only, name, shortDigits)
-		if note, found := notes[name]; found {
-			value += " (" + note + ")"
-			delete(notes, name)
+		value := besideNote(s.figure(only, name, shortDigits), name, notes)
+		if name == "error" {
+			value += errorUnit(s.figures().Metric(name))
 		}
 		rows = append(rows, []string{name, value})
 	}
@@ -148,6 +147,17 @@ func (s *settings) facts(names []string) (rows [][]string) {
 		rows = append(rows, []string{"failed", strconv.Itoa(only.failures())})
 	}
 	return rows
+}
+
+// errorUnit says which of its two meanings the metric `error` has, unless it is a user's own.
+func errorUnit(m metric.Metric) string {
+	switch {
+	case strings.HasSuffix(m.Label, "RMSE"):
+		return " (RMSE)"
+	case m.Unit == metric.Fraction:
+		return " (share wrong)"
+	}
+	return ""
 }
 
 // grid has a row for each of the first settings, and as many metrics as fit.

@@ -105,13 +105,19 @@ func resultJSONOf(step *pipeline.Step) (resultJSON, error) {
 	return shown, err
 }
 
-// worthShowing leaves out the metrics that say nothing, and the notes that only repeat an axis's label.
-func worthShowing(step *pipeline.Step) (metrics map[string]float64, notes map[string]string, err error) {
+// worthShowing words a node's metrics, but for those that say nothing. A note with a metric's name
+// stands beside it, and one that only repeats an axis's label is left out.
+func worthShowing(step *pipeline.Step) (metrics, notes map[string]string, err error) {
 	result := step.Result()
 	run, runErr := result.Run()
-	metrics, err = result.Metrics()
+	values, err := result.Metrics()
 	notes, notesErr := result.Notes()
-	maps.DeleteFunc(metrics, func(name string, _ float64) bool { return run.Declared[name].Void })
+	metrics = map[string]string{}
+	for name, value := range values {
+		if !run.Declared[name].Void {
+			metrics[name] = besideNote(number(value, longDigits), name, notes)
+		}
+	}
 	maps.DeleteFunc(notes, func(name, note string) bool {
 		label, isAxis := result.Point.Label(name)
 		return isAxis && label.String() == note
@@ -134,7 +140,7 @@ func showOne(w io.Writer, step *pipeline.Step) error {
 	}
 	var facts [][]string
 	for _, name := range sortedMetrics(metrics) {
-		facts = append(facts, []string{name, number(metrics[name], longDigits)})
+		facts = append(facts, []string{name, metrics[name]})
 	}
 	for _, name := range slices.Sorted(maps.Keys(notes)) {
 		facts = append(facts, []string{name, notes[name]})
@@ -196,8 +202,8 @@ func placeOf(step *pipeline.Step) pipeline.Point {
 }
 
 func showMany(w io.Writer, steps []*pipeline.Step) (err error) {
-	metrics, notes := make([]map[string]float64, len(steps)), make([]map[string]string, len(steps))
-	allMetrics, allNotes := map[string]float64{}, map[string]string{}
+	metrics, notes := make([]map[string]string, len(steps)), make([]map[string]string, len(steps))
+	allMetrics, allNotes := map[string]string{}, map[string]string{}
 	for i, step := range steps {
 		if metrics[i], notes[i], err = worthShowing(step); err != nil {
 			return err
@@ -215,11 +221,7 @@ func showMany(w io.Writer, steps []*pipeline.Step) (err error) {
 			rows[i] = append(rows[i], c.Label.String())
 		}
 		for _, name := range metricNames {
-			cell := ""
-			if value, has := metrics[i][name]; has {
-				cell = number(value, longDigits)
-			}
-			rows[i] = append(rows[i], cell)
+			rows[i] = append(rows[i], metrics[i][name])
 		}
 		for _, name := range noteNames {
 			rows[i] = append(rows[i], notes[i][name])

@@ -80,7 +80,11 @@ func (a *app) printStatus(run *pipeline.Run, reasons map[*pipeline.Step]string, 
 	for _, like := range order {
 		steps := groups[like]
 		if len(steps) > mostAlike && !all {
-			line(like.status, fmt.Sprintf("%s (%s)", like.stage, describeNodes(steps)), like.reason)
+			reason := like.reason
+			if reason == "" && steps[0].Failure != "" {
+				reason = "the first " + steps[0].Failure
+			}
+			line(like.status, fmt.Sprintf("%s (%s)", like.stage, describeNodes(steps)), reason)
 			continue
 		}
 		for _, step := range steps {

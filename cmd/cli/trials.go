@@ -9,6 +9,7 @@ import (
 
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/pipeline/metric"
+	"github.com/ngpipe/ngpipe/pipeline/tuning"
 )
 
 // This file prints what the searches of `tune` found.
@@ -90,6 +91,9 @@ func printProfiles(w io.Writer, s *pipeline.Search, importance []float64) {
 	if len(rows) > 0 {
 		writeTable(w, []string{"key", "mattered", "best " + s.Metric.Name + " along its range"}, rows)
 	}
+	if slices.ContainsFunc(s.Space, func(r tuning.Range) bool { return !r.IsChoice() }) {
+		fmt.Fprintln(w, "  A lower bar is a lower value, · was not tried, and × failed.")
+	}
 }
 
 // profile gives each choice's best value, or for numbers a bar for each part of the range. A bar's height is
@@ -132,5 +136,9 @@ func profile(s *pipeline.Search, key int) string {
 	if r.IsChoice() {
 		return strings.Join(words[:min(len(words), profileBins)], ", ")
 	}
-	return strings.Join(words, "") + "  " + r.JSON(r.Min) + " to " + r.JSON(r.Max)
+	scale := ""
+	if r.Log {
+		scale = ", log scale"
+	}
+	return strings.Join(words, "") + "  " + r.JSON(r.Min) + " to " + r.JSON(r.Max) + scale
 }
