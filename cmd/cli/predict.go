@@ -65,7 +65,7 @@ func (a *app) predictCommand() *cobra.Command {
 	flags.Float64Var(&threshold, "threshold", 0, "answer the second of two classes from this `probability` on (default: the model's own, or the likelier class)")
 	flags.IntVar(&options.Ahead, "ahead", 0, "predict this many next `steps` of a series, in place of the table's own rows")
 	flags.BoolVar(&prepared, "prepared", false, "the rows have been changed as a js or command stage changed the training rows")
-	flags.StringVar((*string)(&options.Sheet), "sheet", "", "a workbook's sheet, by `name` or number (default: the only one with a table)")
+	flags.StringVar((*string)(&options.Sheet), "sheet", "", "a workbook's sheet, by `name` or number (default: the only one with the model's columns)")
 	flags.StringVar(&options.Separator, "separator", "", "the table's separator: a `character`, tab or space (default: found from the file)")
 	flags.StringVar(&options.Decimal, "decimal", "", "the table's decimal `mark` (default: found from the file)")
 	flags.StringVar(&options.Encoding, "encoding", "", "the encoding of text that is not UTF-8, by a `name` such as windows-1252 (default: as in training)")

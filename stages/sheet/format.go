@@ -11,7 +11,7 @@ import (
 
 // A Format settles what a file leaves open. The zero value finds out everything.
 type Format struct {
-	Sheet           Name   `toml:"sheet" type:"text or number" doc:"A workbook's sheet, by its name or its number from 1. If not set, the only one with a table."`
+	Sheet           Name   `toml:"sheet" type:"text or number" doc:"A workbook's sheet, by its name or its number from 1. If not set, the only one that has the target, or else the only one with a table."`
 	Separator       string `toml:"separator" doc:"One character, \"tab\", or \"space\" for runs of blanks. Found from the file if not set."`
 	Decimal         string `toml:"decimal" doc:"The decimal mark, \".\" or \",\". Found from the file if not set."`
 	Header          *bool  `toml:"header" doc:"Whether a line names the columns. Found from the file if not set."`

@@ -76,7 +76,7 @@ func TestWorkbooks(t *testing.T) {
 		{readFile(t, "libreoffice.xlsx"), Format{}, "column1: _ _ _ | site: 'A & B' 'A & B' 'Süd' | day: '2024-02-29' '2024-03-01 12:00:01' '1999-12-31' | " +
 			"share: 0.125 0 0.5 | twice: 0.25 0 1 | ratio: 8 _ 2 | alive: 'True' 'False' 'True' | at: '08:30:00' '23:59:59' _"},
 		{readFile(t, "openpyxl.xlsx"), Format{}, `t.csv, sheet "Plants", row 4, column 5 ("twice"): its formula has no stored value`},
-		{workbookOf(one, "", two), Format{}, `t.csv: several sheets hold a table: "S1", "S3". If the first is meant, sheet=S1`},
+		{workbookOf(one, "", two), Format{}, `t.csv: several sheets hold a table: "S1", "S3". If "S1" is meant, sheet=S1`},
 		{workbookOf(one, two), Format{Sheet: "s2"}, "x: 3 | y: 4"},
 		{workbookOf(one, two), Format{Sheet: "2"}, "x: 3 | y: 4"},
 		{workbookOf(one, two), Format{Sheet: "3"}, `t.csv: there is no sheet "3"; the workbook has "S1", "S2"`},
@@ -92,6 +92,34 @@ func TestWorkbooks(t *testing.T) {
 		{"\xd0\xcf\x11\xe0 and more", Format{}, "t.csv: this is a workbook in the old .xls format"},
 	} {
 		if got := read(c.file, Options{Format: c.format}); !strings.HasPrefix(got, c.want) {
+			t.Errorf("got  %s\nwant %s", got, c.want)
+		}
+	}
+}
+
+func TestTheSheetWithTheExpectedColumnsIsTaken(t *testing.T) {
+	notes, sales := cellsOf("Sales\n\nUpdated 45000\nContact office"), cellsOf("Title\n\nx Y z\n1 2 3\n4 5 6")
+	glossary := cellsOf("column meaning\na first\nb second\nc third\nd fourth\ny price")
+	for _, c := range []struct {
+		sheets       []string
+		expect, want string
+	}{
+		{[]string{notes, sales}, "y", `sheet "S2": took the sheet "S2", since no other has the column "y"`},
+		{[]string{glossary, sales}, "y", `sheet "S2": took`},
+		{[]string{cellsOf("x y\n1 2"), sales, notes}, "x y z", `sheet "S2": took`},
+		{[]string{notes, cellsOf("x\n1\n2")}, "x", `sheet "S2": took`},
+		{[]string{cellsOf("y"), sales}, "y", `sheet "S2": passed over`},
+		{[]string{notes, cellsOf("x y\n1 2"), sales}, "y", `several sheets hold a table: "S2", "S3". If "S3" is meant, sheet=S3`},
+		{[]string{notes, sales}, "w", `"S1", "S2"; none has the column "w". If "S2" is meant`},
+		{[]string{notes, sales}, "", `"S1", "S2". If "S2" is meant`},
+	} {
+		options := Options{Expect: strings.Fields(c.expect), Advise: func(key, value string) string { return key + "=" + value }}
+		r, err := Open(strings.NewReader(workbookOf(c.sheets...)), options)
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = r.Layout() + ": " + strings.Join(r.Notes(), "; ")
+		}
+		if !strings.Contains(got, c.want) {
 			t.Errorf("got  %s\nwant %s", got, c.want)
 		}
 	}

@@ -29,7 +29,7 @@ type Options struct {
 	Name string
 	// Size is the file's length in bytes, if known. It saves memory and makes refusals quick.
 	Size int64
-	// Expect lists names that the header should have, which helps to find it.
+	// Expect lists names that the header should have, which helps to find it, and its sheet in a workbook.
 	Expect []string
 	// Advise words how the user sets a key, as in `set skip = 2`, or gives "" if they cannot. It may be nil.
 	Advise func(key, value string) string

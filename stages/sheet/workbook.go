@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/sheet/internal/xlsx"
@@ -53,73 +51,6 @@ func (r *Reader) openWorkbook(in *io.SectionReader) error {
 	r.spelling = newSpelling(r.options.Format)
 	r.spelling.learn(w.headRecords(false), len(r.Names), 0)
 	return nil
-}
-
-// chooseSheet takes the sheet that the format names, or else the only one with a table.
-func (r *Reader) chooseSheet(book *xlsx.Workbook) (xlsx.Sheet, error) {
-	sheets := book.Sheets
-	if name := string(r.options.Sheet); name != "" {
-		if at := slices.IndexFunc(sheets, func(s xlsx.Sheet) bool { return strings.EqualFold(strings.TrimSpace(s.Name), strings.TrimSpace(name)) }); at >= 0 {
-			return sheets[at], nil
-		}
-		if number, _ := strconv.Atoi(name); 1 <= number && number <= len(sheets) {
-			return sheets[number-1], nil
-		}
-		return xlsx.Sheet{}, r.Fault(0, NoColumn, fmt.Sprintf("there is no sheet %.60q; the workbook has %s", name, listSheets(sheets)))
-	}
-	var likeliest []xlsx.Sheet
-	most := 1
-	for _, sheet := range sheets {
-		columns, err := tableColumns(book, sheet)
-		if err != nil {
-			return sheet, r.Fault(0, NoColumn, err.Error())
-		}
-		if columns > most {
-			most, likeliest = columns, nil
-		}
-		if columns == most {
-			likeliest = append(likeliest, sheet)
-		}
-	}
-	if len(likeliest) > 1 {
-		return xlsx.Sheet{}, r.Fault(0, NoColumn, "several sheets hold a table: "+listSheets(likeliest), Fix{"the first is meant", "sheet", likeliest[0].Name})
-	}
-	return append(likeliest, sheets[0])[0], nil
-}
-
-// tableColumns is 2 for a sheet that begins with two rows of several values, 1 for one with any value, such as
-// a page of notes, and 0 for one that is empty or hidden.
-func tableColumns(book *xlsx.Workbook, sheet xlsx.Sheet) (columns int, err error) {
-	if sheet.Hidden {
-		return 0, nil
-	}
-	rows, err := book.Rows(sheet, false)
-	var row xlsx.Row
-	for read, wide := 0, 0; err == nil && read < mostSampleRows; read++ {
-		rows.Memory = rows.Memory[:0]
-		if err = rows.Next(&row, 0); err != nil {
-			break
-		}
-		columns = 1
-		if (record{cells: row.Cells}).filled() > 1 {
-			wide++
-		}
-		if wide == 2 {
-			return 2, nil
-		}
-	}
-	if err == io.EOF {
-		err = nil
-	}
-	return columns, err
-}
-
-func listSheets(sheets []xlsx.Sheet) string {
-	var names []string
-	for _, s := range sheets {
-		names = append(names, s.Name)
-	}
-	return listNames(names)
 }
 
 func (w *workbook) isShort() bool { return w.ended }
