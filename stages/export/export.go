@@ -20,7 +20,7 @@ const onnxVersion = 1
 
 // ONNX writes a graph that goes from raw values to predictions. Its inputs are the matrices "numbers" and "categories",
 // as far as the model has such columns. Its outputs are "prediction", or "probabilities" and "label".
-// The metadata lists the columns and classes as JSON.
+// The metadata lists the columns, their known categories and the classes as JSON.
 func ONNX(out io.Writer, m *model.Model) error { return writeGraph(out, m, m.Graph()) }
 
 // ONNXWithInterval is [ONNX] with the further outputs "low" and "high", which have the shape of "prediction".
@@ -39,6 +39,7 @@ func writeGraph(out io.Writer, m *model.Model, g *model.Graph, moreMetadata ...s
 	metadata := []string{
 		"numbers", list(g.Numbers), "categories", list(g.Categories),
 		"targets", list(m.Encoding.Targets.Names()), "classes", list(m.Encoding.Classes()),
+		"known_categories", knownCategories(m, g),
 	}
 	_, err := out.Write(g.Model(onnxVersion, append(metadata, moreMetadata...)...))
 	return err
@@ -56,6 +57,18 @@ func ONNXNotes(m *model.Model) (notes []string) {
 		notes = append(notes, "a js or command stage changed the rows that this model was trained on: change new rows in the same way before the graph gets them")
 	}
 	return notes
+}
+
+// knownCategories is a JSON object with the categories that training saw in each column that the model reads directly.
+func knownCategories(m *model.Model, g *model.Graph) string {
+	known := map[string][]string{}
+	for _, f := range m.Encoding.Inputs {
+		if slices.Contains(g.Categories, f.Name) {
+			known[f.Name] = f.Categories
+		}
+	}
+	text, _ := json.Marshal(known) // strings always can be
+	return string(text)
 }
 
 func list(names []string) string {

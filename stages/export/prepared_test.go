@@ -69,6 +69,41 @@ func TestONNXRuntimeAgreesOnDerivedColumns(t *testing.T) {
 	t.Logf("%d models differ by at most %.1e", len(models), worst)
 }
 
+func TestONNXRuntimeAgreesOnSpellings(t *testing.T) {
+	written := strings.Split("volvo,VOLVO,Volvo ,Wheel Loader,wheel loader,Mcd,ÉCO,1.0,7,7.0,2.5,TRUE,ab,AB,Ab,Liebherr,1.5,", ",")
+	columns := []data.Column{data.Categories("site", written)}
+	models := []*model.Model{
+		modelOf("site", "Volvo", "Wheel loader", "McD"), modelOf("site", "1", "007", "2.50"),
+		modelOf("site", "éco", "True", ""), modelOf("site", "ab", "AB", "1.0"), modelOf("site == 'Volvo'"),
+	}
+	results := runInONNXRuntime(t, ONNX, models, prepare.NewRows(columns).Columns)
+	for i, m := range models {
+		want, err := m.Predict(columns)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for row, y := range want.Targets[0].Numbers {
+			if got := results[i].Prediction[row]; !(math.Abs(got/y-1) < 2e-5) {
+				t.Errorf("model %d gives %v for %q, not %v", i, got, written[row], y)
+			}
+		}
+	}
+}
+
+func TestONNXListsCategoriesAndTheirSpellings(t *testing.T) {
+	m := modelOf("x", "Volvo", "1", "JCB")
+	m.Encoding.Source = data.Source{}
+	var graph strings.Builder
+	if err := ONNX(&graph, m); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{`{"new":["Volvo","1","JCB"]}`, "volvo", "VOLVO", "Jcb", "1.0"} {
+		if !strings.Contains(graph.String(), want) {
+			t.Errorf("the graph lacks %s", want)
+		}
+	}
+}
+
 func TestONNXRefusesWhatItCannotCompute(t *testing.T) {
 	if err := ONNX(io.Discard, modelOf("site < 'b'")); err == nil || !strings.Contains(err.Error(), `cannot compute "new"`) {
 		t.Error(err)

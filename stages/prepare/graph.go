@@ -22,6 +22,7 @@ type Graph struct {
 	*onnx.Graph
 	program *Program
 	columns map[string]tensor
+	places  map[string]string // the look-ups so far, which the members of an ensemble share
 }
 
 // A tensor is a column, or a constant that ONNX spreads over the rows.
@@ -34,7 +35,7 @@ type tensor struct {
 
 // AddGraph declares a graph's inputs, and adds the steps that make some fields of them.
 func (p *Program) AddGraph(to *onnx.Graph, fields data.Fields) (*Graph, error) {
-	g := &Graph{Graph: to, program: p, Element: onnx.Float32, columns: map[string]tensor{}}
+	g := &Graph{Graph: to, program: p, Element: onnx.Float32, columns: map[string]tensor{}, places: map[string]string{}}
 	isGiven := func(s data.Step) bool { return s.Formula == "" }
 	names := p.Sources(fields.Names(), isGiven)
 	byName := map[string]*data.Field{}
@@ -132,7 +133,11 @@ func (g *Graph) NumbersOf(names []string) string {
 func (g *Graph) PlaceOf(f data.Field) string {
 	t, unseen := g.column(f.Name), len(f.Categories)
 	if t.isText {
-		return g.placeAmong(t, f.Categories)
+		key := fmt.Sprintf("%q %q", f.Name, f.Categories)
+		if g.places[key] == "" {
+			g.places[key] = g.placeAmong(t, f.Categories)
+		}
+		return g.places[key]
 	}
 	place := g.number(float64(unseen))
 	for at, category := range f.Categories {
@@ -145,8 +150,14 @@ func (g *Graph) PlaceOf(f data.Field) string {
 	return g.Cast(place, g.Element, onnx.Int64)
 }
 
-func (g *Graph) placeAmong(t tensor, texts []string) string {
-	return g.LookUp(t.name, onnx.Texts("keys_strings", texts), onnx.Indexes("values_int64s", len(texts)), onnx.Int("default_int64", len(texts)))
+// placeAmong gives the place of a text in any of its usual spellings, or else the count of the labels.
+func (g *Graph) placeAmong(t tensor, labels []string) string {
+	texts, places := spellings(labels)
+	return g.lookUp(t, texts, places, len(labels))
+}
+
+func (g *Graph) lookUp(t tensor, texts []string, values []int, otherwise int) string {
+	return g.LookUp(t.name, onnx.Texts("keys_strings", texts), onnx.Ints("values_int64s", values...), onnx.Int("default_int64", otherwise))
 }
 
 // number adds a constant. An infinite one is made by a cast, since it is no overflow.
@@ -200,7 +211,7 @@ func (g *Graph) compareTexts(operator string, a, b tensor) (tensor, error) {
 	if b.text == nil || operator != "==" && operator != "!=" {
 		return tensor{}, errors.New("it compares a text only by == or != with one in quotes")
 	}
-	return tensor{name: g.binary(operator, g.Cast(g.placeAmong(a, []string{*b.text}), onnx.Int64, g.Element), g.number(0))}, nil
+	return tensor{name: g.binary(operator, g.Cast(g.lookUp(a, []string{*b.text}, []int{0}, 1), onnx.Int64, g.Element), g.number(0))}, nil
 }
 
 func (g *Graph) asNumber(t tensor) string {

@@ -67,13 +67,22 @@ func Texts(name string, list []string) Attribute {
 	return Attribute(newAttribute(name, 8).text(9, list...))
 }
 
-// Indexes lists 0 to count-1.
-func Indexes(name string, count int) Attribute {
+// Ints is an attribute that holds a list of whole numbers.
+func Ints(name string, list ...int) Attribute {
 	m := newAttribute(name, 7)
-	for i := range count {
-		m = m.number(8, i)
+	for _, n := range list {
+		m = m.number(8, n)
 	}
 	return Attribute(m)
+}
+
+// Indexes lists 0 to count-1.
+func Indexes(name string, count int) Attribute {
+	list := make([]int, count)
+	for i := range list {
+		list[i] = i
+	}
+	return Ints(name, list...)
 }
 
 // node adds an operator with one output, and returns that.
