@@ -27,8 +27,9 @@ type table struct {
 	group, time, weight *field
 	filter              string // with its columns' exact names
 	filterSources       []*field
-	unknownIgnored      []column // that no file has had so far
-	groupsMet           []string // in the files read so far, once there is a second
+	steps               *prepare.Program // once the inputs have been made
+	unknownIgnored      []column         // that no file has had so far
+	groupsMet           []string         // in the files read so far, once there is a second
 
 	// These are set for a series.
 	series             data.Series
@@ -111,6 +112,7 @@ func (t *table) dataset() (d *data.Dataset, split data.Split, err error) {
 	if err != nil {
 		return nil, split, err
 	}
+	t.steps = program
 	if split, err = t.split(rows); err != nil {
 		return nil, split, err
 	}

@@ -3,6 +3,7 @@ package dataset
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline"
@@ -53,10 +54,12 @@ func (t *table) tell(d *data.Dataset, out *pipeline.Output, aloud bool) {
 		if f.use == leftOut && !(f.nameless && f.missing == f.Len()) {
 			notes = append(notes, fmt.Sprintf("left out %q, which %s", f.Name, f.remark))
 		} else if f.use == asInput && f.missing > 0 {
-			gaps = append(gaps, fmt.Sprintf("%d in %q", f.missing, f.Name))
+			name, _ := t.steps.Origin(f.Name)
+			gaps = append(gaps, fmt.Sprintf("%d in %q", f.missing, name))
 		}
 		rows = append(rows, row)
 	}
+	gaps = slices.Compact(gaps) // the parts of a date all lack the same rows
 	if len(gaps) > 6 {
 		gaps = append(gaps[:5], fmt.Sprintf("and some in %d more columns", len(gaps)-5))
 	}
@@ -73,11 +76,19 @@ func (t *table) tell(d *data.Dataset, out *pipeline.Output, aloud bool) {
 }
 
 func (t *table) summary(d *data.Dataset) []string {
-	categorical := 0
+	var names []string
+	categorical, dates := 0, map[string]bool{}
 	for _, c := range d.Train.Inputs {
-		if c.Categorical {
+		name, isDate := t.steps.Origin(c.Name)
+		switch {
+		case dates[name]:
+			continue
+		case isDate:
+			dates[name] = true
+		case c.Categorical:
 			categorical++
 		}
+		names = append(names, name)
 	}
 	aim := sheet.ListColumns(data.Names(d.Train.Targets))
 	if target := t.targets[0]; target.Categorical {
@@ -87,14 +98,14 @@ func (t *table) summary(d *data.Dataset) []string {
 	if t.keys.Folds > 0 {
 		sets = fmt.Sprintf("%d folds and %d to test", t.keys.Folds, d.Test.Len())
 	}
-	inputs := data.Count(len(d.Train.Inputs), "column")
-	switch categorical {
-	case 0:
-		inputs += " of numbers"
-	case len(d.Train.Inputs):
+	inputs := data.Count(len(names), "column")
+	switch {
+	case categorical == len(names):
 		inputs += " of categories"
-	default:
+	case categorical > 0:
 		inputs += fmt.Sprintf(", %d of them categories", categorical)
+	case len(dates) == 0:
+		inputs += " of numbers"
 	}
 	files := fmt.Sprintf("%s (%s)", t.files[0], t.reader.Layout())
 	if count := len(t.files); count > 1 {
@@ -102,7 +113,7 @@ func (t *table) summary(d *data.Dataset) []string {
 	}
 	lines := []string{fmt.Sprintf("read %s of %s; %s", data.Count(t.rows, "row"), files, sets), fmt.Sprintf("predicting %s from %s", aim, inputs)}
 	if t.timeline != nil {
-		lines = append(lines, fmt.Sprintf("a step of the series is %s; the inputs are the %s", t.timeline.Pace(), sheet.ListColumns(data.Names(d.Train.Inputs))))
+		lines = append(lines, fmt.Sprintf("a step of the series is %s; the inputs are the %s", t.timeline.Pace(), sheet.ListColumns(names)))
 	}
 	return lines
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ngpipe/ngpipe/pipeline/pipelinetest"
 	"github.com/ngpipe/ngpipe/stages"
@@ -237,5 +238,34 @@ func TestExplainFindsTheLaw(t *testing.T) {
 	values, means := effects[1].Numbers, effects[4].Numbers
 	if slope := (means[15] - means[0]) / (values[15] - values[0]); effects[0].Texts[15] != "b" || math.Abs(slope+6) > 0.05 {
 		t.Errorf("the effect of %s has the slope %.3f", effects[0].Texts[15], slope)
+	}
+}
+
+func TestADateIsExplainedAsOneColumn(t *testing.T) {
+	// The target is a season of amplitude 4 and a trend of 6 in three years.
+	columns := law(func(a, b, _ float64, _ *rand.Rand) float64 { return 4*math.Sin(6*math.Pi*a) + 6*a + 2*b }).draw(900, 1)
+	var dates []string
+	for _, a := range columns[0].Numbers {
+		dates = append(dates, time.Date(2021, 1, 1+int(1096*a), 0, 0, 0, 0, time.UTC).Format(time.DateOnly))
+	}
+	dates[0], dates[1] = "", ""
+	columns[0] = data.Categories("day", dates)
+	_, run := fit(t, columns, "data.calendar=day", "data.shuffle=true")
+	said, _ := run.Results("data")[0].Messages()
+	if !slices.Contains(said, `predicting column "y" from 3 columns`) || !slices.Contains(said, `missing values: 2 in "day"`) {
+		t.Error(said)
+	}
+	// Shuffling gives an RMSE of √2 times the deviation of the date's share, whose two terms have the covariance −4/π.
+	importance, want := run.Table("why", "importance"), math.Sqrt(2*(8+3-8/math.Pi))
+	if got := importance[1].Numbers[0]; fmt.Sprint(importance[0].Texts) != "[day b c]" || math.Abs(got-want) > 0.15*want {
+		t.Errorf("the first of %q has the importance %.2f, not %.2f", importance[0].Texts, got, want)
+	}
+	effects := run.Table("why", "effects")
+	for row := range 16 {
+		date, err := time.Parse(time.DateOnly, effects[2].Texts[row])
+		a := date.Sub(time.Date(2021, 1, 1, 0, 0, 0, 0, time.UTC)).Hours() / 24 / 1096
+		if got, want := effects[4].Numbers[row], 4*math.Sin(6*math.Pi*a)+6*a+1; err != nil || math.Abs(got-want) > 0.6 {
+			t.Errorf("the effect of %s = %q is %.2f, not %.2f", effects[0].Texts[row], effects[2].Texts[row], got, want)
+		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ngpipe/ngpipe/stages/data"
 	"github.com/ngpipe/ngpipe/stages/model"
+	"github.com/ngpipe/ngpipe/stages/prepare"
 )
 
 // An effect is the mean of one output over some rows, when all of them are given one value of a column
@@ -27,11 +28,11 @@ const (
 
 // effects gives each column's usual values, one after another, to the same rows.
 func (s study) effects(ctx context.Context, ranking []importance, sample int, progress func(float64)) (effects []effect, err error) {
-	var usual []data.Column
+	var usual []grid
 	longest := 0
 	for _, ranked := range ranking {
-		if values := usualValues(s.model.Encoding.Inputs[ranked.input], s.rows.Inputs[ranked.input]); values.Len() > 0 {
-			usual, longest = append(usual, values), max(longest, values.Len())
+		if g := ranked.column.grid(); g.shown.Len() > 0 {
+			usual, longest = append(usual, g), max(longest, g.shown.Len())
 		}
 	}
 	if usual == nil {
@@ -43,19 +44,19 @@ func (s study) effects(ctx context.Context, ranking []importance, sample int, pr
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		others, picks := make([]data.Column, len(some)), make([]int, rows.Len())
-		for i, values := range some {
+		others, picks := make([][]data.Column, len(some)), make([]int, rows.Len())
+		for i, g := range some {
 			for row := range picks {
-				picks[row] = row / background.Len() % values.Len()
+				picks[row] = row / background.Len() % g.shown.Len()
 			}
-			others[i] = values.Select(picks)
+			others[i] = selected(g.inputs, picks)
 		}
-		_, varied, err := s.predictor.Vary(rows.Inputs, others, s.cores())
+		_, varied, err := s.vary(rows.Inputs, others)
 		if err != nil {
 			return nil, err
 		}
-		for i, values := range some {
-			effects = appendEffects(effects, values, varied[i], background)
+		for i, g := range some {
+			effects = appendEffects(effects, g.shown, varied[i], background)
 		}
 		done += len(some)
 		progress(float64(done) / float64(len(usual)))
@@ -94,6 +95,26 @@ func shownOutputs(p model.Prediction) []data.Column {
 		return outputs[1:]
 	}
 	return outputs[:min(len(outputs), mostOutputs)]
+}
+
+// A grid has the values at which a column's effect is measured, as they are shown and as the model's inputs.
+type grid struct {
+	shown  data.Column
+	inputs []data.Column
+}
+
+// grid takes a date's parts from rows that have the usual values of its first part, which counts the days.
+func (c column) grid() grid {
+	values := usualValues(c.field, c.inputs[0])
+	if !c.isDate {
+		return grid{values, []data.Column{values}}
+	}
+	var rows []int
+	var dates []string
+	for _, days := range values.Numbers {
+		rows, dates = append(rows, slices.Index(c.inputs[0].Numbers, days)), append(dates, prepare.Date(days))
+	}
+	return grid{data.Categories(c.name, dates), selected(c.inputs, rows)}
 }
 
 // usualValues gives the commonest categories in training, or a column's different numbers, or else quantiles of them.

@@ -15,8 +15,8 @@ import (
 // Kinds lists the kind explain.
 func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{{
-		Name: "explain", Version: 3,
-		Doc: "Tells what a model goes by. Gives the table `importance`, of how much the error rises when a column is shuffled, and the table `effects`, of the mean prediction as one column changes.",
+		Name: "explain", Version: 4,
+		Doc: "Tells what a model goes by. Gives the table `importance`, of how much the error rises when a column is shuffled, its first five rows as `most_important`, and the table `effects`, of the mean prediction as one column changes.",
 		New: func() pipeline.Stage { return &stage{Sample: 1000} },
 		Inputs: []pipeline.InputSpec{
 			{Name: "model", Doc: "A model of any sort.", Needs: parts.Model.Group},
@@ -37,6 +37,7 @@ type study struct {
 	model     *model.Model
 	predictor *model.Predictor
 	rows      data.Rows // whose inputs are the model's, in its order
+	columns   []column
 	cores     func() int
 }
 
@@ -61,7 +62,11 @@ func (s *stage) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 	if rows.Inputs, err = m.Encoding.Inputs.Bind(rows.Columns()); err != nil {
 		return err
 	}
-	st := study{m, m.Predictor(), rows, node.Cores}
+	columns, err := columnsOf(m.Encoding, rows.Inputs)
+	if err != nil {
+		return err
+	}
+	st := study{m, m.Predictor(), rows, columns, node.Cores}
 	ranking, err := st.importance(ctx, s.Sample, node.Rand("shuffles"))
 	if err != nil {
 		return err
@@ -74,9 +79,13 @@ func (s *stage) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 	out.Note("measured_on", which+" rows")
 	out.Note("importance", "rise in "+st.lossName())
 	out.Table("importance", pipeline.TableOf(ranking))
+	out.Table("most_important", pipeline.TableOf(ranking[:min(len(ranking), headlineColumns)]))
 	out.Table("effects", pipeline.TableOf(all))
 	return nil
 }
+
+// headlineColumns are few enough to end a run with, however wide its table.
+const headlineColumns = 5
 
 // mostPredicted bounds the numbers that are predicted at once, and so their memory and the wait for a run to be stopped.
 const mostPredicted = 1 << 19

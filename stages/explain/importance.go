@@ -12,7 +12,7 @@ import (
 type importance struct {
 	Column     string  `json:"column"`
 	Importance float64 `json:"importance"`
-	input      int
+	column     column
 }
 
 func (s study) lossName() string {
@@ -42,22 +42,22 @@ func (s study) importance(ctx context.Context, sample int, random *rand.Rand) (r
 	for range times {
 		shuffle = append(shuffle, random.Perm(n)...)
 	}
-	for some := range slices.Chunk(s.rows.Inputs, s.atOnce(rows)) {
+	for some := range slices.Chunk(s.columns, s.atOnce(rows)) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		shuffled := make([]data.Column, len(some))
+		shuffled := make([][]data.Column, len(some))
 		for i, c := range some {
-			shuffled[i] = c.Select(shuffle)
+			shuffled[i] = selected(c.inputs, shuffle)
 		}
 		var varied []model.Prediction
-		if trial.Prediction, varied, err = s.predictor.Vary(rows.Inputs, shuffled, s.cores()); err != nil {
+		if trial.Prediction, varied, err = s.vary(rows.Inputs, shuffled); err != nil {
 			return nil, err
 		}
 		base := loss(trial)
 		for i, c := range some {
 			trial.Prediction = varied[i]
-			ranking = append(ranking, importance{c.Name, loss(trial) - base, len(ranking)})
+			ranking = append(ranking, importance{c.name, loss(trial) - base, c})
 		}
 	}
 	return ranking, nil

@@ -195,7 +195,8 @@ func (j *tableJob) notes() []string {
 		if j.predictor.looksBack(f.Name) {
 			lacksHistory = max(lacksHistory, gap.Missing)
 		} else if gap.Missing > 0 {
-			notes = append(notes, fmt.Sprintf("%q has no value in %s", f.Name, data.Count(gap.Missing, "row")))
+			name, _ := j.predictor.program.Origin(f.Name)
+			notes = append(notes, fmt.Sprintf("%q has no value in %s", name, data.Count(gap.Missing, "row")))
 		}
 		// Long tails have a few such values in any table.
 		if 20*gap.Far > j.rows {
@@ -213,7 +214,7 @@ func (j *tableJob) notes() []string {
 		notes = append(notes, fmt.Sprintf("earlier values are missing for at least %s, as at the start of a series or after a gap, whose predictions are thus poor",
 			data.Count(lacksHistory, "row")))
 	}
-	return notes
+	return slices.Compact(notes) // the parts of a date all lack the same rows
 }
 
 // maxOutputs bounds the predicted values that a worker holds, which with many classes far outnumber a block's cells.

@@ -126,6 +126,12 @@ func Days(t time.Time) float64 {
 	return (Seconds(t) + float64(offset)) / secondsInDay
 }
 
+// Date writes what [Days] has counted, with the time of day unless that is midnight.
+func Date(days float64) string {
+	t := time.Unix(int64(math.Round(days*secondsInDay)), 0).UTC()
+	return strings.TrimSuffix(t.Format(time.DateTime), " 00:00:00")
+}
+
 // Calendar gives the steps that turn a column of dates into inputs, and the names of those: the trend, and each
 // cycle that the dates cover and resolve.
 func Calendar(column string, times []time.Time) (steps []data.Step, inputs []string) {

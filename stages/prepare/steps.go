@@ -102,6 +102,16 @@ func (p *Program) Sources(names []string, stop func(data.Step) bool) (sources []
 	return sources
 }
 
+// Origin gives the column of dates that an input is a part of, or else the input itself.
+func (p *Program) Origin(input string) (column string, isDate bool) {
+	for _, name := range p.Sources([]string{input}, nil) {
+		if dates := p.steps[name].Days; dates != "" {
+			return dates, true
+		}
+	}
+	return input, false
+}
+
 // IsLag reports a step that reads another row.
 func IsLag(s data.Step) bool { return s.Lag != "" }
 
