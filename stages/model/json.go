@@ -150,9 +150,12 @@ func parseJSON(text []byte) (_ *Model, err error) {
 	if err == nil {
 		err = json.Unmarshal(text, &stored)
 	}
+	if err != nil { // it may have ended the reading before the heading
+		if err := json.Unmarshal(text, &stored.jsonHeading); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrNoModel, err)
+		}
+	}
 	switch {
-	case err != nil && stored.Format == "":
-		return nil, fmt.Errorf("%w: %w", ErrNoModel, err)
 	case stored.Format != jsonFormat:
 		return nil, fmt.Errorf("%w: it lacks the \"format\": %q that `ngpipe export` writes", ErrNoModel, jsonFormat)
 	case stored.Version < 1 || stored.Version > latestVersion:
