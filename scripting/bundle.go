@@ -3,6 +3,7 @@
 package scripting
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -115,15 +116,12 @@ func Build(source Source, read func(path string) (string, error)) (*Bundle, erro
 		Bundle: true, Format: api.FormatESModule, Target: api.ES2017, Metafile: true, Sourcemap: api.SourceMapInline,
 		AbsWorkingDir: source.Dir, LegalComments: api.LegalCommentsNone, Plugins: []api.Plugin{libraryPlugin, reader},
 		// Bundling renames what clashes. ** becomes Math.pow here, before minifying could work it out less exactly.
-		KeepNames: true, Supported: map[string]bool{"exponent-operator": false, objectSpread: true},
+		KeepNames: true, Supported: map[string]bool{"exponent-operator": false, restAndSpread: true},
 	})
 	if len(built.Errors) > 0 {
 		return nil, source.errors(built.Errors)
 	}
-	script := api.Transform(string(built.OutputFiles[0].Contents), api.TransformOptions{
-		Format: api.FormatIIFE, GlobalName: exportsName, Target: api.ES2017, Sourcemap: api.SourceMapExternal,
-		SourcesContent: api.SourcesContentExclude, MinifyWhitespace: true, MinifySyntax: true, Supported: map[string]bool{objectSpread: true},
-	})
+	script := asScript(string(built.OutputFiles[0].Contents))
 	if len(script.Errors) > 0 {
 		return nil, source.errors(script.Errors)
 	}
@@ -140,6 +138,24 @@ func Build(source Source, read func(path string) (string, error)) (*Bundle, erro
 	}
 	slices.Sort(b.Exports)
 	return b, nil
+}
+
+// restAndSpread is esbuild's one name for both const { a, ...rest } = row and { ...row }.
+const restAndSpread = "object-rest-spread"
+
+// asScript minifies a module into a script. It leaves spreads to goja, which runs them twice as fast as esbuild's stand-in, unless
+// the module also has a rest, from which goja would drop every property that a getter reads.
+func asScript(module string) api.TransformResult {
+	options := api.TransformOptions{
+		Format: api.FormatIIFE, GlobalName: exportsName, Target: api.ES2017, Sourcemap: api.SourceMapExternal,
+		SourcesContent: api.SourcesContentExclude, MinifyWhitespace: true, MinifySyntax: true,
+	}
+	script := api.Transform(module, options)
+	if !bytes.Contains(script.Code, []byte("__spreadValues")) || bytes.Contains(script.Code, []byte("__objRest")) {
+		return script
+	}
+	options.Supported = map[string]bool{restAndSpread: true}
+	return api.Transform(module, options)
 }
 
 func (s Source) errors(messages []api.Message) error {
@@ -220,6 +236,3 @@ func (b *Bundle) compile() (*goja.Program, error) {
 	})
 	return b.program, b.err
 }
-
-// objectSpread is esbuild's name for { ...row }, which goja runs faster than the loop that would stand in for it.
-const objectSpread = "object-rest-spread"

@@ -28,6 +28,8 @@ var asInNode = [][2]string{
 	{"[0.1235, 12, 0.07].map((x) => x.toLocaleString(undefined, { style: 'percent', maximumFractionDigits: 1 })).join(' ')", "12.4% 1,200% 7%"},
 	{"[123456, 0.00012345].map((x) => x.toLocaleString('en', { maximumSignificantDigits: 3, useGrouping: false })).join(' ')", "123000 0.000123"},
 	{"(1234567.5).toLocaleString('de-DE') + ' ' + [1000, 2].toLocaleString()", "1.234.567,5 1,000,2"},
+	{"(() => { const { area, ...rest } = { side: 3, get area() { return this.side ** 2 } }; return JSON.stringify({ ...rest, area }) })()", `{"side":3,"area":9}`},
+	{"JSON.stringify({ b: 1, ...null, ...'x', ...{ get a() { return this.b }, b: 2 } })", `{"0":"x","b":2,"a":2}`},
 	{"new Date(Date.UTC(2020, 0, 2, 15, 4)).toLocaleDateString()", "1/2/2020"},
 	{`[globalThis["Ma" + "th"].exp(1) === Math.E, typeof globalThis["con" + "sole"].assert, Object.keys(Math).length]`, "true,function,0"},
 }
