@@ -27,7 +27,7 @@ func Kinds() []pipeline.Kind {
 	}
 	return []pipeline.Kind{
 		{
-			Name: "js", Version: 4, New: newScript,
+			Name: "js", Version: 5, New: newScript,
 			Doc:      "A stage written in JavaScript or TypeScript. It gives what its exported `run` returns.",
 			AnyInput: anyInput("Any stage, as `inputs.NAME`, with its `dataset`, `model` and `files` too."),
 			Gives:    []pipeline.Group{parts.Dataset.Group, pipeline.Files, pipeline.Model}, PassesOn: true,
@@ -37,14 +37,14 @@ func Kinds() []pipeline.Kind {
 			}},
 		},
 		{
-			Name: "command", Version: 3, New: func() pipeline.Stage { return &command{} }, ReadsArgs: true,
+			Name: "command", Version: 4, New: func() pipeline.Stage { return &command{} }, ReadsArgs: true,
 			Doc: "Any program, run in a fresh folder. It gives the files that the program writes under `out/`: " +
 				"`metrics.json` also as its metrics, `model.json` as its model if it is one, and each `NAME.csv` also as a table.",
 			AnyInput: anyInput("Any stage, under `inputs/NAME/`: its files as they are, and the rest as CSV and JSON."),
 			Gives:    []pipeline.Group{pipeline.Files, pipeline.Model},
 		},
 		{
-			Name: "model", Version: 1, New: func() pipeline.Stage { return &exported{} }, Gives: []pipeline.Group{pipeline.Model},
+			Name: "model", Version: 2, New: func() pipeline.Stage { return &exported{} }, Gives: []pipeline.Group{pipeline.Model},
 			Doc: "A model from a file, to evaluate or to train further.",
 		},
 	}
