@@ -135,7 +135,7 @@ func (l *layout) gathers(s *plannedStage, in *link, name string, loopAxes []stri
 	if s.kind == nil {
 		return false
 	}
-	if s.keys.Child("gather") == nil && (s.kind.GatherAll || s.kind.View) {
+	if s.keys.Child("gather") == nil && (s.kind.GatherAll || s.kind.View || s.kind.GatherRepeats && IsRepeat(name)) {
 		return !slices.Contains(loopAxes, name)
 	}
 	switch at := s.keys.Nearest("gather"); {

@@ -29,6 +29,8 @@ type Plan struct {
 	scripts   map[scriptSite]builtScript
 	bundles   map[scripting.Source]*scripting.Bundle
 	watched   map[string]bool
+	// usersHooks has, for the code of each script, the hooks of the stages that are given it. It is filled when first needed.
+	usersHooks map[string][]string
 }
 
 // A plannedStage is a stage or a loop of a plan.

@@ -6,6 +6,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline/internal/tree"
 	"github.com/ngpipe/ngpipe/scripting"
@@ -39,11 +40,7 @@ func (p *Plan) script(c *Check, keys variantKeys, hooks []string) *scripting.Bun
 		return nil
 	}
 	site := scriptSite{c.keys.Nearest(key), keys.JS, keys.Script}
-	built, known := p.scripts[site]
-	if !known {
-		built.bundle, built.err = p.bundle(site)
-		p.scripts[site] = built
-	}
+	built := p.scriptAt(site)
 	if faults, ok := errors.AsType[scripting.Errors](built.err); ok {
 		for _, fault := range faults {
 			c.faults.AddText(site.at, fault.Place, "%s: %s", c.stage.name, fault.Message)
@@ -57,16 +54,80 @@ func (p *Plan) script(c *Check, keys variantKeys, hooks []string) *scripting.Bun
 	if len(built.bundle.Exports) == 0 {
 		c.Fail(key, "the script exports no hook; write `export const %s = …`%s", hooks[0], Suggest("", hooks))
 	}
+	used := slices.ContainsFunc(hooks, built.bundle.Has)
 	for _, name := range built.bundle.Exports {
+		if slices.Contains(hooks, name) || used && slices.Contains(p.hooksOfUsers(built.bundle), name) {
+			continue
+		}
 		if name == "default" {
 			c.Fail(key, "the script has a default export or module.exports; export each hook by name, as in `export const %s = …`", hooks[0])
-		} else if name == proposeHook && !slices.Contains(hooks, name) {
+		} else if name == proposeHook {
 			c.faults.AddText(site.at, built.bundle.Place(name), "%s: the hook propose would never be called: the stage has no tune", c.stage.name)
-		} else if !slices.Contains(hooks, name) {
-			c.faults.AddText(site.at, built.bundle.Place(name), "%s: unknown hook %q%s", c.stage.name, name, Suggest(name, hooks))
+		} else {
+			c.faults.AddText(site.at, built.bundle.Place(name), "%s: unknown hook %q%s", c.stage.name, name, p.adviseOnHook(name, hooks, built.bundle))
 		}
 	}
 	return built.bundle
+}
+
+// adviseOnHook ends a sentence on an export that is none of a stage's own hooks.
+func (p *Plan) adviseOnHook(name string, own []string, script *scripting.Bundle) string {
+	shared := p.hooksOfUsers(script)
+	if slices.Contains(shared, name) {
+		return "; the script has no hook for this stage, which takes " + strings.Join(own, ", ")
+	}
+	for _, s := range p.stages {
+		if s.kind != nil && slices.Contains(s.kind.hookNames(), name) {
+			return "; choose from " + strings.Join(own, ", ") + ", or give the script to the stage " + s.name + " too"
+		}
+	}
+	others := slices.DeleteFunc(slices.Clone(shared), func(hook string) bool { return slices.Contains(own, hook) })
+	return Suggest(name, slices.Concat(own, others))
+}
+
+// hooksOfUsers lists the hooks of all the stages that are given a script, since one file may serve several.
+func (p *Plan) hooksOfUsers(script *scripting.Bundle) []string {
+	if p.usersHooks == nil {
+		p.usersHooks = map[string][]string{}
+		for _, s := range p.stages {
+			if s.kind != nil && s.mayHaveScript() {
+				p.noteScripts(s)
+			}
+		}
+	}
+	return p.usersHooks[script.Code]
+}
+
+func (p *Plan) noteScripts(s *plannedStage) {
+	for i := range s.variantCount() {
+		keys := s.keysAt(i)
+		var site scriptSite
+		site.js, _ = keys.Child("js").Text()
+		site.file, _ = keys.Child("script").Text()
+		switch {
+		case site.file != "":
+			site.at = keys.Nearest("script")
+		case site.js != "":
+			site.at = keys.Nearest("js")
+		default:
+			continue
+		}
+		bundle := p.scriptAt(site).bundle
+		for _, hook := range s.hookNames() {
+			if bundle != nil && !slices.Contains(p.usersHooks[bundle.Code], hook) {
+				p.usersHooks[bundle.Code] = append(p.usersHooks[bundle.Code], hook)
+			}
+		}
+	}
+}
+
+func (p *Plan) scriptAt(site scriptSite) builtScript {
+	built, known := p.scripts[site]
+	if !known {
+		built.bundle, built.err = p.bundle(site)
+		p.scripts[site] = built
+	}
+	return built
 }
 
 // bundle builds each text once, however many stages have it.

@@ -62,6 +62,8 @@ type Kind struct {
 	ReadsArgs bool
 	// GatherAll makes the kind gather every axis of its inputs, unless the recipe lists some.
 	GatherAll bool
+	// GatherRepeats is GatherAll for replicates and folds alone, so that each setting keeps a node of its own.
+	GatherRepeats bool
 	// View makes the kind one that shows a run. It sees all of each input with its stage, times and
 	// ancestors, and is redrawn when any of that or the recipe's text changes. It runs even if inputs failed.
 	View bool

@@ -38,12 +38,8 @@ func (p *planner) spellOut(s *plannedStage) {
 	p.checkOverlaps(s)
 	p.checkUnswept(s)
 	p.checkInheritedInputs(s)
-	count := 1
-	for _, w := range s.sweeps {
-		count *= len(w.points)
-	}
 	inherits, before := s.inherited() != nil, p.faults.Count()
-	for i := range count {
+	for i := range s.variantCount() {
 		v := p.bindTuned(s, s.keysAt(i), inherits)
 		if s.variants = append(s.variants, v); v.kindAxis != s.variants[0].kindAxis {
 			p.fail(s, s.keys.Nearest("sweep"), "a sweep cannot change the stage's own axis %s; write a stage for each", max(v.kindAxis.name, s.variants[0].kindAxis.name))
@@ -54,6 +50,15 @@ func (p *planner) spellOut(s *plannedStage) {
 	if hasArgs && !s.kind.ReadsArgs && !s.mayHaveScript() {
 		p.fail(s, s.keys.Nearest("args"), "nothing reads args, since the stage has no js or script")
 	}
+}
+
+// variantCount is the number of points of the stage's sweeps.
+func (s *plannedStage) variantCount() int {
+	count := 1
+	for _, w := range s.sweeps {
+		count *= len(w.points)
+	}
+	return count
 }
 
 // inherited returns the input whose setup the stage inherits, or nil.

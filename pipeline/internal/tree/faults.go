@@ -93,10 +93,15 @@ type fault struct {
 	text string
 }
 
+// readsAs reports whether two faults make the same line, as those in a script do that several keys name.
+func (f fault) readsAs(other fault) bool {
+	return f.text == other.text && (f.at == other.at || f.at.IsFlag() && f.at.flag == other.at.flag)
+}
+
 // Add records a fault.
 func (f *Faults) Add(at Pos, format string, args ...any) {
 	f.count++
-	if found := (fault{at, fmt.Sprintf(format, args...)}); !f.Full() && !slices.Contains(f.list, found) {
+	if found := (fault{at, fmt.Sprintf(format, args...)}); !f.Full() && !slices.ContainsFunc(f.list, found.readsAs) {
 		f.list = append(f.list, found)
 	}
 }
