@@ -6,6 +6,7 @@ import (
 
 	"github.com/ngpipe/ngpipe/cache"
 	"github.com/ngpipe/ngpipe/pipeline"
+	"github.com/ngpipe/ngpipe/pipeline/metric"
 	"github.com/ngpipe/ngpipe/scripting"
 	"github.com/ngpipe/ngpipe/stages/internal/smlp"
 )
@@ -27,15 +28,16 @@ var aicHooks = []pipeline.HookSpec{
 }
 
 type measures struct {
-	LogLikelihood float64 `json:"logLikelihood" doc:"Summed over the training rows, without the prior."`
-	Parameters    int     `json:"parameters" doc:"The number of weights, biases included."`
-	Rows          float64 `json:"rows" doc:"The number of training rows."`
-	Units         int     `json:"units" doc:"The number of hidden units."`
-	Connections   int     `json:"connections" doc:"The number of input connections."`
-	AIC           float64 `json:"aic" doc:"2 × parameters − 2 × logLikelihood."`
-	BIC           float64 `json:"bic" doc:"ln(rows) × parameters − 2 × logLikelihood."`
-	EBIC          float64 `json:"ebic" doc:"The extended BIC, which also charges for each column in use."`
-	Structure     string  `json:"structure" doc:"A short text that is the same for models with the same connections."`
+	LogLikelihood float64  `json:"logLikelihood" doc:"Summed over the training rows, without the prior."`
+	Parameters    int      `json:"parameters" doc:"The number of weights, biases included."`
+	Rows          float64  `json:"rows" doc:"The number of training rows."`
+	Units         int      `json:"units" doc:"The number of hidden units."`
+	Connections   int      `json:"connections" doc:"The number of input connections."`
+	AIC           float64  `json:"aic" doc:"2 × parameters − 2 × logLikelihood."`
+	BIC           float64  `json:"bic" doc:"ln(rows) × parameters − 2 × logLikelihood."`
+	EBIC          float64  `json:"ebic" doc:"The extended BIC, which also charges for each column in use."`
+	Structure     string   `json:"structure" doc:"A short text that is the same for models with the same connections."`
+	Columns       []string `json:"columns" doc:"The columns that the model uses."`
 }
 
 // A rival is one of the two models that the check compares.
@@ -81,6 +83,8 @@ func (a *aic) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Output
 	out.Metric("accepted", flag(accepted))
 	out.Metric("current", current.Criterion)
 	out.Metric("proposed", proposed.Criterion)
+	out.Metric("criterion", kept.Criterion)
+	out.Declare("criterion", metric.Metric{Label: "Criterion", Goal: metric.Min, Additive: true})
 	if node.Hook(criterionHook) == nil {
 		out.Note("criterion", string(a.Criterion))
 	} else {
@@ -96,7 +100,7 @@ func (a *aic) measure(ctx context.Context, node *pipeline.Node, input string) (r
 	}
 	fit := smlp.Measure(p, t.rows, node.Cores())
 	by := func(criterion smlp.Penalty) float64 { return fit.Criterion(criterion, t.rows) }
-	m := measures{fit.LogLikelihood, p.Parameters(), t.rows.Rows, p.Units, p.Connections(), by(smlp.AIC), by(smlp.BIC), by(smlp.EBIC), structureOf(p)}
+	m := measures{fit.LogLikelihood, p.Parameters(), t.rows.Rows, p.Units, p.Connections(), by(smlp.AIC), by(smlp.BIC), by(smlp.EBIC), structureOf(p), t.columns(p)}
 	value, err := node.Hook(criterionHook).Number(m, by(a.Criterion), scripting.Finite)
 	return rival{m, value, input, t, fit}, err
 }

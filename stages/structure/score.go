@@ -38,18 +38,20 @@ var scoreHooks = []pipeline.HookSpec{
 }
 
 type allowArg struct {
-	Candidate change `json:"candidate" doc:"The change in question."`
+	Candidate change   `json:"candidate" doc:"The change in question."`
+	Columns   []string `json:"columns" doc:"The columns that the current model uses."`
 }
 
 type selectArg struct {
 	Candidates []candidate `json:"candidates" doc:"The scored changes, best first."`
+	Columns    []string    `json:"columns" doc:"The columns that the current model uses."`
 }
 
 type change struct {
 	Move    smlp.Move `json:"move" doc:"connect, disconnect, add_unit or drop_unit."`
 	Unit    int       `json:"unit" doc:"The hidden unit, from 1."`
 	Feature int       `json:"feature" doc:"The feature, from 1, or 0 for a move that concerns none."`
-	Input   string    `json:"input" doc:"The feature's name, or an empty text."`
+	Input   string    `json:"input" doc:"The feature's name, as in dose or site=north. It is an empty text for a move that names none, such as add_unit."`
 	Output  string    `json:"output" doc:"For the link from a unit to one of several classes or targets, its name, and else an empty text."`
 }
 
@@ -81,7 +83,8 @@ type scored struct {
 // A candidate is a scored change as the hook select sees it.
 type candidate struct {
 	scored
-	Structure string `json:"structure" doc:"A short text that is the same for models with the same connections."`
+	Structure string   `json:"structure" doc:"A short text that is the same for models with the same connections."`
+	Columns   []string `json:"columns" doc:"The columns that the model would use, after this change and all that come with it."`
 }
 
 type candidateRow struct {
@@ -137,9 +140,10 @@ func (s *score) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 	if hook := node.Hook(selectHook); hook != nil && chosen == 0 {
 		offers := make([]candidate, len(candidates))
 		for i, c := range candidates {
-			offers[i] = candidate{c, structureOf(near.Apply(ranked[i]))}
+			changed := near.Apply(ranked[i])
+			offers[i] = candidate{c, structureOf(changed), t.columns(changed)}
 		}
-		if chosen, err = hook.Pick(selectArg{offers}, "candidates", 0); err != nil {
+		if chosen, err = hook.Pick(selectArg{offers, t.columns(p)}, "candidates", 0); err != nil {
 			return err
 		}
 	}
@@ -175,8 +179,9 @@ func (s *score) neighbours(node *pipeline.Node, t *task, p *smlp.Perceptron, nam
 	if s.Criterion != refit {
 		moves = []smlp.Move{smlp.Connect}
 	}
+	columns := t.columns(p)
 	return smlp.Neighbours(p, moves, s.MaxUnits, func(c smlp.Candidate) (bool, error) {
-		return node.Hook(allowHook).Bool(allowArg{named.change(c)}, true)
+		return node.Hook(allowHook).Bool(allowArg{named.change(c), columns}, true)
 	})
 }
 

@@ -34,7 +34,7 @@ func Kinds() []pipeline.Kind {
 			New:    func() pipeline.Stage { return &em{Method: auto} },
 		},
 		{
-			Name: "score", Version: 3, Gives: gives, Hooks: scoreHooks,
+			Name: "score", Version: 4, Gives: gives, Hooks: scoreHooks,
 			Doc:    "Scores changes to a perceptron's structure, and makes the best. Gives the model, the table `candidates`, and on a teacher's data the metric `correct`.",
 			Inputs: []pipeline.InputSpec{parts.DataInput, modelInput("model", "The fitted perceptron to change.")},
 			New: func() pipeline.Stage {
@@ -42,18 +42,21 @@ func Kinds() []pipeline.Kind {
 			},
 		},
 		{
-			Name: "aic", Version: 3, Gives: gives, Hooks: aicHooks,
-			Doc: "Gives the proposed model if its structure is new and better, and otherwise the current one. Its metrics are `accepted`, the criterion's values `current` and `proposed`, and those of `em` for the model kept.",
+			Name: "aic", Version: 4, Gives: gives, Hooks: aicHooks,
+			Doc: "Gives the proposed model if its structure is new and better, and otherwise the current one. Its metrics are `accepted`, the criterion's values `current` and `proposed`, and for the model kept its `criterion` and those of `em`.",
 			Inputs: []pipeline.InputSpec{
 				parts.DataInput, modelInput("current", "The perceptron so far."), modelInput("proposed", "The changed perceptron, after fitting."),
 			},
 			New: func() pipeline.Stage { return &aic{Criterion: smlp.AIC} },
 		},
 		{
-			Name: "stability", Version: 1, GatherAll: true,
-			Doc:    "Counts how often repeated searches chose each column and each connection. Gives the metric `searches`, and for more than one the tables `inputs` and `connections` and the metric `input_sets`, the number of different sets of columns.",
-			Inputs: []pipeline.InputSpec{modelInput("models", "The results of the searches. Every axis is gathered, unless `gather` lists some.")},
-			New:    func() pipeline.Stage { return &stability{} },
+			Name: "stability", Version: 2, GatherRepeats: true,
+			Doc: "Counts how often repeated searches chose each column and each connection. Gives the metric `searches`, and for more than one the tables `inputs` and `connections` and the metric `input_sets`, the number of different sets of columns.",
+			Inputs: []pipeline.InputSpec{{
+				Name: "models", Needs: pipeline.Model, Many: true,
+				Doc: "The results of the searches. Their replicates and folds are gathered, unless `gather` lists other axes.",
+			}},
+			New: func() pipeline.Stage { return &stability{} },
 		},
 	}
 }

@@ -207,3 +207,53 @@ func TestResumingAFitChangesNoBit(t *testing.T) {
 		expect(t, "the iterations", got.Table("fit", "iterations"), want.Table("fit", "iterations"))
 	}
 }
+
+// oneRule holds the hooks of two stages. It fails if the columns that it is shown differ from those of the networks.
+const oneRule = `
+const same = (shown, input) => {
+  const used = new Set(input.tables.network.filter(e => e.layer === 1 && e.from !== "(bias)").map(e => e.from.split("=")[0]));
+  if (shown.length !== used.size || !shown.every(name => used.has(name))) throw new Error(shown + " is not " + [...used]);
+  return true;
+};
+export const allow = ({ columns, inputs }) => same(columns, inputs.model);
+export function select({ candidates, columns, inputs, memory }) {
+  same(columns, inputs.model);
+  memory.promised = [...candidates[0].columns];
+  return candidates[0];
+}
+export const accept = ({ value, current, proposed, inputs, memory }) =>
+  same(current.columns, inputs.current) && same(proposed.columns, inputs.proposed) && same(memory.promised, inputs.proposed) && value;
+`
+
+func TestOneScriptServesTwoStagesAndIsShownTheColumns(t *testing.T) {
+	p := newProject(t)
+	p.Write("rule.js", oneRule)
+	rules := `search.sweep.rule=[{name = "own", grow.script = "RULE", check.script = "RULE"}, {name = "blind", grow.js = "export const allow = ({candidate}) => candidate.input !== 'mass'"}]`
+	run := p.Run(builtIn(t, "search"), with(writeTaught(p, 600, "size"), "data.replicates=2", strings.ReplaceAll(rules, "RULE", p.Dir+"/rule.js"))...)
+	for rule, usesMass := range map[string]bool{"rule=own": true, "rule=blind": false} {
+		expect(t, "searches of "+rule, run.Metrics("stability", rule)["searches"], 2)
+		expect(t, "mass under "+rule, slices.Contains(texts(run.Table("stability", "inputs", rule), "column"), "mass"), usesMass)
+	}
+	metrics := run.Metrics("search", "rule=own", "replicate=1")
+	expect(t, "the criterion in use", metrics["criterion"], metrics["ebic"])
+}
+
+func TestASharedScriptMayExportNoIdleHook(t *testing.T) {
+	p := newProject(t)
+	p.Write("both.js", "export const select = () => null\nexport const accept = () => true")
+	p.Write("slip.js", "export const select = () => null\nexport const accept = () => true\nexport const criterio = () => 1")
+	for keys, want := range map[string][]string{
+		`grow.script = "both.js"`:                           {`grow: unknown hook "accept"; choose from allow, select, or give the script to the stage check too`},
+		`grow.script = "slip.js", check.script = "slip.js"`: {`grow: unknown hook "criterio"; did you mean "criterion"?`, `check: unknown hook "criterio"`},
+		`grow.script = "both.js", check.script = "both.js", refit.script = "both.js"`: {
+			`refit: unknown hook "accept"; the script has no hook for this stage`, `refit: unknown hook "select"`,
+		},
+	} {
+		sweep := fmt.Sprintf("max_rounds = 50\nsweep.rule = [{ name = 'a', %s }, { name = 'b', %[1]s }]", keys)
+		faults := p.Faults(strings.Replace(builtIn(t, "search"), "max_rounds = 50", sweep, 1))
+		expect(t, "the lines of "+faults, strings.Count(faults, "\n")+1, len(want))
+		for _, fault := range want {
+			expect(t, fault+" in "+faults, strings.Contains(faults, fault), true)
+		}
+	}
+}

@@ -102,6 +102,9 @@ func quoted(texts []string) string {
 
 func (t *task) model(p *smlp.Perceptron) *model.Model { return model.OfPerceptron(t.encoding, p) }
 
+// columns lists those of the table that p uses.
+func (t *task) columns(p *smlp.Perceptron) []string { return readable.Columns(t.model(p)) }
+
 // distance is how many connections p has wrong, if a teacher made the data. Nothing but metrics may use it.
 func (t *task) distance(p *smlp.Perceptron) (_ int, known bool) {
 	truth := t.dataset.Truth
