@@ -83,3 +83,51 @@ func choiceRemark(runs []*run) string {
 	}
 	return ""
 }
+
+// reusedRowsRemark says if the rows behind a ranking also shaped what it compares. No number of replicates makes up for that.
+func (d *draft) reusedRowsRemark() (string, error) {
+	const advice = " To settle it, compare on test rows with evaluate."
+	if d.isEvaluation() {
+		if _, seen := (evaluation{d}).mostSeen(); seen == "all" || seen == "some" {
+			return " These rows also shaped the models, so the lead may not hold on new ones." + advice, nil
+		}
+		return "", nil
+	}
+	if !isOfValidation(d.ranking.Name) {
+		return "", nil
+	}
+	for _, g := range d.settings {
+		chosen, err := chosenOnValidation(g.runs[0].Result)
+		if !chosen && err == nil {
+			continue
+		}
+		what := "the settings"
+		if d.has("best_epoch") {
+			what += " and the best epoch"
+		}
+		return " These validation rows also chose " + what + ", so the lead may not hold on new rows." + advice, err
+	}
+	return "", nil
+}
+
+func isOfValidation(metric string) bool { return strings.HasPrefix(metric, "validation_") }
+
+// chosenOnValidation reports whether a result has the settings of a winner that was ranked on validation rows:
+// by a metric of those, or by an evaluation of them.
+func chosenOnValidation(r *pipeline.Result) (bool, error) {
+	for ; r != nil; r = settingsSource(r) {
+		if !slices.Contains(r.TableNames(), "ranking") {
+			continue
+		}
+		ranking, err := r.Table("ranking")
+		if err != nil || slices.ContainsFunc(ranking, func(c pipeline.Column) bool { return isOfValidation(c.Name) }) {
+			return true, err
+		}
+		for _, input := range r.Inputs {
+			if notes, err := input.Results[0].Notes(); err != nil || notes["rows"] == "validation" {
+				return true, err
+			}
+		}
+	}
+	return false, nil
+}

@@ -37,11 +37,18 @@ func (s winner) add() error {
 	answers := s.ranking.Answers()
 	first := s.ranked(s.ranking)[0]
 	answers[0].Detail += teacherRemark(first)
-	if s.ranking.Level() == 1 && stats.Finite(s.ranking.Winner().Value) {
+	if s.ranking.Tied() == 1 && stats.Finite(s.ranking.Winner().Value) {
 		answers[0].Detail += choiceRemark(first.runs)
 	}
 	if len(s.settings) > 1 && s.repeats > 1 {
 		answers[len(answers)-1].Detail += s.unpairedRemark()
+	}
+	if len(s.settings) > 1 {
+		remark, err := s.reusedRowsRemark()
+		if err != nil {
+			return err
+		}
+		answers[len(answers)-1].Detail += remark
 	}
 	s.section.Answers = answers
 	return nil
@@ -150,7 +157,7 @@ func (s *study) columns(c *rank.Ranking) (measures []rank.Measure) {
 	case s.isEvaluation():
 		names = append(names, "error", baselineError, "auc", "log_loss", "mae", "r2")
 	case s.has("aic"):
-		names = append(names, validationColumn, "aic", "bic", "units", "connections", "distance", seconds)
+		names = append(names, validationColumn, "aic", "bic", inputsMetric, "units", "connections", "distance", seconds)
 	default:
 		names = append(names, slices.DeleteFunc(slices.Clone(s.metrics), func(name string) bool {
 			return len(s.settings) > 1 && s.isConstant(name)
@@ -171,17 +178,24 @@ func (s *study) isConstant(metric string) bool {
 }
 
 func (s comparison) comparisonBlock(c *rank.Ranking) page.Block {
-	measures := s.columns(c)
+	measures, ranked := s.columns(c), s.ranked(c)
+	for i, m := range measures {
+		var best []float64
+		for _, g := range ranked[:min(len(ranked), rank.MostApart)] {
+			best = append(best, s.estimate(g.runs, m).Value)
+		}
+		measures[i] = m.Apart(best...)
+	}
 	table := &page.Table{Typeset: true, Columns: []page.Column{{Name: "Setting"}}}
 	for _, m := range measures {
 		table.Columns = append(table.Columns, page.Column{Name: m.Label, Numeric: true})
 	}
 	winners := 0
 	if c != nil {
-		winners = c.Level() % len(s.settings) // none if all are level
+		winners = c.Tied() % len(s.settings) // none if all are level
 	}
 	var full pipeline.TableStack
-	for i, g := range s.ranked(c) {
+	for i, g := range ranked {
 		cells, figures := []page.Cell{{Text: g.label, Note: ownNotes(g, s.shared), Color: g.color, Strong: i < winners}}, map[string]float64{}
 		for _, m := range measures {
 			e := s.estimate(g.runs, m)

@@ -37,7 +37,7 @@ func (s evaluation) add() error {
 	oneError := len(s.settings) == 1 && s.ranking != nil && s.ranking.Name == "error"
 	if answers := s.section.Answers; answers != nil && !s.tuned {
 		answers[0].Detail += s.seenRemark()
-		if s.onTestRows() && s.ranking.Level() < len(s.settings) && stats.Finite(s.ranking.Winner().Value) {
+		if s.onTestRows() && s.ranking.Tied() < len(s.settings) && stats.Finite(s.ranking.Winner().Value) {
 			answers[0].Detail += " Ranking by the test rows makes the winner look a little too good."
 		}
 		if oneError && s.has(baselineError) {

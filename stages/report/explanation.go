@@ -109,11 +109,16 @@ func (s explanation) effectBlocks(effects pipeline.Table) (blocks []page.Block) 
 		case len(distinct(numerals[from:to])) <= 2: // a line would suggest values between those of a bit
 			block.Figure = categoryEffects(axis, numerals[from:to], outputs[from:to], means)
 		default:
-			block.Figure = figure.XY{X: figure.Axis{Label: name, Scaling: figure.Linear, Whole: areWhole(values)}, Y: axis, Series: seriesBy(outputs[from:to], values, means, figure.LineWithDots)}
+			block.Figure = figure.XY{X: columnAxis(name, values), Y: axis, Series: seriesBy(outputs[from:to], values, means, figure.LineWithDots)}
 		}
 		blocks = append(blocks, block)
 	}
 	return blocks
+}
+
+// columnAxis is for the values of a column of the user's table.
+func columnAxis(name string, values []float64) figure.Axis {
+	return figure.Axis{Label: name, Scaling: figure.Linear, Whole: areWhole(values), Format: number.Plain}
 }
 
 // categoryEffects has a row for each category: with a dot for one output, and with a cell for each of several.

@@ -141,8 +141,8 @@ func (s evaluation) trivial() baseline {
 
 // against sets one of the model's metrics beside a baseline's and the linear model's.
 func (s evaluation) against(name string, b baseline) string {
-	m := s.measure(name)
-	text := fmt.Sprintf("%s against %s for %s", s.figureText(name), m.Text(s.figure(b.metric)), b.way)
+	m := s.measure(name).Apart(s.figure(name), s.figure(b.metric), s.figure("linear_"+name))
+	text := fmt.Sprintf("%s against %s for %s", m.Text(s.figure(name)), m.Text(s.figure(b.metric)), b.way)
 	if s.has("linear_" + name) {
 		text += ", and " + m.Text(s.figure("linear_"+name)) + " for a linear model"
 	}

@@ -15,6 +15,8 @@ const (
 	epochsToGoal  = metric.EpochsToGoal
 	secondsToGoal = metric.SecondsToGoal
 	reachedGoal   = metric.ReachedGoal
+	// inputsMetric counts the columns that a searched network uses.
+	inputsMetric = "inputs"
 )
 
 // exact writes one run's own value, which for a share is 0 or 1.
@@ -32,6 +34,9 @@ func (s *study) measure(name string) rank.Measure {
 	}
 	if name == epochsToGoal || name == secondsToGoal {
 		m.Label = strings.Replace(m.Label, "the goal", s.goalText(), 1)
+	}
+	if name == inputsMetric && s.has("aic") {
+		m.Label = "Columns"
 	}
 	return s.measureOf(m)
 }
@@ -98,5 +103,6 @@ func (s *study) rankBy(m rank.Measure) *rank.Ranking {
 		entrants[i] = rank.Entrant{Label: g.label, Color: g.color, References: s.marksFor(g, m.Name)}
 	}
 	ranking := rank.New(m, s.repeatName(), entrants, s.figures.Rank(m.Metric, s.figuresBySetting()))
+	ranking.Advice = s.repeatAdvice()
 	return &ranking
 }

@@ -45,7 +45,7 @@ func (s structure) networkBlocks(r *run) ([]page.Block, error) {
 	for _, feature := range m.Encoding.Inputs.Features() {
 		chart.Inputs = append(chart.Inputs, feature.Name)
 	}
-	block := page.Block{Name: "structure", Title: "The network", Caption: "A heavier line is a larger weight."}
+	block := page.Block{Name: networkBlock, Title: "The network", Caption: "A heavier line is a larger weight."}
 	if p.Bias {
 		block.Caption += " Hover over a unit for its bias."
 	}

@@ -43,7 +43,7 @@ func lineage(results ...*pipeline.Result) (all []*pipeline.Result) {
 func nodesOf(studies []*study) []*pipeline.Result {
 	var results []*pipeline.Result
 	for _, s := range studies {
-		for _, r := range s.runs {
+		for _, r := range slices.Concat(s.runs, s.copies) {
 			results = append(results, r.Result)
 		}
 	}

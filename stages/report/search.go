@@ -23,6 +23,9 @@ const (
 	// ownCriterion names what a hook computes in place of AIC or BIC.
 	ownCriterion = "Criterion"
 	noMove       = "no move"
+	// The names of the blocks that tell most of a search.
+	networkBlock = "structure"
+	roundsBlock  = "rounds"
 	// mostCandidates are drawn for each of mostRounds rounds. The CSV has them all.
 	mostCandidates = 12
 	mostRounds     = 50
@@ -48,7 +51,13 @@ type structure struct{ *draft }
 func (structure) needs() []string { return nil }
 
 func (s structure) add() error {
-	if s.example.trace == nil && !s.isEvaluation() && !s.hasTable(importanceTable) {
+	switch {
+	case s.example.trace != nil || s.isEvaluation() || s.hasTable(importanceTable):
+	case s.isLoop() && len(s.settings) > 1:
+		if err := s.addEachSetting(); err != nil {
+			return err
+		}
+	default:
 		closeUp, err := s.closeUp(s.example)
 		if err != nil {
 			return err
@@ -56,6 +65,27 @@ func (s structure) add() error {
 		s.addCloseUp(closeUp, false)
 	}
 	return s.addUnfinished()
+}
+
+// addEachSetting shows a run of each setting, from the example's replicate so that all had the same rows.
+// Of the best one's rivals, only the network and the table of rounds lie open.
+func (s structure) addEachSetting() error {
+	for i, g := range s.shown() {
+		runs := succeeded(g.runs)
+		r := runs[max(0, slices.IndexFunc(runs, func(r *run) bool { return r.figures.Repeat == s.example.figures.Repeat }))]
+		closeUp, err := s.closeUp(r)
+		if err != nil {
+			return err
+		}
+		for _, block := range closeUp.Blocks {
+			block.Folded = block.Folded || i > 0 && block.Name != networkBlock && block.Name != roundsBlock
+			if len(g.runs) > 1 {
+				block.Caption = "One run: " + s.describe(r.point) + ". " + block.Caption
+			}
+			s.addOf(g, block)
+		}
+	}
+	return nil
 }
 
 func (s structure) addUnfinished() error {
@@ -107,7 +137,7 @@ func roundBlocks(rounds []round) []page.Block {
 	if isSearch(rounds) {
 		return append([]page.Block{criterionBlock(rounds), movesBlock(rounds)}, candidateBlocks(rounds)...)
 	}
-	return append([]page.Block{plainBlock("rounds", "Rounds", roundsTable(rounds))}, candidateBlocks(rounds)...)
+	return append([]page.Block{plainBlock(roundsBlock, "Rounds", roundsTable(rounds))}, candidateBlocks(rounds)...)
 }
 
 // roundNodes lists a loop's nodes. Where its rounds had rival states, it lists only those that led to the result.
@@ -213,8 +243,9 @@ func searchAnswers(r *run, rounds []round) []page.Answer {
 	} else if distance > 0 {
 		found.Detail += " It differs from the teacher in " + number.Count(int(distance), "connection") + "."
 	}
+	apart := number.Format(number.Long).Apart(end, start)
 	gain := page.Answer{Question: rank.ByHowMuch, Value: name + " " + rank.Measure{Metric: metric.Metric{Additive: true}, Format: number.Short}.Gap(end, start),
-		Detail: fmt.Sprintf("%s against %s for the starting model.", number.Long(end), number.Long(start))}
+		Detail: fmt.Sprintf("%s against %s for the starting model.", apart(end), apart(start))}
 	if end == start {
 		gain.Value = "No better than the start"
 	}
@@ -225,9 +256,6 @@ func searchAnswers(r *run, rounds []round) []page.Answer {
 	}
 	return []page.Answer{found, gain, certainty}
 }
-
-// closeCall is the difference in AIC or BIC below which the data hardly tell two models apart.
-const closeCall = 2
 
 func searchCertainty(last round) page.Answer {
 	answer := page.Answer{Question: rank.HowSure}
@@ -241,7 +269,7 @@ func searchCertainty(last round) page.Answer {
 	default:
 		// Only the proposal met the check: the other moves were at most ranked, and perhaps by another criterion.
 		answer.Value = "The last move was refused"
-		if margin < closeCall && last.criterion != ownCriterion {
+		if margin < rank.CloseCall && last.criterion != ownCriterion {
 			answer.Value = "A close call"
 		}
 		answer.Detail = fmt.Sprintf("The last move proposed, to %s, makes %s worse by %s. No other move was put to that check.", last.move(), last.criterion, number.Digits(margin, 2)) + caveat
@@ -273,7 +301,7 @@ func criterionBlock(rounds []round) page.Block {
 func movesBlock(rounds []round) page.Block {
 	table := &page.Table{Columns: []page.Column{
 		{Name: "Round", Numeric: true}, {Name: "Move"}, {Name: "Kept"}, {Name: rounds[0].criterion + " proposed", Numeric: true}, {Name: "Change", Numeric: true},
-		{Name: "Units", Numeric: true}, {Name: "Connections", Numeric: true},
+		{Name: "Columns", Numeric: true}, {Name: "Units", Numeric: true}, {Name: "Connections", Numeric: true},
 	}}
 	var moves []string
 	for _, r := range rounds {
@@ -284,12 +312,13 @@ func movesBlock(rounds []round) page.Block {
 		moves = append(moves, r.move())
 		table.Rows = append(table.Rows, []page.Cell{
 			{Text: number.Short(float64(r.number))}, {Text: r.move()}, {Text: kept}, {Text: number.Long(r.value("proposed"))},
-			{Text: number.Signed(number.Short)(r.value("proposed") - r.value("current"))}, {Text: number.Short(r.value("units"))}, {Text: number.Short(r.value("connections"))},
+			{Text: number.Signed(number.Short)(r.value("proposed") - r.value("current"))},
+			{Text: number.Short(r.value(inputsMetric))}, {Text: number.Short(r.value("units"))}, {Text: number.Short(r.value("connections"))},
 		})
 	}
 	full := slices.Insert(roundsTable(rounds), 1, pipeline.Texts("move", moves))
-	return tableBlock("rounds", "Rounds", table, full, "A move may bring others with it: more units, new connections, and the loss of those no longer needed. "+
-		"Units and connections are those of the model that the round ended with.")
+	return tableBlock(roundsBlock, "Rounds", table, full, "A move may bring others with it: more units, new connections, and the loss of those no longer needed. "+
+		"Columns, units and connections are those of the model that the round ended with.")
 }
 
 func roundsTable(rounds []round) pipeline.Table {

@@ -76,6 +76,28 @@ func (d *draft) addCloseUp(closeUp page.Section, standsForAll bool) {
 	}
 }
 
+// mostShown is the number of settings up to which each gets figures of its own.
+const mostShown = 4
+
+// shown lists the settings whose searches get figures: each that has a result if they are few, and else the best.
+func (d *draft) shown() []*group {
+	settings := slices.DeleteFunc(d.ranked(d.ranking), func(g *group) bool { return len(succeeded(g.runs)) == 0 })
+	if len(settings) > mostShown {
+		return settings[:1]
+	}
+	return settings
+}
+
+// addOf adds blocks that are about one setting, under its label if there are others.
+func (d *draft) addOf(g *group, blocks ...page.Block) {
+	for _, block := range blocks {
+		if len(d.settings) > 1 {
+			block.Name, block.Title = block.Name+"-"+g.label, block.Title+" ("+g.label+")"
+		}
+		d.section.Add(block)
+	}
+}
+
 // typical is the run that lies nearest to the figure of the best setting that has any.
 func (s *study) typical(c *rank.Ranking) *run {
 	if c == nil {
@@ -90,6 +112,9 @@ func (s *study) typical(c *rank.Ranking) *run {
 // remarks are the first things that the runs said.
 func (s *study) remarks() (lines []string) {
 	const most = 12
+	if s.copies != nil {
+		lines = append(lines, copiesRemark)
+	}
 	for _, r := range s.runs {
 		for _, line := range r.said {
 			if line = clip(line, mostLetters); len(lines) < most && !slices.Contains(lines, line) {

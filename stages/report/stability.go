@@ -18,23 +18,36 @@ import (
 // mostChoices is how many columns or connections are drawn. The CSV has them all.
 const mostChoices = 30
 
-// stability shows how far the repeated searches of the best setting agree.
+// stability shows how far the repeated searches of a setting agree.
 type stability struct{ *draft }
 
 func (stability) needs() []string { return nil }
 
 func (s stability) add() error {
-	found, err := s.agreement(s.ranking)
-	s.section.Answers = append(s.section.Answers, found.Answers...)
-	s.section.Add(found.Blocks...)
-	return err
+	if s.ranking == nil || !s.isLoop() {
+		return nil
+	}
+	for i, g := range s.shown() {
+		found, err := s.agreement(succeeded(g.runs))
+		if err != nil {
+			return err
+		}
+		if i == 0 && found.Answers != nil {
+			if len(s.settings) > 1 {
+				found.Answers[0].Detail += " These are the searches of " + rank.Entrant{Label: g.label}.Name() + "."
+			}
+			s.section.Answers = append(s.section.Answers, found.Answers...)
+		}
+		if i > 0 && found.Blocks != nil {
+			found.Blocks[1].Folded = true
+		}
+		s.addOf(g, found.Blocks...)
+	}
+	return nil
 }
 
-func (s stability) agreement(c *rank.Ranking) (section page.Section, err error) {
-	if c == nil || !s.isLoop() {
-		return section, nil
-	}
-	runs := succeeded(s.ranked(c)[0].runs)
+// agreement has no blocks, or one for the columns and one for the connections.
+func (s stability) agreement(runs []*run) (section page.Section, err error) {
 	if len(runs) < 2 {
 		return section, nil
 	}

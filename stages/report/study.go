@@ -29,6 +29,8 @@ type study struct {
 	inputs []string
 	axes   []pipeline.Axis
 	runs   []*run
+	// copies are the replicates that only repeat one of the runs.
+	copies []*run
 	// figures summarises the runs' metrics.
 	figures *metric.Study
 	// settings are the runs, grouped by the axes that are choices.
@@ -146,17 +148,18 @@ func (s *study) load(ctx context.Context) error {
 	if err := loading.Wait(); err != nil {
 		return err
 	}
-	done := s.done()
-	s.figures = metric.NewStudy(figuresOf(s.runs))
-	s.repeats = s.figures.Repeats()
-	s.metrics = slices.DeleteFunc(slices.Sorted(slices.Values(s.figures.Names())), metric.IsDerived)
 	tables := map[string]bool{}
-	for _, run := range done {
+	for _, run := range s.done() {
 		for _, name := range run.TableNames() {
 			tables[name] = true
 		}
 	}
 	s.tables = slices.Sorted(maps.Keys(tables))
+	s.setCopiesAside()
+	done := s.done()
+	s.figures = metric.NewStudy(figuresOf(s.runs))
+	s.repeats = s.figures.Repeats()
+	s.metrics = slices.DeleteFunc(slices.Sorted(slices.Values(s.figures.Names())), metric.IsDerived)
 	s.shared = sharedNotes(done)
 	if len(done) == 0 || !s.isEvaluation() && !s.hasTable(importanceTable) && !done[0].Has(pipeline.Model) {
 		return nil

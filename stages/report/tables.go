@@ -128,7 +128,7 @@ func plainBlock(name, title string, full pipeline.Table) page.Block {
 			if column.IsText() {
 				cells[i].Text = clip(column.Texts[row], mostLetters)
 			} else {
-				cells[i].Text = number.Long(column.Numbers[row])
+				cells[i].Text = number.Plain(column.Numbers[row])
 			}
 		}
 		table.Rows = append(table.Rows, cells)

@@ -75,7 +75,8 @@ func (s training) qualify(answers []page.Answer, c *rank.Ranking) {
 	}
 	answers[0].Detail += s.stayingRemark(c)
 	if own := s.estimate(winners, soonest.Measure).Value; own > first.Value {
-		answers[1].Detail += fmt.Sprintf(" By the clock, %s is first: %s against %s.", first.Name(), soonest.Text(first.Value), soonest.Text(own))
+		clock := soonest.Apart(first.Value, own)
+		answers[1].Detail += fmt.Sprintf(" By the clock, %s is first: %s against %s.", first.Name(), clock.Text(first.Value), clock.Text(own))
 	}
 }
 

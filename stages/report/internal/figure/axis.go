@@ -3,7 +3,6 @@ package figure
 import (
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/ngpipe/ngpipe/stages/report/internal/number"
 	"github.com/ngpipe/ngpipe/stages/report/internal/scene"
@@ -47,17 +46,6 @@ func (a Axis) format(v float64) string {
 // Unit is "%" or "s" for an axis that writes shares or times, and otherwise "".
 func (a Axis) Unit() string {
 	return map[string]string{number.Percent(1): "%", number.Seconds(1): "s"}[a.format(1)]
-}
-
-// withDigits writes a value in the axis's unit, with more digits than its format keeps.
-func (a Axis) withDigits(v float64, digits int) string {
-	if a.Unit() == "%" {
-		return number.Digits(100*v, digits) + "%"
-	}
-	if _, unit, found := strings.Cut(a.format(1), number.Space); found {
-		return number.Digits(v, digits) + number.Space + unit
-	}
-	return number.Digits(v, digits)
 }
 
 // Scale maps values to pixels. On a logarithmic scale Min and Max are exponents, and zero lies at Min.
@@ -169,7 +157,7 @@ func (s Scale) labelled(values []float64) []tick {
 		if distinct || digits > mostDigits {
 			return ticks
 		}
-		format = func(v float64) string { return s.axis.withDigits(v, digits) }
+		format = number.Format(s.axis.format).WithDigits(digits)
 	}
 }
 

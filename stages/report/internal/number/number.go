@@ -16,11 +16,55 @@ const Space = "\u00a0"
 // Format writes a number in some unit.
 type Format func(float64) string
 
+// WithDigits writes in the format's unit, with more digits than it keeps.
+func (f Format) WithDigits(digits int) Format {
+	scale, unit := 1.0, ""
+	if f(1) == Percent(1) {
+		scale, unit = 100, "%"
+	} else if _, name, found := strings.Cut(f(1), Space); found {
+		unit = Space + name
+	}
+	return func(v float64) string {
+		if math.IsNaN(v) || math.IsInf(v, 0) {
+			return f(v)
+		}
+		return Digits(scale*v, digits) + unit
+	}
+}
+
+// Apart is the format with enough digits that no two of some values read the same, unless they are [Alike].
+func (f Format) Apart(values ...float64) Format {
+	power := func(v float64) int { return int(math.Floor(math.Log10(math.Abs(v)))) }
+	digits := 0
+	for i, a := range values {
+		for _, b := range values[:i] {
+			if !math.IsNaN(a-b) && !Alike(a, b) && f(a) == f(b) {
+				digits = max(digits, power(a)-power(a-b)+1)
+			}
+		}
+	}
+	if digits == 0 {
+		return f
+	}
+	return f.WithDigits(digits)
+}
+
+// Alike reports whether two figures differ by no more than those of two fits that converged to one model.
+func Alike(a, b float64) bool { return a == b || math.Abs(a-b) < 1e-8*min(math.Abs(a), math.Abs(b)) }
+
 // Short keeps three significant digits, and every digit before the point: 0.354, 24,852, 9.8e−5.
 func Short(v float64) string { return Digits(v, 3) }
 
 // Long keeps five.
 func Long(v float64) string { return Digits(v, 5) }
+
+// Plain is Long for a number that may be a year, and so has no comma below 10,000.
+func Plain(v float64) string {
+	if math.Abs(v) < 1e4 {
+		return strings.ReplaceAll(Long(v), ",", "")
+	}
+	return Long(v)
+}
 
 // In is Short with a unit after it.
 func In(unit string) Format { return func(v float64) string { return scaled(v, Space+unit) } }

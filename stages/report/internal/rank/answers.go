@@ -50,12 +50,32 @@ func (r Ranking) basis(s Standing) string {
 	return "as the " + string(r.Summary) + " of " + number.Count(len(s.Runs), r.Repeat)
 }
 
-// alike reports whether two figures differ by no more than those of two fits that converged to one model.
-func alike(a, b float64) bool { return a == b || math.Abs(a-b) < 1e-8*min(math.Abs(a), math.Abs(b)) }
+// CloseCall is the difference in an information criterion below which the data hardly tell two models apart.
+const CloseCall = 2
+
+// slightShare is the least lead that counts as a win, as a share of the figure. A smaller one hardly shows in three digits.
+const slightShare = 1e-3
+
+// slight reports whether two figures are too close for the difference to matter.
+func (m Measure) slight(a, b float64) bool {
+	gap, size := math.Abs(a-b), math.Abs(a)
+	if slices.Contains([]string{"aic", "bic", "ebic"}, m.Name) {
+		return gap < CloseCall || a == b
+	}
+	if m.Goal == metric.Max && a <= 1 { // near a perfect score, what is left counts
+		size = min(size, 1-a)
+	}
+	return gap < slightShare*size || number.Alike(a, b)
+}
 
 // Level counts the standings that have the winner's figure.
-func (r Ranking) Level() int {
-	behind := slices.IndexFunc(r.Standings, func(s Standing) bool { return !alike(s.Value, r.Winner().Value) })
+func (r Ranking) Level() int { return r.leading(number.Alike) }
+
+// Tied counts those that have it in effect.
+func (r Ranking) Tied() int { return r.leading(r.slight) }
+
+func (r Ranking) leading(near func(best, other float64) bool) int {
+	behind := slices.IndexFunc(r.Standings, func(s Standing) bool { return !near(r.Winner().Value, s.Value) })
 	if behind < 0 {
 		return len(r.Standings)
 	}
@@ -66,22 +86,30 @@ func (r Ranking) whatWon() page.Answer {
 	winner := r.Winner()
 	figure := fmt.Sprintf("%s: %s %s", r.Label, r.Text(winner.Value), r.basis(winner))
 	answer := page.Answer{Question: WhatWon, Value: winner.Label, Detail: figure + ", the best of " + number.Count(len(r.Standings), "setting") + "."}
-	if level := r.Level(); level > 1 {
-		named := level
-		if level > mostNamed {
-			named = mostNamed - 1 // the count takes the room of a name
-		}
-		var names []string
-		for _, s := range r.Standings[:named] {
-			names = append(names, s.Name())
-		}
-		if level > named {
-			names = append(names, number.Short(float64(level-named))+" more")
-		}
+	switch level, tied := r.Level(), r.Tied(); {
+	case tied > level:
+		answer.Value = "In effect a tie"
+		answer.Detail = fmt.Sprintf("%s, for %s. That is too close to %s to call it a win.", figure, names(r.Standings[:level]), names(r.Standings[level:tied]))
+	case level > 1:
 		answer.Value = "A tie of " + number.Count(level, "setting")
-		answer.Detail = figure + ", for " + number.List(names) + "."
+		answer.Detail = figure + ", for " + names(r.Standings[:level]) + "."
 	}
 	return answer
+}
+
+func names(standings []Standing) string {
+	named := len(standings)
+	if named > mostNamed {
+		named = mostNamed - 1 // the count takes the room of a name
+	}
+	var names []string
+	for _, s := range standings[:named] {
+		names = append(names, s.Name())
+	}
+	if len(standings) > named {
+		names = append(names, number.Short(float64(len(standings)-named))+" more")
+	}
+	return number.List(names)
 }
 
 func (r Ranking) margin() page.Answer {
@@ -101,7 +129,11 @@ func (r Ranking) margin() page.Answer {
 	default:
 		detail += " The last, " + r.shortfall(last) + "."
 	}
-	return page.Answer{Question: ByHowMuch, Value: r.Gap(winner.Value, next.Value), Detail: detail}
+	gap := r.Gap(winner.Value, next.Value)
+	if r.Tied() > level {
+		gap = "Only " + gap
+	}
+	return page.Answer{Question: ByHowMuch, Value: gap, Detail: detail}
 }
 
 // shortfall says why a standing has no figure.
@@ -121,7 +153,7 @@ func (m Measure) Gap(value, other float64) string {
 	switch {
 	case !stats.Finite(value - other):
 		return number.Absent
-	case alike(value, other):
+	case number.Alike(value, other):
 		return "No difference"
 	case m.Axis().Unit() == "%" && (m.Goal == metric.Max || low == 0 || high < 2*low):
 		return points(high-low) + way
@@ -148,7 +180,7 @@ func (r Ranking) certainty() page.Answer {
 	for _, rival := range r.Standings[1:] {
 		duel := r.Duel(rival)
 		if duel.Count() <= 1 {
-			return unrepeated("Without paired runs against " + rival.Name() + ", a better setting cannot be told from a luckier start.")
+			return r.unrepeated("Without paired runs against " + rival.Name() + ", a better setting cannot be told from a luckier one.")
 		}
 		if duels = append(duels, duel); duel.doubt() <= stats.Level {
 			beaten++
@@ -156,7 +188,7 @@ func (r Ranking) certainty() page.Answer {
 	}
 	closest := slices.MaxFunc(duels, func(a, b Duel) int { return cmp.Compare(a.doubt(), b.doubt()) })
 	ahead := "Ahead"
-	if r.Level() > 1 { // the first answer names no winner
+	if r.Tied() > 1 { // the first answer names no winner
 		ahead = r.Winner().Name() + " is ahead"
 	}
 	record := fmt.Sprintf("%s of %s in %d of %s", ahead, closest.Rival.Name(), closest.Wins, number.Count(closest.Count(), r.Repeat))
@@ -177,11 +209,14 @@ func (r Ranking) certainty() page.Answer {
 	case beaten > 0:
 		answer.Detail += fmt.Sprintf(" Clearly ahead of %s of the %s.", number.Short(float64(beaten)), number.Count(len(duels), "rival"))
 	}
+	if beaten == len(duels) && r.Tied() > r.Level() {
+		answer.Value = "Clear, but slight"
+	}
 	return answer
 }
 
-func unrepeated(why string) page.Answer {
-	return page.Answer{Question: HowSure, Value: "Unknown", Detail: why + " Add replicates = 10 to the stage."}
+func (r Ranking) unrepeated(why string) page.Answer {
+	return page.Answer{Question: HowSure, Value: "Unknown", Detail: why + " " + r.Advice}
 }
 
 func (r Ranking) result() page.Answer {
@@ -193,7 +228,7 @@ func (r Ranking) precision() page.Answer {
 	only := r.Winner()
 	switch {
 	case len(only.Runs) <= 1:
-		return unrepeated("One run says nothing of how much another start would differ.")
+		return r.unrepeated("One run says nothing of how much another would differ.")
 	case only.Interval.Known():
 		return page.Answer{Question: HowSure, Value: r.Span(only.Interval), Detail: "The 95% interval of the " + string(r.Summary) + "."}
 	}

@@ -67,6 +67,15 @@ func (m Measure) Text(v float64) string {
 	return m.Format(v)
 }
 
+// MostApart is how many of the best settings get the digits that tell them apart. Among hundreds, some two are always close.
+const MostApart = 4
+
+// Apart is the measure with the digits that it takes to tell some values apart.
+func (m Measure) Apart(values ...float64) Measure {
+	m.Format = m.Format.Apart(values...)
+	return m
+}
+
 // Axis is a chart's axis for the measure.
 func (m Measure) Axis() figure.Axis {
 	axis := figure.Axis{Label: m.Label, Format: m.Text, Whole: m.Whole}
@@ -136,6 +145,8 @@ type Ranking struct {
 	// Repeat names what the values line up by: "replicate" or "fold".
 	Repeat    string
 	Standings []Standing
+	// Advice tells how to get repeats, where the answers have none to go by.
+	Advice string
 }
 
 // New gives the entrants the values and the order in which they were ranked.
@@ -144,6 +155,14 @@ func New(m Measure, repeat string, entrants []Entrant, standings []metric.Standi
 	for _, s := range standings {
 		r.Standings = append(r.Standings, Standing{entrants[s.Index], m.Estimate(s.Values), s.Index, s.Values})
 	}
+	var named []float64
+	level := r.Level()
+	for i, s := range r.Standings {
+		if i < MostApart || i == level || i == len(r.Standings)-1 {
+			named = append(named, s.Value)
+		}
+	}
+	r.Measure = m.Apart(named...)
 	return r
 }
 
