@@ -68,6 +68,8 @@ export interface AicRival {
   ebic: number;
   /** A short text that is the same for models with the same connections. */
   structure: string;
+  /** The columns that the model uses. */
+  columns: ReadonlyArray<string>;
   /** The value of the criterion in force. */
   criterion: number;
 }
@@ -93,6 +95,8 @@ export interface AicHooks {
     ebic: number;
     /** A short text that is the same for models with the same connections. */
     structure: string;
+    /** The columns that the model uses. */
+    columns: ReadonlyArray<string>;
   }): number;
   /** Says whether to keep a proposed model whose structure is new. Its value is whether the criterion fell. */
   accept(call: Call<boolean> & {
@@ -217,7 +221,7 @@ export interface ScoreChange {
   unit: number;
   /** The feature, from 1, or 0 for a move that concerns none. */
   feature: number;
-  /** The feature's name, or an empty text. */
+  /** The feature's name, as in dose or site=north. It is an empty text for a move that names none, such as add_unit. */
   input: string;
   /** For the link from a unit to one of several classes or targets, its name, and else an empty text. */
   output: string;
@@ -230,7 +234,7 @@ export interface ScoreCandidate {
   unit: number;
   /** The feature, from 1, or 0 for a move that concerns none. */
   feature: number;
-  /** The feature's name, or an empty text. */
+  /** The feature's name, as in dose or site=north. It is an empty text for a move that names none, such as add_unit. */
   input: string;
   /** For the link from a unit to one of several classes or targets, its name, and else an empty text. */
   output: string;
@@ -242,6 +246,8 @@ export interface ScoreCandidate {
   connections: number;
   /** A short text that is the same for models with the same connections. */
   structure: string;
+  /** The columns that the model would use, after this change and all that come with it. */
+  columns: ReadonlyArray<string>;
 }
 
 export interface ScoreHooks {
@@ -249,11 +255,15 @@ export interface ScoreHooks {
   allow(call: Call<boolean> & {
     /** The change in question. */
     candidate: ScoreChange;
+    /** The columns that the current model uses. */
+    columns: ReadonlyArray<string>;
   }): boolean;
   /** Picks one of the candidates, or null to leave the model as it is, which ends a search. Its value is the first. A refitted candidate may hold more changes than the one that it names, so forbid with allow. */
   select(call: Call<ScoreCandidate | null> & {
     /** The scored changes, best first. */
     candidates: ReadonlyArray<ScoreCandidate>;
+    /** The columns that the current model uses. */
+    columns: ReadonlyArray<string>;
   }): ScoreCandidate | null;
 }
 

@@ -20,7 +20,7 @@ type recipeKeys struct {
 	Include  []string  `toml:"include" doc:"Recipes to take in and change key by key: files, or the names of built-in ones."`
 	Seed     int64     `toml:"seed" doc:"Where all random numbers come from."`
 	Title    string    `toml:"title" doc:"A title for the results."`
-	Headline []string  "toml:\"headline\" doc:\"What to print at the end of a run. Each entry is STAGE, STAGE.METRIC or, for a stage of one node, STAGE.TABLE. The default is the last stages that have metrics.\""
+	Headline []string  "toml:\"headline\" doc:\"What to print at the end of a run. Each entry is STAGE, STAGE.METRIC or, for a stage of up to 4 settings with one node each, STAGE.TABLE. The default is the last stages that have metrics.\""
 	Model    string    "toml:\"model\" doc:\"A stage with a model. A run ends by printing the `predict` command for it.\""
 	Slurm    Resources `toml:"slurm" doc:"What to ask Slurm for."`
 	Stages   freeTable `toml:"stages" type:"table" doc:"The stages, each under its name."`

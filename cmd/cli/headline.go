@@ -181,18 +181,42 @@ func (s *settings) grid(names []string) (header []string, rows [][]string) {
 	}
 	for i, name := range names {
 		if i < 3 || width+len(name)+2 <= mostWidth {
-			add(name, func(one *setting) string { return s.figure(one, name, shortDigits) })
+			add(s.heading(name), func(one *setting) string { return s.figure(one, name, shortDigits) })
 		}
 	}
 	return header, rows
 }
 
-// tables prints those that a headline names, if its stage has one node.
+// heading is a metric's name, with the note of that name if every setting has the same.
+func (s *settings) heading(name string) string {
+	note, found := s.list[0].notes[name]
+	if !found || slices.ContainsFunc(s.list, func(one *setting) bool { return one.notes[name] != note }) {
+		return name
+	}
+	return name + " (" + note + ")"
+}
+
+// mostTabled is the number of settings up to which each gets its tables printed.
+const mostTabled = 4
+
+// tables prints those that a headline names, if its stage has a few settings of one node each.
 func (h headline) tables(w io.Writer, steps []*pipeline.Step) error {
-	if len(steps) != 1 {
+	settings := map[string]bool{}
+	for _, step := range steps {
+		settings[step.Point().Setting().String()] = true
+	}
+	if len(steps) > min(len(settings), mostTabled) {
 		return nil
 	}
-	result := steps[0].Result()
+	for _, step := range steps {
+		if err := h.tablesOf(w, step.Result()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h headline) tablesOf(w io.Writer, result *pipeline.Result) error {
 	for _, name := range h.metrics {
 		if !slices.Contains(result.TableNames(), name) {
 			continue
@@ -201,7 +225,7 @@ func (h headline) tables(w io.Writer, steps []*pipeline.Step) error {
 		if err != nil {
 			return err
 		}
-		title := h.stage + "." + name
+		title := strings.TrimSpace(h.stage + "." + name + " " + result.Point.String())
 		if table.Len() > mostHeadlineRows {
 			title += fmt.Sprintf(" (the first %d of %d rows)", mostHeadlineRows, table.Len())
 		}

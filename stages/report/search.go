@@ -310,9 +310,13 @@ func movesBlock(rounds []round) page.Block {
 			kept = "yes"
 		}
 		moves = append(moves, r.move())
+		proposed := r.value("proposed")
+		if r.candidates != nil && r.move() == noMove { // the same model, fitted again
+			proposed = math.NaN()
+		}
 		table.Rows = append(table.Rows, []page.Cell{
-			{Text: number.Short(float64(r.number))}, {Text: r.move()}, {Text: kept}, {Text: number.Long(r.value("proposed"))},
-			{Text: number.Signed(number.Short)(r.value("proposed") - r.value("current"))},
+			{Text: number.Short(float64(r.number))}, {Text: r.move()}, {Text: kept}, {Text: number.Long(proposed)},
+			{Text: number.Signed(number.Short)(proposed - r.value("current"))},
 			{Text: number.Short(r.value(inputsMetric))}, {Text: number.Short(r.value("units"))}, {Text: number.Short(r.value("connections"))},
 		})
 	}

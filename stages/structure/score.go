@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline"
 	"github.com/ngpipe/ngpipe/stages/internal/readable"
@@ -89,7 +90,8 @@ type candidate struct {
 
 type candidateRow struct {
 	scored
-	Chosen bool `json:"chosen"`
+	NewColumns string `json:"new_columns"`
+	Chosen     bool   `json:"chosen"`
 }
 
 func allMoves() []smlp.Move {
@@ -152,7 +154,7 @@ func (s *score) Run(ctx context.Context, node *pipeline.Node, out *pipeline.Outp
 		moved = near.Apply(ranked[chosen])
 	}
 	parts.Model.Put(out, t.model(moved))
-	describeChoice(out, candidates, chosen)
+	describeChoice(out, candidates, newColumns(t, p, ranked), chosen)
 	if p.Units >= s.MaxUnits && s.Criterion == refit && slices.Contains(s.Moves, smlp.AddUnit) {
 		out.Say("the model has reached max_units = %d; raise it to let the search add more", s.MaxUnits)
 	}
@@ -225,10 +227,27 @@ func chance(random *rand.Rand) smlp.Criterion {
 	}
 }
 
-func describeChoice(out *pipeline.Output, candidates []scored, chosen int) {
+// newColumns names, for each candidate, the columns that it would bring in. It builds no model, as there may be thousands.
+func newColumns(t *task, p *smlp.Perceptron, ranked []smlp.Candidate) []string {
+	current, features := t.columns(p), t.encoding.Inputs.Features()
+	names := make([]string, len(ranked))
+	for i, c := range ranked {
+		var columns []string
+		if c.Refitted != nil {
+			columns = t.columns(c.Refitted.Perceptron)
+		} else if c.Feature != smlp.None {
+			columns = []string{features[c.Feature].Column}
+		}
+		names[i] = strings.Join(slices.DeleteFunc(columns, func(name string) bool { return slices.Contains(current, name) }), ", ")
+	}
+	return names
+}
+
+func describeChoice(out *pipeline.Output, candidates []scored, newColumns []string, chosen int) {
 	rows, move := make([]candidateRow, len(candidates)), "none"
 	for i, c := range candidates {
-		if rows[i] = (candidateRow{c, i == chosen}); i == chosen {
+		rows[i] = candidateRow{c, newColumns[i], i == chosen}
+		if i == chosen {
 			move = string(c.Move)
 		}
 	}

@@ -234,6 +234,9 @@ func TestOneScriptServesTwoStagesAndIsShownTheColumns(t *testing.T) {
 		expect(t, "searches of "+rule, run.Metrics("stability", rule)["searches"], 2)
 		expect(t, "mass under "+rule, slices.Contains(texts(run.Table("stability", "inputs", rule), "column"), "mass"), usesMass)
 	}
+	first := []string{"rule=own", "replicate=1", "round=1"}
+	brought := strings.Split(texts(run.Table("grow", "candidates", first...), "new_columns")[0], ", ")
+	expect(t, "the first round's new columns", float64(len(brought)), run.Metrics("refit", first...)["inputs"])
 	metrics := run.Metrics("search", "rule=own", "replicate=1")
 	expect(t, "the criterion in use", metrics["criterion"], metrics["ebic"])
 }
