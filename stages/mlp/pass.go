@@ -84,12 +84,17 @@ func (p *Pass[T]) ScaleRow(row int, factor T) {
 }
 
 // AddScore adds the derivatives by the weights, summed over the rows (eq. 35).
-func (p *Pass[T]) AddScore(score []T) {
+func (p *Pass[T]) AddScore(score []T) { p.score(score, kernel.MulTAdd[T]) }
+
+// SetScore is AddScore to zeros.
+func (p *Pass[T]) SetScore(score []T) { p.score(score, kernel.MulT[T]) }
+
+func (p *Pass[T]) score(score []T, product func(c, a, b kernel.Matrix[T])) {
 	for i, l := range p.net {
 		g := Part(p.net, score, i)
-		kernel.MulTAdd(g.RowRange(0, l.Inputs), p.signals[i], p.deltas[i])
+		product(g.RowRange(0, l.Inputs), p.signals[i], p.deltas[i])
 		if l.Bias {
-			kernel.MulTAdd(g.RowRange(l.Inputs, l.Inputs+1), p.ones(), p.deltas[i])
+			product(g.RowRange(l.Inputs, l.Inputs+1), p.ones(), p.deltas[i])
 		}
 	}
 }

@@ -31,7 +31,7 @@ type validator struct {
 	job    *job
 	meter  *learn.Meter[float64]
 	rows   learn.Rows[float64]
-	model  *model.Model // tells what the outputs mean; its weights are not used
+	model  *model.Model // tells what the outputs mean, and has only the output layer
 	trial  model.Trial
 	faults []error // of each shard
 	visit  learn.Visitor[float64]
@@ -39,9 +39,10 @@ type validator struct {
 }
 
 func newValidator(j *job, raw rowSet) (_ *validator, err error) {
+	last := len(j.net) - 1
 	v := &validator{
 		job: j, meter: learn.NewMeter(learn.NewPasses[float64](j.net, &j.crew), j.loss, j.units()),
-		rows: encode[float64](j, raw), model: newModel(j.encoding, j.net, j.start),
+		rows: encode[float64](j, raw), model: newModel(j.encoding, j.net[last:], j.start[j.net[:last].Size():]),
 	}
 	v.faults = make([]error, v.meter.Shards(raw.Len()))
 	v.visit = func(b *learn.Block[float64]) {
@@ -88,8 +89,13 @@ func (v *validator) newSample(n int) *sample {
 	picks := make([]int, n)
 	for i := range picks {
 		picks[i] = learn.Share(v.Len(), i, n)
-		kernel.Convert(s.rows.Inputs.Row(i), v.rows.Inputs.Row(picks[i]))
 	}
+	shards := len(s.outputs)
+	v.job.crew.Do(shards, func(_, shard int) {
+		for i := learn.Share(n, shard, shards); i < learn.Share(n, shard+1, shards); i++ {
+			kernel.Convert(s.rows.Inputs.Row(i), v.rows.Inputs.Row(picks[i]))
+		}
+	})
 	s.trial, _ = v.model.NewTrial(v.trial.Rows.Select(picks)) // all the rows were bound before
 	return s
 }

@@ -118,8 +118,7 @@ func (m *moments[T]) scoreShard(worker, shard int) {
 	b.Shard = shard
 	b.Forward(m.weights, m.batch.Slice(learn.Share(size, shard, len(m.scores)), learn.Share(size, shard+1, len(m.scores))))
 	b.Backward(m.flipped, m.Loss)
-	clear(m.scores[shard])
-	b.AddScore(m.scores[shard])
+	b.SetScore(m.scores[shard])
 	if m.observe != nil {
 		m.observe(b)
 	}
