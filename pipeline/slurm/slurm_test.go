@@ -4,6 +4,7 @@ package slurm_test
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -351,10 +352,18 @@ func TestAResultMayArriveBeforeItsParts(t *testing.T) {
 	p.release()
 	p.awaitResults(1)
 	blobs := filepath.Join(p.dir, ".ngpipe", "blobs")
-	p.check(os.Rename(blobs, blobs+".late"))
+	stored, err := fs.Glob(os.DirFS(blobs), "*/*")
+	if len(stored) == 0 {
+		t.Fatal("the result has no part in a file of its own", err)
+	}
+	for _, blob := range stored { // one by one, since the run may store others meanwhile
+		p.check(os.Rename(filepath.Join(blobs, blob), filepath.Join(blobs, blob+".late")))
+	}
 	p.check(run.Process.Signal(syscall.SIGCONT))
 	time.Sleep(time.Second)
-	p.check(os.Rename(blobs+".late", blobs))
+	for _, blob := range stored {
+		p.check(os.Rename(filepath.Join(blobs, blob+".late"), filepath.Join(blobs, blob)))
+	}
 	run.exits(0)
 	p.wantStarts(nil)
 }
