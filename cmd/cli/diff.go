@@ -237,16 +237,16 @@ func (d difference) printMetrics(w io.Writer) {
 	writeTable(w, []string{"stage", "metric", d.names[0], d.names[1]}, rows)
 }
 
-// metricRows has a row for each setting and metric that differs. A search has each metric's best figure among its trials.
+// metricRows has a row for each setting and metric that differs. A search has only its best figure of the usual metric.
 func (d difference) metricRows(stage string, sides *[2]settings) (rows [][]string) {
 	var order []string
 	groups := map[string]*[2][]*setting{}
-	isSearch := false
+	var trials [][]*metric.Run
 	for side := range sides {
 		for _, one := range sides[side].list {
 			name := d.settingName(stage, one.point)
 			if d.isTrial(one.point) {
-				name, isSearch = name+" (best of its trials)", true
+				name, trials = name+" (best trial)", append(trials, one.runs)
 			}
 			if groups[name] == nil {
 				groups[name], order = &[2][]*setting{}, append(order, name)
@@ -255,11 +255,12 @@ func (d difference) metricRows(stage string, sides *[2]settings) (rows [][]strin
 		}
 	}
 	study := sides[0].study
+	names := study.Names()
+	if trials != nil {
+		names = []string{study.Leading(trials)}
+	}
 	for _, setting := range order {
-		for _, name := range study.Names() {
-			if isSearch && study.Metric(name).Goal == "" {
-				continue
-			}
+		for _, name := range names {
 			before, after := sides[0].bestFigure(groups[setting][0], name), sides[1].bestFigure(groups[setting][1], name)
 			if before != after || d.all && before != "" {
 				rows = append(rows, []string{setting, name, before, after})

@@ -12,7 +12,7 @@ func Kinds() []pipeline.Kind {
 	gives := []pipeline.Group{parts.Dataset.Group}
 	return []pipeline.Kind{
 		{
-			Name: "csv", Version: 8, Gives: gives, New: newCSV,
+			Name: "csv", Version: 9, Gives: gives, New: newCSV,
 			Stream: "data", // or one stage's test rows would be another's training rows
 			Doc:    "A table from files, with the columns to predict and its training, validation and test rows.",
 			Inputs: []pipeline.InputSpec{{

@@ -68,11 +68,11 @@ func (f *field) objection(hasOthers bool) string {
 	case f.categorical:
 		return ""
 	case f.Categorical && prepare.AreDates(f.Labels):
-		return "holds dates; to split by them, name it in time, and to make inputs of them, in calendar"
+		return "holds dates; name the column in the key calendar to predict from it, or in the key time to split by it"
 	case f.Abandoned:
 		return fmt.Sprintf("has over %d different texts", sheet.MaxCategories)
 	case f.isUnique():
-		return fmt.Sprintf("has %d different texts in %d rows, as names or ids do; to use them, name it in categorical", len(f.Labels), present)
+		return fmt.Sprintf("has %d different texts in %d rows, as names or ids do; to use it, name it in the key categorical", len(f.Labels), present)
 	case hasOthers && (f.index == 0 && f.nameless || counterName.MatchString(f.Name)) && f.countsRows():
 		return "numbers the rows; to use it, list the inputs in features"
 	}

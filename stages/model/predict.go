@@ -46,7 +46,8 @@ type Predictor struct {
 	program *prepare.Program
 	fault   error // of the model's preparation, if it was not checked
 	bind    binder
-	work    int // about how many multiplications a row takes
+	unused  []string // inputs that new rows may lack
+	work    int      // about how many multiplications a row takes
 
 	coverage float64    // of the interval that is asked for, if one is
 	scale    *Predictor // and its scale
@@ -55,7 +56,10 @@ type Predictor struct {
 // Predictor prepares the model for many calls. The model must not change afterwards.
 func (m *Model) Predictor() *Predictor {
 	program, fault := prepare.Compile(m.Encoding.Source.Preparation)
-	return &Predictor{model: m, program: program, fault: fault, bind: m.Body.prepare(m.Encoding), work: max(m.Body.Parameters(), 64*m.Encoding.Inputs.Width())}
+	return &Predictor{
+		model: m, program: program, fault: fault, bind: m.Body.prepare(m.Encoding), unused: m.unusedInputs(),
+		work: max(m.Body.Parameters(), 64*m.Encoding.Inputs.Width()),
+	}
 }
 
 // An OverflowError reports a row, counted from 0, whose values are so large that the model's sums overflow.
@@ -141,6 +145,7 @@ func (p *Predictor) inputs(columns []data.Column) (_ []data.Column, err error) {
 	if p.fault != nil {
 		return nil, p.fault
 	}
+	columns = p.withUnused(columns)
 	if len(p.program.Steps) > 0 {
 		if columns, err = p.program.Make(prepare.NewRows(columns), p.model.Encoding.Inputs.Names()...); err != nil {
 			return nil, err

@@ -75,7 +75,7 @@ func (j *tableJob) open(in io.Reader, options TableOptions) (err error) {
 	if j.predictor.fault != nil {
 		return j.predictor.fault
 	}
-	wanted := encoding.Inputs.Names()
+	wanted := slices.DeleteFunc(encoding.Inputs.Names(), j.predictor.isUnused)
 	if options.Ahead > 0 {
 		wanted = append(wanted, encoding.Targets[0].Name)
 	}
@@ -191,6 +191,9 @@ func (j *tableJob) notes() []string {
 	}
 	lacksHistory := 0
 	for i, f := range j.predictor.model.Encoding.Inputs {
+		if j.predictor.isUnused(f.Name) {
+			continue
+		}
 		gap := j.gaps[i]
 		if j.predictor.looksBack(f.Name) {
 			lacksHistory = max(lacksHistory, gap.Missing)

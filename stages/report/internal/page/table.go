@@ -101,6 +101,14 @@ func (m markup) text(text string) string {
 	}), " "))
 }
 
+// paragraph sets a caption below a table, so that what its brackets mean goes with it. It is "" for none.
+func (m markup) paragraph(prefix, caption string) string {
+	if caption == "" {
+		return ""
+	}
+	return "\n" + prefix + m.text(caption) + "\n"
+}
+
 func (m markup) cell(c Cell) string {
 	text := m.text(c.Text)
 	if c.Strong && text != "" {

@@ -19,6 +19,9 @@ func TestMarkdownKeepsTextAsText(t *testing.T) {
 | **\[x\] &lt;b&gt;\| \*y\*** | −2 µs (1 to 3) |
 | \\input{z} &amp; \$# | 12× |
 `
+	if got := markdown.paragraph("", "a|b\nrange"); got != "\na\\|b range\n" {
+		t.Errorf("the caption is %q", got)
+	}
 	if got := string(awkward.markdown()); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}

@@ -151,8 +151,8 @@ func (b *blockView) draw(formats []string) error {
 	if b.Table != nil {
 		b.Rows = template.HTML(b.Table.html())
 		if b.Table.Typeset {
-			add("md", "Markdown", b.Table.markdown())
-			add("tex", "LaTeX", b.Table.latex())
+			add("md", "Markdown", append(b.Table.markdown(), markdown.paragraph("", b.Caption)...))
+			add("tex", "LaTeX", append(b.Table.latex(), latex.paragraph("% ", b.Caption)...))
 		}
 	}
 	return nil
