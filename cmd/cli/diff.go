@@ -223,58 +223,34 @@ func (d difference) printMetrics(w io.Writer) {
 		}
 	}
 	var rows [][]string
+	trialsDiffer := false
 	for _, stage := range stages {
 		sides := byStage[stage]
 		both := metric.NewStudy(slices.Concat(sides[0].runs, sides[1].runs))
 		sides[0].study, sides[1].study = both, both // or equal runs could read differently
-		rows = append(rows, d.metricRows(stage, sides)...)
+		names, seen := both.Names(), map[string]bool{}
+		for _, one := range slices.Concat(sides[0].list, sides[1].list) {
+			point := one.point.String()
+			for _, name := range names {
+				before, after := sides[0].figure(sides[0].byPoint[point], name, longDigits), sides[1].figure(sides[1].byPoint[point], name, longDigits)
+				switch {
+				case seen[point] || before == after && (!d.all || before == ""):
+				case d.isTrial(one.point):
+					trialsDiffer = true
+				default:
+					rows = append(rows, []string{stage + " " + point, name, before, after})
+				}
+			}
+			seen[point] = true
+		}
 	}
-	if rows == nil {
+	if rows != nil {
+		fmt.Fprintln(w, "\nmetrics (medians over replicates, means over folds)")
+		writeTable(w, []string{"stage", "metric", d.names[0], d.names[1]}, rows)
+	}
+	if trialsDiffer {
+		fmt.Fprintln(w, "\nThe metrics of a search's trials differ; --all lists them.")
+	} else if rows == nil {
 		fmt.Fprintln(w, "\nThe metrics are the same.")
-		return
 	}
-	fmt.Fprintln(w, "\nmetrics (medians over replicates, means over folds)")
-	writeTable(w, []string{"stage", "metric", d.names[0], d.names[1]}, rows)
-}
-
-// metricRows has a row for each setting and metric that differs. A search has only its best figure of the usual metric.
-func (d difference) metricRows(stage string, sides *[2]settings) (rows [][]string) {
-	var order []string
-	groups := map[string]*[2][]*setting{}
-	var trials [][]*metric.Run
-	for side := range sides {
-		for _, one := range sides[side].list {
-			name := d.settingName(stage, one.point)
-			if d.isTrial(one.point) {
-				name, trials = name+" (best trial)", append(trials, one.runs)
-			}
-			if groups[name] == nil {
-				groups[name], order = &[2][]*setting{}, append(order, name)
-			}
-			groups[name][side] = append(groups[name][side], one)
-		}
-	}
-	study := sides[0].study
-	names := study.Names()
-	if trials != nil {
-		names = []string{study.Leading(trials)}
-	}
-	for _, setting := range order {
-		for _, name := range names {
-			before, after := sides[0].bestFigure(groups[setting][0], name), sides[1].bestFigure(groups[setting][1], name)
-			if before != after || d.all && before != "" {
-				rows = append(rows, []string{setting, name, before, after})
-			}
-		}
-	}
-	return rows
-}
-
-func (s *settings) bestFigure(among []*setting, name string) string {
-	if len(among) == 0 {
-		return ""
-	}
-	m := s.study.Metric(name)
-	best := slices.MinFunc(among, func(a, b *setting) int { return m.Compare(s.study.Figure(m, a.runs), s.study.Figure(m, b.runs)) })
-	return s.figure(best, name, longDigits)
 }

@@ -95,6 +95,12 @@ var known = []Metric{
 	{Name: "mcc", Goal: Max},
 }
 
+// counts are the other built-in metrics that may be 0 or 1 in every run, and are no answer of yes or no for that.
+var counts = []string{
+	"rows", "train_rows", "validation_rows", "test_rows", "repeated_test_rows", "unseen_categories",
+	"message_bits", "code_bits", "members", "trees", "candidates", "inputs", "input_sets", "searches",
+}
+
 var places = func() map[string]int {
 	places := map[string]int{}
 	for i, m := range known {

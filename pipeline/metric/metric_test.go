@@ -107,3 +107,11 @@ func TestClassesLeadByTheirLogLossUnlessThereIsAGoal(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestACountOfZeroOrOneIsNoShare(t *testing.T) {
+	for name, want := range map[string]Summary{"repeated_test_rows": Median, "solved": Share} {
+		if got := NewStudy(runsOf(name, false, []float64{0, 1, 0})[0]).Metric(name).Summary; got != want {
+			t.Errorf("%s is summarised as a %s, want a %s", name, got, want)
+		}
+	}
+}

@@ -74,7 +74,7 @@ func (s *Study) Metric(name string) Metric {
 	_, builtIn := places[name]
 	switch {
 	case m.Summary != "":
-	case !builtIn && s.isYesOrNo(name):
+	case !builtIn && !slices.Contains(counts, name) && s.isYesOrNo(name):
 		m.Summary = Share
 	case s.folds && !m.ToGoal: // as cross-validation is reported
 		m.Summary = Mean

@@ -38,7 +38,7 @@ func (s evaluation) add() error {
 	if answers := s.section.Answers; answers != nil && !s.tuned {
 		answers[0].Detail += s.seenRemark()
 		if s.onTestRows() && s.ranking.Tied() < len(s.settings) && stats.Finite(s.ranking.Winner().Value) {
-			answers[0].Detail += " As it was picked by these rows, expect it to do slightly worse on new ones."
+			answers[0].Detail += " The winner of a comparison on test rows tends to do slightly worse on new ones."
 		}
 		if oneError && s.has(baselineError) {
 			s.section.Answers = slices.Insert(answers, 1, s.againstBaseline())

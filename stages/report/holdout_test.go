@@ -26,11 +26,11 @@ var newRows = strings.Repeat("0.4,low\n9.4,high\n", 4) + "0.4,high\n9.4,high\n"
 func TestRowsAreCalledUnseenOnlyWhenTheyAre(t *testing.T) {
 	const unseen = "played no part"
 	for want, w := range map[string]written{
-		unseen:                           evaluated(t, newRows, "data"),
-		"the same inputs as 2 of them":   evaluated(t, newRows+"0.5,low\n9.5,high\n", "data"),
-		"15 seen rows":                   evaluated(t, newRows, "other", "test.allow_seen=true"),
-		"Only test rows can tell":        evaluated(t, newRows, "data", "test.rows=train"),
-		"As it was picked by these rows": evaluated(t, newRows, "data", "fit.optimizer=ogl", "fit.sweep.learning_rate=[0.1, 1e-9]", "fit.replicates=5"),
+		unseen:                         evaluated(t, newRows, "data"),
+		"the same inputs as 2 of them": evaluated(t, newRows+"0.5,low\n9.5,high\n", "data"),
+		"15 seen rows":                 evaluated(t, newRows, "other", "test.allow_seen=true"),
+		"Only test rows can tell":      evaluated(t, newRows, "data", "test.rows=train"),
+		"The winner of a comparison on test rows": evaluated(t, newRows, "data", "fit.optimizer=ogl", "fit.sweep.learning_rate=[0.1, 1e-9]", "fit.replicates=5"),
 	} {
 		if w.wantText("report.html", want); want != unseen && strings.Contains(w.file("report.html"), unseen) {
 			t.Errorf("the page that says %q also says %q", want, unseen)
