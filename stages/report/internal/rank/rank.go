@@ -3,6 +3,7 @@ package rank
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/ngpipe/ngpipe/pipeline/metric"
@@ -177,9 +178,23 @@ type Duel struct {
 	P            float64
 }
 
+// fitNoise is the share by which the errors of two fits that converged to one model may differ.
+const fitNoise = 1e-5
+
+// sameFit reports whether two runs' values differ so little that neither has won.
+func (m Measure) sameFit(a, b float64) bool {
+	return number.Alike(a, b) || !m.Additive && math.Abs(a-b) < fitNoise*min(math.Abs(a), math.Abs(b))
+}
+
 // Duel pairs the winner with a rival. The differences are the rival's values minus the winner's.
 func (r Ranking) Duel(rival Standing) Duel {
-	p := stats.Pair(r.Winner().Values, rival.Values)
+	own, others := r.Winner().Values, slices.Clone(rival.Values)
+	for i := range others {
+		if r.sameFit(own[i], others[i]) {
+			others[i] = own[i]
+		}
+	}
+	p := stats.Pair(own, others)
 	d := Duel{p, rival, p.Higher, p.Lower, p.SignTest()}
 	if r.Goal == metric.Max {
 		d.Wins, d.Losses = d.Losses, d.Wins

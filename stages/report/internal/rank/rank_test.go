@@ -42,6 +42,7 @@ func TestAnswers(t *testing.T) {
 		"a hair's breadth":           {epochs, [][]float64{{0.65805}, {0.65802}}, "In effect a tie; Only 0.0046% lower; Unknown"},
 		"a hair's breadth each time": {epochs, [][]float64{{2001, 2001, 2001, 2001, 2001, 2001}, {2000, 2000, 2000, 2000, 2000, 2000}}, "In effect a tie; Only 0.05% lower; Clear, but slight"},
 		"half of what is left":       {accuracy, [][]float64{{0.9990}, {0.9995}}, "b; 0.05% higher; Unknown"},
+		"fitting noise is no win":    {epochs, [][]float64{{1, 1, 1, 1, 1, 1}, {2, 2, 2, 2, 1.000003, 1.0000001}}, "a; 2× lower; Not settled"},
 		"a lead of zero":             {epochs, [][]float64{{0, 0}, {3, 3}}, "a; 3 lower; Not settled"},
 		"hit rates":                  {hits, [][]float64{{0, 0, 0, 0, 0, 0, 0, 1}, {1, 1, 1, 1, 1, 1, 1, 1}}, "b; 87.5 points higher; Clear"},
 		"a failure is the worst":     {accuracy, [][]float64{{0.99, accuracy.Worst()}, {0.5, 0.5}}, "b; The others failed; Not settled"},
