@@ -178,12 +178,20 @@ type Duel struct {
 	P            float64
 }
 
-// fitNoise is the share by which the errors of two fits that converged to one model may differ.
-const fitNoise = 1e-5
+const (
+	// fitNoise is the share by which the errors of two fits that converged to one model may differ.
+	fitNoise = 1e-5
+	// additiveFitNoise bounds that for a figure such as AIC, which can be large however much a difference of 1 means.
+	additiveFitNoise = 0.01
+)
 
 // sameFit reports whether two runs' values differ so little that neither has won.
 func (m Measure) sameFit(a, b float64) bool {
-	return number.Alike(a, b) || !m.Additive && math.Abs(a-b) < fitNoise*min(math.Abs(a), math.Abs(b))
+	noise := fitNoise * min(math.Abs(a), math.Abs(b))
+	if m.Additive {
+		noise = min(noise, additiveFitNoise)
+	}
+	return number.Alike(a, b) || math.Abs(a-b) < noise
 }
 
 // Duel pairs the winner with a rival. The differences are the rival's values minus the winner's.
