@@ -255,7 +255,9 @@ export interface ScoreHooks {
   allow(call: Call<boolean> & {
     /** The change in question. */
     candidate: ScoreChange;
-    /** The columns that the current model uses. */
+    /** The column that the change connects or disconnects, or an empty text if it concerns none. */
+    column: string;
+    /** The columns that the model used at the start of the round. */
     columns: ReadonlyArray<string>;
   }): boolean;
   /** Picks one of the candidates, or null to leave the model as it is, which ends a search. Its value is the first. A refitted candidate may hold more changes than the one that it names, so forbid with allow. */

@@ -20,7 +20,7 @@ func Kinds() []pipeline.Kind {
 	return []pipeline.Kind{{
 		Name:    "report",
 		Doc:     "Writes report.html, which says what won, by how much and how sure that is, with each figure and table as a file beside it.",
-		Version: 12,
+		Version: 13,
 		New:     func() pipeline.Stage { return &report{} },
 		AnyInput: &pipeline.InputSpec{
 			Doc: "A stage or loop to show.", Many: true, Reads: []pipeline.Group{pipeline.Everything, pipeline.Settings},

@@ -219,7 +219,7 @@ func TestAWinnerThatStraysAgainIsPointedOut(t *testing.T) {
 
 // The digest covers each file, with the times that the clock gave taken out.
 func TestOutputChangesOnlyWithTheVersion(t *testing.T) {
-	const golden = "version 12: 932594b771b52d95"
+	const golden = "version 13: 932594b771b52d95"
 	w := draw(t, recipe(race, `reach = 1
 references = [{ label = "paper", where.method = "quick", values = { min_sse = 0.5, epochs = 5 } }]`))
 	times := regexp.MustCompile(`(?m)<p class="summary">.*|^<tr>.*`)

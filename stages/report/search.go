@@ -355,15 +355,17 @@ func candidateBlocks(rounds []round) (blocks []page.Block) {
 func (r round) candidateBlock() page.Block {
 	chart := figure.Rows{Axis: figure.Axis{Label: "Score (higher is better)"}}
 	scores, chosen := r.candidates[3].Numbers, r.candidates[4]
+	caption := cmp.Or(leftOut(min(len(scores), mostCandidates), len(scores), "candidate"), "All candidates.")
 	for row, score := range scores[:min(len(scores), mostCandidates)] {
 		bar := figure.Row{Label: r.candidate(row), Color: scene.Muted, Value: score, Interval: stats.Unknown()}
 		if cellText(chosen, row) == "1" {
 			bar.Color = scene.Series(0)
+			caption += " The chosen one is blue."
 		}
 		chart.Rows = append(chart.Rows, bar)
 	}
 	return page.Block{
 		Name: fmt.Sprintf("candidates-%d", r.number), Title: fmt.Sprintf("Candidates of round %d: %s", r.number, r.move()), Figure: chart, Folded: r.number > 1,
-		Caption: cmp.Or(leftOut(len(chart.Rows), len(scores), "candidate"), "All candidates.") + " The chosen one is blue.",
+		Caption: caption,
 	}
 }

@@ -40,7 +40,8 @@ var scoreHooks = []pipeline.HookSpec{
 
 type allowArg struct {
 	Candidate change   `json:"candidate" doc:"The change in question."`
-	Columns   []string `json:"columns" doc:"The columns that the current model uses."`
+	Column    string   `json:"column" doc:"The column that the change connects or disconnects, or an empty text if it concerns none."`
+	Columns   []string `json:"columns" doc:"The columns that the model used at the start of the round."`
 }
 
 type selectArg struct {
@@ -181,9 +182,13 @@ func (s *score) neighbours(node *pipeline.Node, t *task, p *smlp.Perceptron, nam
 	if s.Criterion != refit {
 		moves = []smlp.Move{smlp.Connect}
 	}
-	columns := t.columns(p)
+	columns, features := t.columns(p), t.encoding.Inputs.Features()
 	return smlp.Neighbours(p, moves, s.MaxUnits, func(c smlp.Candidate) (bool, error) {
-		return node.Hook(allowHook).Bool(allowArg{named.change(c), columns}, true)
+		arg := allowArg{Candidate: named.change(c), Columns: columns}
+		if c.Feature != smlp.None {
+			arg.Column = features[c.Feature].Column
+		}
+		return node.Hook(allowHook).Bool(arg, true)
 	})
 }
 
