@@ -113,11 +113,12 @@ func (d difference) isTrial(point pipeline.Point) bool {
 	return found && !d.all
 }
 
-func (d difference) settingName(stage string, point pipeline.Point) string {
+func (d difference) settingName(node history.Node) string {
+	point := node.Axes
 	if d.isTrial(point) {
 		point = point.Without(pipeline.TrialAxis)
 	}
-	return strings.TrimSpace(stage + " " + point.Setting().String())
+	return strings.TrimSpace(node.Stage + " " + point.Setting().String())
 }
 
 // trialChanges gathers how the trials of a stage changed.
@@ -168,7 +169,7 @@ func (d difference) printSettings(w io.Writer) {
 		if node.Loop {
 			continue
 		} else if !had {
-			note(d.settingName(node.Stage, node.Axes), "only in "+d.names[1])
+			note(d.settingName(node), "only in "+d.names[1])
 			continue
 		}
 		setups := [2]int{before.Setup, node.Setup}
@@ -189,7 +190,7 @@ func (d difference) printSettings(w io.Writer) {
 	}
 	for _, node := range d.sides[0].Nodes {
 		if _, left := earlier[nodeName(node)]; left && !node.Loop {
-			note(d.settingName(node.Stage, node.Axes), "only in "+d.names[0])
+			note(d.settingName(node), "only in "+d.names[0])
 		}
 	}
 	if lines == nil {

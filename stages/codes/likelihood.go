@@ -33,10 +33,7 @@ func (c Code) Likeliest(ch Channel, words [][]float64, cores int) (messages [][]
 	if ch.BitErrorRate > 0.5 { // where the farthest word is the likeliest
 		sign = -1
 	}
-	var workers crew.Crew
-	workers.Resize(cores)
-	defer workers.Resize(1)
-	workers.Do(cores, func(_, part int) {
+	crew.Each(cores, func(part int) {
 		find, received, message := newSearch(), make([]float64, c.Length()), make([]byte, c.MessageBits())
 		for row := count * part / cores; row < count*(part+1)/cores; row++ {
 			for i := range received {

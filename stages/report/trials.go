@@ -34,8 +34,6 @@ func (s trials) add() error {
 // mostKeysDrawn bounds the ranges that get a figure.
 const mostKeysDrawn = 12
 
-var noInterval = stats.Interval{Low: math.NaN(), High: math.NaN()}
-
 // A tuned is a search that has a winner.
 type tuned struct {
 	*pipeline.Search
@@ -180,7 +178,7 @@ func (t *tournament) importance() []page.Block {
 		}
 		slices.SortStableFunc(rows[first:], func(a, b importanceRow) int { return cmp.Compare(b.Share, a.Share) })
 		for _, row := range rows[first:] {
-			chart.Rows = append(chart.Rows, figure.Row{Label: t.within(search, row.Key), Color: search.color, Value: math.Round(100*row.Share) / 100, Interval: noInterval})
+			chart.Rows = append(chart.Rows, figure.Row{Label: t.within(search, row.Key), Color: search.color, Value: math.Round(100*row.Share) / 100, Interval: stats.Unknown()})
 		}
 	}
 	if rows == nil {
@@ -225,7 +223,7 @@ func (t *tournament) against(r tuning.Range) page.Block {
 
 func (t *tournament) choiceRows(search tuned, key int) (rows []figure.Row) {
 	for choice, text := range search.Space[key].Choices {
-		row := figure.Row{Label: t.within(search, pipeline.Label(text).String()), Color: search.color, Interval: noInterval}
+		row := figure.Row{Label: t.within(search, pipeline.Label(text).String()), Color: search.color, Interval: stats.Unknown()}
 		for _, trial := range search.Trials {
 			if trial.Values[key] == float64(choice) && !math.IsNaN(trial.Value) {
 				row.Runs = append(row.Runs, trial.Value)
